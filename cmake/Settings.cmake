@@ -1,0 +1,41 @@
+# Compiler settings that all of our targets share.
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+  endif()
+  set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  find_program(CCACHE ccache)
+  if(CCACHE)
+    set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+  endif()
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+
+if(RWENGINE_SANITIZE)
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${RWENGINE_SANITIZE}>
+                      $<$<COMPILE_LANGUAGE:CXX>:-fno-sanitize-recover=all>)
+  add_link_options(-fsanitize=${RWENGINE_SANITIZE})
+endif()
+
+add_library(rwengine_settings INTERFACE)
+target_include_directories(rwengine_settings INTERFACE ${PROJECT_SOURCE_DIR})
+target_compile_options(rwengine_settings INTERFACE
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>"
+  # GCC 12 raises these falsely inside its own std::string, std::vector and std::optional.
+  "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict;-Wno-maybe-uninitialized;-Wno-array-bounds;-Wno-stringop-overflow>"
+  $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${RWENGINE_WERROR}>>:-Werror>)
+
+# A static library of every .cpp file under the folders given.
+function(rwengine_library name)
+  list(TRANSFORM ARGN APPEND "/*.cpp" OUTPUT_VARIABLE globs)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${globs})
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC rwengine_settings)
+endfunction()

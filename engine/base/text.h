@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace rw {
+
+/// The items, each spelled by `spell`, with `separator` between them.
+template <class Range, class Spell>
+std::string join(const Range& items, std::string_view separator, Spell spell) {
+  std::string text;
+  bool first = true;
+  for (const auto& item : items) {
+    if (!first) text += separator;
+    text += spell(item);
+    first = false;
+  }
+  return text;
+}
+
+std::string join(const std::vector<std::string>& items, std::string_view separator);
+
+/// "; did you mean 'x'?" for the candidate nearest to `name`, or "" if none is near.
+std::string suggestion(std::string_view name, const std::vector<std::string>& candidates);
+
+/// `text` with control characters escaped, so that a name from a model cannot drive a terminal.
+std::string printable(std::string_view text);
+
+/// "1 node", "2 nodes".
+std::string counted(int64_t count, std::string_view noun);
+
+/// A hash that is the same on every machine and in every release (FNV-1a).
+uint64_t stable_hash(std::string_view bytes);
+
+}  // namespace rw

@@ -1,0 +1,188 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/graph/attribute.h"
+#include "engine/graph/op_name.h"
+#include "engine/graph/type.h"
+
+namespace rw {
+
+class Node;
+
+/// Operand `slot` of `node` reads the value. Captures are numbered after the inputs.
+struct Use {
+  Node* node;
+  uint32_t slot;
+};
+
+/// Integer tensors up to this many elements have their contents inferred.
+constexpr int64_t kMaxKnownElements = 64;
+
+class Value {
+ public:
+  enum class Kind : uint8_t { Input, Constant, Result, Capture };
+
+  /// May be empty or repeated; `name_values` settles names for saving.
+  std::string name;
+  Type type;
+  /// The contents of a small integer or bool tensor, row-major, where inference knows them.
+  std::optional<std::vector<Dim>> elements;
+  /// What the file says of a result's type; trusted only where inference knows nothing.
+  std::shared_ptr<const Type> declared;
+  /// A constant's contents, or an input's default.
+  Tensor tensor;
+  /// True for constants, and for captures and body inputs that stand for one.
+  bool is_constant = false;
+  /// Serialised ONNX fields that are only carried.
+  std::string extra;
+
+  Kind kind() const { return kind_; }
+  /// Dense within the graph, for side tables.
+  uint32_t id() const { return id_; }
+  /// Null unless a Result.
+  Node* producer() const { return producer_; }
+  /// Which result of the producer, or which capture of the enclosing node.
+  int index() const { return index_; }
+  /// In no particular order. Graph outputs are not listed.
+  const std::vector<Use>& uses() const { return uses_; }
+  bool is_output() const { return output_count_ > 0; }
+  bool is_read() const { return is_output() || !uses_.empty(); }
+
+ private:
+  friend class Graph;
+  std::vector<Use> uses_;
+  Node* producer_ = nullptr;
+  uint32_t id_ = 0;
+  int index_ = 0;
+  int output_count_ = 0;
+  Kind kind_ = Kind::Result;
+};
+
+class Node {
+ public:
+  explicit Node(OpName op) : op(op) {}
+
+  OpName op;
+  Attributes attributes;
+  std::string name;
+  /// Serialised ONNX fields that are only carried.
+  std::string extra;
+  /// Orders nodes for listing and saving; at first, the order of creation.
+  uint32_t position = 0;
+
+  /// Dense within the graph, for side tables.
+  uint32_t id() const { return id_; }
+  bool is_removed() const { return removed_; }
+  /// Null stands for an absent optional input, and is never last.
+  std::span<Value* const> inputs() const { return {operands_.data(), input_count_}; }
+  /// The outer values that this node's subgraphs read.
+  std::span<Value* const> captures() const { return operands().subspan(input_count_); }
+  /// Inputs, then captures.
+  std::span<Value* const> operands() const { return operands_; }
+  /// Never null: an optional result that nobody wants is a value that nobody reads.
+  std::span<Value* const> outputs() const { return outputs_; }
+  /// Null if absent.
+  Value* input(size_t slot) const { return slot < input_count_ ? operands_[slot] : nullptr; }
+  Value* output(size_t index = 0) const {
+    return index < outputs_.size() ? outputs_[index] : nullptr;
+  }
+  std::vector<Graph*> subgraphs() const;
+
+ private:
+  friend class Graph;
+  std::vector<Value*> operands_;
+  std::vector<uint32_t> use_places_;  ///< Per operand, its place in the value's uses.
+  std::vector<Value*> outputs_;
+  uint32_t input_count_ = 0;
+  uint32_t id_ = 0;
+  bool removed_ = false;
+};
+
+/// An output's name is its value's.
+struct GraphOutput {
+  Value* value = nullptr;
+  Type declared;
+  std::string extra;
+};
+
+/// A dataflow graph. It owns its nodes and values, whose addresses stay valid while it lives.
+/// A subgraph never points into its parent: it reads outer values through Capture values.
+class Graph {
+ public:
+  std::string name;
+  /// Serialised ONNX fields that are only carried.
+  std::string extra;
+
+  Graph() = default;
+  Graph(Graph&&) = default;
+  Graph& operator=(Graph&&) = default;
+
+  Value* add_input(std::string name, Type type);
+  /// Sets the type, and the elements of a small integer tensor.
+  Value* add_constant(Tensor tensor, std::string name = "");
+  /// Stands for `captures()[index]` of the node that holds this graph.
+  Value* add_capture(int index, std::string name = "");
+  /// The results have no type until inferred.
+  Node* add_node(OpName op, std::span<Value* const> inputs, Attributes attributes = {},
+                 size_t output_count = 1);
+  void add_output(Value* value, Type declared = {}, std::string extra = "");
+
+  /// Replaces all inputs, and keeps the captures.
+  void set_inputs(Node& node, std::span<Value* const> inputs);
+  void set_captures(Node& node, std::span<Value* const> captures);
+  void set_operand(Node& node, size_t slot, Value* value);
+  void set_output(size_t index, Value* value);
+  /// Makes every node that reads `from` read `to`. Graph outputs stay.
+  void redirect_uses(Value& from, Value& to);
+  /// Its results must have no readers left, or only readers that are about to be removed.
+  void remove_node(Node& node);
+
+  const std::vector<Value*>& inputs() const { return inputs_; }
+  const std::vector<Value*>& captures() const { return captures_; }
+  const std::vector<GraphOutput>& outputs() const { return outputs_; }
+  /// In order of creation, whether read or not.
+  std::vector<Value*> constants() const;
+  /// Each node after the nodes that it reads, and otherwise by position. Throws on a cycle.
+  std::vector<Node*> sorted_nodes() const;
+  /// Without removed nodes and those in subgraphs.
+  size_t node_count() const { return live_nodes_; }
+
+  /// Above every id given so far.
+  uint32_t node_id_limit() const { return static_cast<uint32_t>(nodes_.size()); }
+  uint32_t value_id_limit() const { return static_cast<uint32_t>(values_.size()); }
+  /// May be a removed one.
+  Node& node_at(uint32_t id) const { return const_cast<Node&>(nodes_[id]); }
+  Value& value_at(uint32_t id) const { return const_cast<Value&>(values_[id]); }
+  /// Forgets the nodes, results and constants from these ids on. Nothing older may read them.
+  void truncate(uint32_t node_limit, uint32_t value_limit);
+
+  /// A deep copy, without removed nodes. Tensors are shared.
+  Graph clone() const;
+
+ private:
+  Value& add_value(Value::Kind kind, std::string name);
+  void set_operands(Node& node, std::vector<Value*> operands, size_t input_count);
+  static void link(Node& node, size_t slot);
+  static void unlink(Node& node, size_t slot);
+
+  std::deque<Node> nodes_;
+  std::deque<Value> values_;
+  std::vector<Value*> inputs_, captures_;
+  std::vector<GraphOutput> outputs_;
+  size_t live_nodes_ = 0;
+};
+
+/// Copies the type, elements and constant contents of `from`.
+void copy_facts(const Value& from, Value& to);
+/// `attributes` with every subgraph cloned.
+Attributes clone_attributes(const Attributes& attributes);
+/// For messages: "Add 'name'", by the node's name or else its first result's.
+std::string describe(const Node& node);
+
+}  // namespace rw

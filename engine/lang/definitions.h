@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "engine/ops/op_set.h"
+
+namespace rw::lang {
+
+/// The standard ops, with bodies for those that older opsets lack, and the shipped `rw.*` ops and
+/// extension attributes. Every model starts from a copy.
+const OpSet& shipped_ops();
+
+/// Adds what a saved `Body::source` defines. It takes the place of a shipped definition of the
+/// same name, so that a saved graph keeps its meaning. `origin` names the text in errors.
+void define_ops(OpSet& ops, const std::string& source, const std::string& origin);
+
+}  // namespace rw::lang

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "engine/ops/op_set.h"
+
+namespace rw {
+
+/// The node's meaning as a graph of its own, inferred. It has one input for each present input of
+/// the node, with the same facts (a constant stays `is_constant`), and one output for each result.
+/// One step only: a node with extension attributes gives its base op followed by their bodies,
+/// and any other gives its schema's body, which may call further fused ops.
+/// The result can depend on attributes, present inputs, types and shapes.
+Graph expand_node(const OpSet& ops, const Node& node);
+
+/// Sets the facts of the results of a node for which `OpSet::has_own_body` holds.
+void infer_through_body(const OpSet& ops, Node& node);
+
+}  // namespace rw

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/ops/schema.h"
+
+namespace rw {
+
+/// The ops and extension attributes that a model or a set of rules can use. Copies are cheap.
+class OpSet {
+ public:
+  /// Null for an unknown op, which passes through untouched.
+  const Schema* find(OpName op) const {
+    return op.index() < by_name_.size() ? by_name_[op.index()].get() : nullptr;
+  }
+  const Extension* find_extension(std::string_view name) const;
+  /// Those that `node` carries, in the order in which they apply: shipped ones, then by name.
+  std::vector<const Extension*> extensions_on(const Node& node) const;
+  /// Whether the node's meaning is given by bodies: a fused op, or any op with an extension.
+  bool has_own_body(const Node& node) const;
+
+  /// Sorted by name.
+  std::vector<const Schema*> schemas() const;
+  const std::vector<std::shared_ptr<const Extension>>& extensions() const { return extensions_; }
+
+  /// Adds it, or replaces the one of that name.
+  void put(std::shared_ptr<const Schema> schema);
+  void put(std::shared_ptr<const Extension> extension);
+  /// Adds what `other` has. Throws, naming both places, if one name has two different bodies.
+  void merge(const OpSet& other);
+
+ private:
+  std::vector<std::shared_ptr<const Schema>> by_name_;
+  std::vector<std::shared_ptr<const Extension>> extensions_;
+};
+
+/// Every op of ONNX's default domain, in its opset 23 form, without bodies.
+const OpSet& standard_ops();
+
+}  // namespace rw

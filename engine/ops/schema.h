@@ -1,0 +1,99 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/graph/graph.h"
+
+namespace rw {
+
+class Builder;
+class Inference;
+
+/// A set of element types, one bit each.
+using DTypeSet = uint32_t;
+constexpr DTypeSet kAnyDType = ~DTypeSet{0};
+constexpr DTypeSet dtype_bit(DType dtype) { return DTypeSet{1} << static_cast<int>(dtype); }
+
+/// Marks an attribute or input that holds axes, and says whose rank they count against.
+enum class AxisOf : uint8_t { None, FirstInput, FirstOutput };
+
+/// One input or output of an op.
+struct Formal {
+  enum class Arity : uint8_t { Required, Optional, Variadic };
+
+  std::string name;
+  Arity arity = Arity::Required;
+  DTypeSet dtypes = kAnyDType;
+  /// Formals with the same positive group have the same element type.
+  int type_group = 0;
+  AxisOf axis_of = AxisOf::None;
+};
+
+struct AttributeSpec {
+  std::string name;
+  /// Empty for an attribute of a fused op that takes any kind.
+  std::optional<AttributeKind> kind;
+  bool required = false;
+  std::optional<Attribute> default_value;
+  /// For a default that follows from the inputs, such as Transpose's `perm` or Conv's `strides`.
+  std::optional<Attribute> (*derive_default)(const Node&) = nullptr;
+  AxisOf axis_of = AxisOf::None;
+  /// An integer that names an element type, such as Cast's `to`.
+  bool is_dtype = false;
+  /// The values of a string attribute that takes only a few.
+  std::vector<std::string> choices;
+};
+
+/// The meaning of an op or an extension attribute, written in `.rw`.
+class Body {
+ public:
+  virtual ~Body() = default;
+  /// Builds the nodes that compute the results. An extension's one input is the base op's result.
+  virtual std::vector<Value*> expand(Builder& builder, std::span<Value* const> inputs,
+                                     const Attributes& attributes) const = 0;
+
+  /// `.rw` text that defines it, and all that it uses, with no import.
+  std::string source;
+  /// Equal for definitions that differ only in layout and comments.
+  uint64_t fingerprint = 0;
+  /// Where it was defined, for messages.
+  std::string origin;
+};
+
+struct Schema {
+  OpName name;
+  std::vector<Formal> inputs, outputs;
+  std::vector<AttributeSpec> attributes;
+  /// The first ONNX opset with this op; 0 for a fused op.
+  int since_opset = 0;
+  /// The inputs may come in any order.
+  bool commutative = false;
+  /// Two calls may differ, so it is never folded or merged.
+  bool random = false;
+  /// Sets the results' types. Null for a fused op, and for an op whose shapes we do not know.
+  void (*infer)(Inference&) = nullptr;
+  /// Every fused op has one, and so do standard ops that older opsets lack.
+  std::shared_ptr<const Body> body;
+
+  bool is_fused() const { return since_opset == 0; }
+  const AttributeSpec* find_attribute(std::string_view attribute) const;
+  /// The formal for an input slot; a variadic one covers all later slots. Null past the end.
+  const Formal* input_at(size_t slot) const;
+};
+
+/// An attribute that a `.rw` file adds to ops that do not declare it. Its parameters are further
+/// attributes of the node, named "<name>.<parameter>".
+struct Extension {
+  std::string name;
+  std::vector<OpName> ops;
+  std::vector<AttributeSpec> parameters;  ///< Under their full names.
+  std::shared_ptr<const Body> body;
+};
+
+/// The attribute's value on `node`, else its default, else empty.
+std::optional<Attribute> attribute_or_default(const Node& node, const AttributeSpec& spec);
+
+}  // namespace rw

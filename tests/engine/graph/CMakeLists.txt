@@ -1,0 +1,1 @@
+rwengine_test(graph_test rwengine_graph)
