@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+
+#include "engine/ops/model.h"
+
+namespace rw {
+
+/// Reads a `.json` or `.onnx` model, checks it, and infers its types. Large weights stay mapped.
+/// Throws an Error that names the file.
+Model load_model(const std::filesystem::path& path);
+
+/// Writes the format that the extension names. A failure or a kill leaves an earlier file whole,
+/// even the one that `model` was loaded from. The same model always gives the same bytes.
+void save_model(const Model& model, const std::filesystem::path& path);
+
+/// Throws unless `save_model` knows the extension and the folder exists, so that a command can
+/// refuse its output path before it does the work.
+void check_model_destination(const std::filesystem::path& path);
+
+}  // namespace rw
