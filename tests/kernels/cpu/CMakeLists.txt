@@ -1,0 +1,1 @@
+rwengine_test(cpu_kernels_test rwengine_cpu_kernels)
