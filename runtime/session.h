@@ -1,0 +1,71 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/ops/model.h"
+#include "runtime/kernel.h"
+#include "runtime/profile.h"
+
+namespace rw {
+
+enum class Device : uint8_t {
+  Cpu,
+  /// Only plain kernels and op bodies.
+  Reference,
+  Cuda
+};
+
+struct CompileOptions {
+  Device device = Device::Cpu;
+  /// 0 takes all the CPUs that the process may use.
+  int threads = 0;
+  Precision precision = Precision::F32;
+  MatMulChoice matmul = MatMulChoice::Packed;
+  /// The caller's own kernels, tried before the built-in ones.
+  std::vector<KernelDef> kernels;
+};
+
+/// A model bound to kernels, with its weights packed. Immutable; copies share everything.
+class CompiledModel {
+ public:
+  /// Infers the model. Throws an Error for an invalid one, and names any op that cannot run.
+  explicit CompiledModel(Model model, const CompileOptions& options = {});
+
+  /// What the user should hear of, such as a kernel passed over since its op's body differs.
+  const std::vector<std::string>& notices() const;
+
+ private:
+  friend class Session;
+  struct State;
+  std::shared_ptr<const State> state_;
+};
+
+/// The memory in which a model runs. One thread uses a session at a time; sessions of one model
+/// run in parallel.
+class Session {
+ public:
+  explicit Session(const CompiledModel& model);
+  Session(Session&&) noexcept;
+  Session& operator=(Session&&) noexcept;
+  ~Session();
+
+  /// The model's outputs, in its order. Throws an Error that says what was expected of a wrong
+  /// input, or that names the node that failed; the session stays usable.
+  NamedTensors run(const NamedTensors& inputs);
+  /// The same, but it overwrites the tensors that an earlier call left in `outputs` where they
+  /// fit, so that a run at unchanged sizes allocates nothing.
+  void run(const NamedTensors& inputs, NamedTensors& outputs);
+
+  /// Later runs add an event for each kernel to `profile`, until it is set to null.
+  void set_profile(Profile* profile);
+  /// The most arena memory that a run has used.
+  size_t arena_bytes() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace rw
