@@ -61,6 +61,8 @@ class Body {
   uint64_t fingerprint = 0;
   /// Where it was defined, for messages.
   std::string origin;
+  /// It may call a random or unknown op.
+  bool random = false;
 };
 
 struct Schema {

@@ -1,0 +1,12 @@
+find_package(CLI11 REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(rwengine ${sources})
+target_link_libraries(rwengine PRIVATE CLI11::CLI11 rwengine_ops)
+foreach(part rwengine_io rwengine_rewrite rwengine_runtime)
+  target_link_libraries(rwengine PRIVATE $<TARGET_NAME_IF_EXISTS:${part}>)
+endforeach()
+set_target_properties(rwengine PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+# Parsing arguments takes no time, and optimising CLI11 takes much.
+set_source_files_properties(main.cpp PROPERTIES
+  COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS RWENGINE_VERSION="${PROJECT_VERSION}")

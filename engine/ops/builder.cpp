@@ -1,0 +1,104 @@
+#include "engine/ops/builder.h"
+
+#include <algorithm>
+
+#include "engine/base/error.h"
+#include "engine/graph/dim_polynomial.h"
+#include "engine/ops/fold.h"
+#include "engine/ops/infer.h"
+
+namespace rw {
+
+std::vector<Value*> Builder::call(OpName op, std::span<Value* const> inputs, Attributes attributes,
+                                  size_t result_count) {
+  Node& node = *graph_.add_node(op, inputs, std::move(attributes), result_count);
+  try {
+    infer_node(ops_, node);
+    std::vector<Value*> results(node.outputs().begin(), node.outputs().end());
+    if (!evaluator_) return results;
+    std::vector<Tensor> tensors = fold_node(ops_, *evaluator_, node, FoldBudget::Requested);
+    for (size_t i = 0; i < tensors.size(); ++i) results[i] = constant(std::move(tensors[i]));
+    if (!tensors.empty()) graph_.remove_node(node);
+    return results;
+  } catch (const Error&) {
+    graph_.remove_node(node);
+    throw;
+  }
+}
+
+Value* Builder::call(OpName op, std::initializer_list<Value*> inputs, Attributes attributes) {
+  return call(op, inputs, std::move(attributes), 1)[0];
+}
+
+Value* Builder::read_dim(Dim dim) {
+  const std::vector<Value*>& offered = offered_;
+  for (const std::vector<Value*>* sources : {&graph_.inputs(), &graph_.captures(), &offered}) {
+    for (Value* source : *sources) {
+      if (!source->type.shape) continue;
+      const Shape& shape = *source->type.shape;
+      const int64_t axis = std::ranges::find(shape, dim) - shape.begin();
+      if (axis < std::ssize(shape))
+        return call("Shape", {source}, {{"start", axis}, {"end", axis + 1}});
+    }
+  }
+  return nullptr;
+}
+
+Value* Builder::compute_atom(const DimAtom& atom) {
+  if (Value* shown = read_dim(dim_of_atom(&atom))) return shown;
+  if (atom.kind == DimAtom::Kind::Symbol) fail("no input's shape gives the dim {}", atom.name);
+  Value* left = compute_dim(atom.left);
+  Value* right = compute_dim(atom.right);
+  if (atom.kind == DimAtom::Kind::FloorDiv) {
+    // Div rounds toward zero, so a remainder that may be negative is taken off first.
+    const bool positive = atom.left.bounds().low >= 0 && atom.right.bounds().low >= 0;
+    return call("Div", {positive ? left : call("Sub", {left, call("Mod", {left, right})}), right});
+  }
+  // Min and Max take no integers before opset 12.
+  return call("Where", {call(atom.kind == DimAtom::Kind::Min ? "Less" : "Greater", {left, right}),
+                        left, right});
+}
+
+Value* Builder::compute_dim(Dim dim) {
+  if (dim.is_constant()) return constant(Tensor::list({dim.value()}));
+  if (Value* shown = read_dim(dim)) return shown;
+  Value* sum = nullptr;
+  for (const DimTerm& term : terms_of(dim)) {
+    Value* part =
+        term.coefficient != 1 || term.factors.empty() ? compute_dim(term.coefficient) : nullptr;
+    for (const DimAtom* atom : term.factors) {
+      Value* factor = compute_atom(*atom);
+      part = part ? call("Mul", {part, factor}) : factor;
+    }
+    sum = sum ? call("Add", {sum, part}) : part;
+  }
+  return sum;
+}
+
+Value* Builder::dims(std::span<const Dim> dims, const Sizes& sizes) {
+  if (std::ranges::all_of(dims, &Dim::is_constant))
+    return constant(known_elements(DType::I64, sizes, dims));
+  const auto shaped = [&](Value* flat) {
+    if (sizes.size() == 1) return flat;
+    if (sizes.empty()) return call("Squeeze", {flat});
+    return call("Reshape", {flat, constant(Tensor::list(sizes))});
+  };
+  for (Value* input : graph_.inputs()) {
+    if (dims.size() > 1 && input->type.shape && std::ranges::equal(*input->type.shape, dims)) {
+      return shaped(call("Shape", {input}));
+    }
+  }
+  std::vector<Value*> parts;
+  for (auto next = dims.begin(); next != dims.end();) {
+    const auto run_end = std::find_if_not(next, dims.end(), std::mem_fn(&Dim::is_constant));
+    if (run_end == next) {
+      parts.push_back(compute_dim(*next++));
+    } else {
+      parts.push_back(constant(known_elements(DType::I64, {run_end - next}, {next, run_end})));
+      next = run_end;
+    }
+  }
+  return shaped(parts.size() == 1 ? parts[0] : call("Concat", parts, {{"axis", int64_t{0}}}, 1)[0]);
+}
+
+}  // namespace rw

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "engine/ops/evaluator.h"
+#include "engine/ops/op_set.h"
+
+namespace rw {
+
+struct DimAtom;
+
+/// Adds inferred nodes to a graph. With an evaluator, an op on constants gives a constant.
+class Builder {
+ public:
+  Builder(Graph& graph, const OpSet& ops, const Evaluator* evaluator = nullptr)
+      : graph_(graph), ops_(ops), evaluator_(evaluator) {}
+
+  Graph& graph() const { return graph_; }
+  const OpSet& ops() const { return ops_; }
+
+  Value* constant(Tensor tensor) { return graph_.add_constant(std::move(tensor)); }
+  /// Throws if the node is ill formed, or if a computed constant overflows.
+  std::vector<Value*> call(OpName op, std::span<Value* const> inputs, Attributes attributes,
+                           size_t result_count);
+  Value* call(OpName op, std::initializer_list<Value*> inputs, Attributes attributes = {});
+
+  /// An i64 tensor of these sizes that holds `dims`, computed from the shapes of the graph's
+  /// inputs. Throws if neither they nor the values given to `offer_shape` show one of the symbols.
+  Value* dims(std::span<const Dim> dims, const Sizes& sizes);
+  /// Lets `dims` read this value's shape too.
+  void offer_shape(Value* value) { offered_.push_back(value); }
+
+ private:
+  Value* read_dim(Dim dim);
+  Value* compute_dim(Dim dim);
+  Value* compute_atom(const DimAtom& atom);
+
+  Graph& graph_;
+  const OpSet& ops_;
+  const Evaluator* evaluator_;
+  std::vector<Value*> offered_;
+};
+
+}  // namespace rw

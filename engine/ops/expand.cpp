@@ -1,0 +1,136 @@
+#include "engine/ops/expand.h"
+
+#include <algorithm>
+
+#include "engine/base/error.h"
+#include "engine/ops/builder.h"
+
+namespace rw {
+namespace {
+
+/// Saved definitions can be made to call each other in a ring.
+class ExpansionDepth {
+ public:
+  explicit ExpansionDepth(const Node& node) {
+    if (depth_ >= kLimit)
+      fail("the bodies under {} nest more than {} deep", describe(node), kLimit);
+    ++depth_;
+  }
+  ~ExpansionDepth() { --depth_; }
+
+ private:
+  static constexpr int kLimit = 32;
+  static inline thread_local int depth_ = 0;
+};
+
+std::vector<Value*> expand_extensions(Builder& builder, const Node& node,
+                                      std::span<Value* const> inputs) {
+  const std::vector<const Extension*> extensions = builder.ops().extensions_on(node);
+  Attributes base = node.attributes;
+  for (const Extension* extension : extensions) {
+    base.erase(extension->name);
+    for (const AttributeSpec& parameter : extension->parameters) base.erase(parameter.name);
+  }
+  std::vector<Value*> results =
+      builder.call(node.op, inputs, std::move(base), node.outputs().size());
+  for (const Extension* extension : extensions) {
+    results[0] = extension->body->expand(builder, {results.data(), 1}, node.attributes)[0];
+  }
+  return results;
+}
+
+/// What a node's results depend on, and what they came to. Models repeat their layers, so the
+/// last few answers spare most expansions.
+struct BodyInference {
+  OpName op;
+  std::vector<uint64_t> fingerprints;
+  Attributes attributes;
+  std::vector<std::optional<Value>> inputs;
+  std::vector<Value> results;
+};
+
+/// A body may read a constant this small, say for its scale; a larger one counts by its type.
+constexpr int64_t kSteeringElements = 256;
+
+bool same_facts(const std::optional<Value>& seen, const Value* input) {
+  if (!seen || !input) return !seen && !input;
+  if (seen->type != input->type || seen->elements != input->elements) return false;
+  return seen->is_constant == input->is_constant &&
+         (!seen->tensor || seen->tensor == input->tensor);
+}
+
+}  // namespace
+
+Graph expand_node(const OpSet& ops, const Node& node) {
+  const ExpansionDepth depth(node);
+  const Schema* schema = ops.find(node.op);
+  const bool extended = !ops.extensions_on(node).empty();
+  if (!schema || (!extended && !schema->body)) fail("{} has no body", describe(node));
+
+  Graph graph;
+  std::vector<Value*> inputs;
+  for (const Value* outer : node.inputs()) {
+    const size_t slot = inputs.size();
+    inputs.push_back(outer ? graph.add_input(fmt::format("input{}", slot), {}) : nullptr);
+    if (outer) copy_facts(*outer, *inputs.back());
+  }
+  Builder builder(graph, ops);
+  const std::vector<Value*> results = extended
+                                          ? expand_extensions(builder, node, inputs)
+                                          : schema->body->expand(builder, inputs, node.attributes);
+  if (results.size() < node.outputs().size()) {
+    fail("{} has {} results, but its body gives {}", describe(node), node.outputs().size(),
+         results.size());
+  }
+  for (size_t i = 0; i < node.outputs().size(); ++i) {
+    const bool own = results[i]->producer() && !results[i]->is_output();
+    graph.add_output(own ? results[i] : builder.call("Identity", {results[i]}));
+  }
+  for (uint32_t id = graph.node_id_limit(); id-- > 0;) {
+    Node& built = graph.node_at(id);
+    if (std::ranges::none_of(built.outputs(), &Value::is_read)) graph.remove_node(built);
+  }
+  return graph;
+}
+
+void infer_through_body(const OpSet& ops, Node& node) {
+  constexpr size_t kRemembered = 32;
+  static thread_local std::deque<BodyInference> recent;
+
+  std::vector<uint64_t> fingerprints;
+  if (const auto& body = ops.find(node.op)->body) fingerprints.push_back(body->fingerprint);
+  for (const Extension* extension : ops.extensions_on(node))
+    fingerprints.push_back(extension->body->fingerprint);
+  auto found = std::ranges::find_if(recent, [&](const BodyInference& seen) {
+    return seen.op == node.op && seen.results.size() == node.outputs().size() &&
+           seen.fingerprints == fingerprints && seen.attributes == node.attributes &&
+           std::ranges::equal(seen.inputs, node.inputs(), same_facts);
+  });
+  if (found != recent.end()) {
+    for (Value* result : node.outputs()) copy_facts(found->results[result->index()], *result);
+    return;
+  }
+
+  const Graph body = expand_node(ops, node);
+  BodyInference inference{node.op, std::move(fingerprints), node.attributes};
+  bool reusable = true;
+  for (Value* result : node.outputs()) {
+    const Value& inner = *body.outputs()[result->index()].value;
+    result->type = inner.type;
+    result->elements = inner.elements;
+    copy_facts(*result, inference.results.emplace_back());
+    // An unknown dim belongs to one node alone.
+    reusable &= std::ranges::none_of(inner.type.shape.value_or(Shape()), &Dim::is_opaque) &&
+                std::ranges::none_of(inner.elements.value_or(Shape()), &Dim::is_opaque);
+  }
+  if (!reusable) return;
+  for (const Value* input : node.inputs()) {
+    std::optional<Value>& seen = inference.inputs.emplace_back();
+    if (input) copy_facts(*input, seen.emplace());
+    if (input && seen->tensor.count() > kSteeringElements) seen->tensor = Tensor();
+  }
+  if (recent.size() == kRemembered) recent.pop_back();
+  recent.push_front(std::move(inference));
+}
+
+}  // namespace rw
