@@ -1,0 +1,1 @@
+rwengine_test(ops_test rwengine_ops)
