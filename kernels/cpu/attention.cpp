@@ -1,0 +1,92 @@
+#include "kernels/cpu/attention.h"
+
+#include <algorithm>
+
+#include "kernels/cpu/attention_worker.h"
+#include "kernels/cpu/sizes.h"
+
+namespace rw::cpu {
+namespace {
+
+/// Below this many multiply-adds, a second thread costs more than it gives.
+constexpr int64_t kAttentionThreadWork = 1 << 15;
+
+struct AttentionMemory {
+  /// For the joined keys and values where they are needed and are no results.
+  float *keys = nullptr, *values = nullptr;
+  size_t worker_bytes = 0;
+  std::byte* workers = nullptr;
+
+  AttentionMemory(const Attention& a, int threads, Scratch& scratch) {
+    const int64_t rows = a.batch * a.kv_heads * a.keys();
+    if (a.past_keys || a.rotary_width) keys = scratch.take(rows * a.key_size);
+    if (a.past_keys) values = scratch.take(rows * a.value_size);
+    worker_bytes = AttentionWorker::scratch_bytes(a);
+    workers = scratch.take<std::byte>(threads * static_cast<int64_t>(worker_bytes));
+  }
+};
+
+/// Writes one head's past rows and then its new ones, which are rotated if they are keys.
+void join_head(const Attention& a, bool keys, int64_t batch, int64_t head, float* joined) {
+  const int64_t size = keys ? a.key_size : a.value_size;
+  const Heads<const float>& past = keys ? a.past_k : a.past_v;
+  joined += (batch * a.kv_heads + head) * a.keys() * size;
+  for (int64_t row = 0; row < a.past_keys; ++row, joined += size) {
+    std::copy_n(past.row(batch, head, row), size, joined);
+  }
+  for (int64_t row = 0; row < a.new_keys; ++row, joined += size) {
+    if (keys) {
+      copy_rotated(a, a.k, batch, head, row, joined);
+    } else {
+      std::copy_n(a.v.row(batch, head, row), size, joined);
+    }
+  }
+}
+
+Heads<const float> joined_heads(const Attention& a, const float* data, int64_t size) {
+  return {data, a.kv_heads * a.keys() * size, a.keys() * size, size};
+}
+
+}  // namespace
+
+size_t scratch_bytes(const Attention& attention, int threads) {
+  Scratch scratch;
+  const AttentionMemory layout(attention, threads, scratch);
+  return scratch.used();
+}
+
+void run(const Attention& a, std::byte* scratch, ThreadPool& pool) {
+  Scratch parts(scratch);
+  const AttentionMemory memory(a, pool.size(), parts);
+  ThreadPool serial(1);
+  const int64_t work = a.batch * a.heads * a.queries * a.keys() * (a.key_size + a.value_size);
+  ThreadPool& threads = work < kAttentionThreadWork ? serial : pool;
+
+  float* keys = a.joined_k ? a.joined_k : memory.keys;
+  float* values = a.joined_v ? a.joined_v : memory.values;
+  if (keys || values) {
+    threads.run(a.batch * a.kv_heads, [&](int64_t index, int) {
+      if (keys) join_head(a, true, index / a.kv_heads, index % a.kv_heads, keys);
+      if (values) join_head(a, false, index / a.kv_heads, index % a.kv_heads, values);
+    });
+  }
+  const Heads<const float> k = keys ? joined_heads(a, keys, a.key_size) : a.k;
+  const Heads<const float> v = values ? joined_heads(a, values, a.value_size) : a.v;
+
+  const auto worker_memory = [&](int worker) {
+    return memory.workers + worker * memory.worker_bytes;
+  };
+  for (int worker = 0; worker < threads.size(); ++worker) {
+    AttentionWorker::reset(worker_memory(worker));
+  }
+  const int64_t blocks = ceil_div(a.queries, AttentionWorker::block_rows(a));
+  threads.run(a.batch * a.heads * blocks, [&](int64_t index, int worker) {
+    const int64_t block = index % blocks;
+    const int64_t head = index / blocks;
+    AttentionWorker(a, k, v, worker_memory(worker))
+        .attend(head / a.heads, head % a.heads, a.queries * block / blocks,
+                a.queries * (block + 1) / blocks);
+  });
+}
+
+}  // namespace rw::cpu

@@ -1,0 +1,290 @@
+#include "kernels/cpu/attention_worker.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "kernels/cpu/blas.h"
+#include "kernels/cpu/weights.h"
+
+namespace rw::cpu {
+namespace {
+
+constexpr int64_t kTileKeys = 256;
+constexpr int64_t kMaxBlockRows = 96;
+/// A score this far below its row's maximum has a weight of exactly 0.
+constexpr double kVanishingGap = 110;
+
+/// The largest of a mask's entries for some keys, or 0 without a mask.
+float largest_entry(const Heads<const float>& mask, int64_t batch, int64_t head, int64_t query,
+                    int64_t begin, int64_t end) {
+  if (!mask) return 0;
+  const float* row = mask.row(batch, head, query);
+  return mask.broadcasts_columns ? *row : simd().max_value(row + begin, end - begin);
+}
+
+}  // namespace
+
+void copy_rotated(const Attention& a, const Heads<const float>& x, int64_t batch, int64_t head,
+                  int64_t row, float* out) {
+  const float* from = x.row(batch, head, row);
+  if (a.rotary_width) {
+    simd().rotate(from, a.cos.row(batch, head, row), a.sin.row(batch, head, row), a.interleaved,
+                  out, a.rotary_width);
+  }
+  std::copy(from + a.rotary_width, from + a.key_size, out + a.rotary_width);
+}
+
+int64_t AttentionWorker::block_rows(const Attention& a) {
+  // Short blocks follow a causal mask's diagonal closely; long ones use each tile of keys more.
+  return std::min<int64_t>(a.queries, a.keys() > 2 * kTileKeys ? kMaxBlockRows : 36);
+}
+
+size_t AttentionWorker::scratch_bytes(const Attention& a) {
+  return AttentionWorker(a, a.k, a.v, nullptr).scratch_.used();
+}
+
+void AttentionWorker::reset(std::byte* memory) { new (memory) PackedHead{-1, 0}; }
+
+AttentionWorker::AttentionWorker(const Attention& a, const Heads<const float>& k,
+                                 const Heads<const float>& v, std::byte* memory)
+    : a_(a), k_(k), v_(v), table_(simd()), scratch_(memory) {
+  const int64_t width = table_.panel_width;
+  const int64_t rows = block_rows(a);
+  packs_ = a.queries > 2 || a.value_size % width != 0;
+  // An odd number of cache lines keeps the rows from evicting each other.
+  score_stride_ = round_up(std::min(kTileKeys, a.keys()), kMaxPanelWidth) + 16;
+  total_stride_ = round_up(a.value_size, width);
+  packed_ = scratch_.take<PackedHead>(1);
+  if (packs_) {
+    packed_k_ = scratch_.take(round_up(a.keys(), width) * a.key_size);
+    packed_v_ = scratch_.take(a.keys() * total_stride_);
+  }
+  queries_ = scratch_.take(rows * a.key_size);
+  scores_ = scratch_.take(rows * score_stride_);
+  maxima_ = scratch_.take(rows);
+  sums_ = scratch_.take(rows);
+  totals_ = scratch_.take(rows * total_stride_);
+}
+
+void AttentionWorker::attend(int64_t batch, int64_t head, int64_t first_query, int64_t end_query) {
+  batch_ = batch;
+  head_ = head;
+  kv_head_ = head / (a_.heads / a_.kv_heads);
+  first_ = first_query;
+  rows_ = end_query - first_query;
+  if (packs_ && packed_->index != batch * a_.kv_heads + kv_head_) pack_head();
+  load_queries();
+
+  const KeyRange visible = visible_keys();
+  absorb(visible);
+  for (const KeyRange hidden : {KeyRange{0, visible.begin}, KeyRange{visible.end, a_.keys()}}) {
+    if (hidden.begin < hidden.end && !vanishes(hidden)) absorb(hidden);
+  }
+  write_results();
+}
+
+void AttentionWorker::pack_head() {
+  const int64_t width = table_.panel_width;
+  const int64_t keys = a_.keys();
+  const Matrix k{k_.row(batch_, kv_head_, 0), a_.key_size, keys, k_.row_stride, true};
+  for (int64_t key = 0; key < keys; key += width) {
+    load_panel(k.part(0, a_.key_size, key, std::min(width, keys - key)),
+               packed_k_ + key * a_.key_size);
+  }
+  const Matrix v{v_.row(batch_, kv_head_, 0), keys, a_.value_size, v_.row_stride};
+  for (int64_t column = 0; column < a_.value_size; column += width) {
+    load_panel(v.part(0, keys, column, std::min(width, a_.value_size - column)),
+               packed_v_ + column * keys);
+  }
+  *packed_ = {batch_ * a_.kv_heads + kv_head_, -1};
+}
+
+void AttentionWorker::load_queries() {
+  for (int64_t row = 0; row < rows_; ++row) {
+    float* query = queries_ + row * a_.key_size;
+    const float* unscaled = a_.q.row(batch_, head_, first_ + row);
+    if (a_.rotary_width) {
+      copy_rotated(a_, a_.q, batch_, head_, first_ + row, query);
+      unscaled = query;
+    }
+    table_.binary(BinaryOp::Mul, unscaled, 1, &a_.scale, 0, query, a_.key_size);
+  }
+  std::fill_n(maxima_, rows_, -INFINITY);
+  std::fill_n(sums_, rows_, 0.0F);
+}
+
+/// From the first key that some query of the block sees to the last, on the panels' grid.
+AttentionWorker::KeyRange AttentionWorker::visible_keys() const {
+  const int64_t keys = a_.keys();
+  if (!packs_) return {0, keys};
+  KeyRange range{0, keys};
+  if (a_.keep && !a_.keep.broadcasts_columns) {
+    range = {keys, 0};
+    for (int64_t row = 0; row < (a_.keep.row_stride ? rows_ : 1); ++row) {
+      const uint8_t* keep = a_.keep.row(batch_, head_, first_ + row);
+      if (const void* first = std::memchr(keep, 1, range.begin)) {
+        range.begin = static_cast<const uint8_t*>(first) - keep;
+      }
+      if (const void* last = memrchr(keep + range.end, 1, keys - range.end)) {
+        range.end = static_cast<const uint8_t*>(last) - keep + 1;
+      }
+    }
+  }
+  if (a_.causal) range.end = std::min(range.end, first_ + rows_ + keys - a_.queries);
+  if (range.begin >= range.end) return {0, 0};
+  const int64_t width = table_.panel_width;
+  return {range.begin / width * width, std::min(round_up(range.end, table_.lanes), keys)};
+}
+
+/// Whether keys that no query of the block sees provably get a weight of 0. They need not: a row
+/// may have seen no key at all, and a small `fill` only lowers a score.
+bool AttentionWorker::vanishes(KeyRange hidden) const {
+  if (packed_->key_bound < 0) {
+    const int64_t keys = a_.keys();
+    const float key_bound =
+        table_.max_magnitude(packed_k_, round_up(keys, table_.panel_width) * a_.key_size);
+    packed_->key_bound = key_bound + 0 * table_.max_magnitude(packed_v_, keys * total_stride_);
+  }
+  const double product_bound = double{packed_->key_bound} * static_cast<double>(a_.key_size) *
+                               table_.max_magnitude(queries_, rows_ * a_.key_size);
+  if (!std::isfinite(product_bound)) return false;
+  for (int64_t row = 0; row < rows_; ++row) {
+    const auto largest = [&](const Heads<const float>& mask) {
+      return double{largest_entry(mask, batch_, head_, first_ + row, hidden.begin, hidden.end)};
+    };
+    const double score = a_.replace ? 0 : product_bound + largest(a_.bias);
+    const double mask = largest(a_.mask);
+    // Sums of such large terms are rounded by far more than the gap, in 16-bit types most of all.
+    const auto raised = [](double term) { return term + std::max(term, -term) / 64; };
+    const double bound =
+        a_.fill == -INFINITY ? a_.fill : raised(a_.fill) + raised(score) + raised(mask);
+    if (!(bound < maxima_[row] - kVanishingGap)) return false;
+  }
+  return true;
+}
+
+void AttentionWorker::absorb(KeyRange keys) {
+  const int64_t width = table_.panel_width;
+  for (int64_t first = keys.begin, end = 0; first < keys.end; first = end) {
+    // A tile that starts inside a panel ends with that panel.
+    end = std::min(keys.end, first % width ? round_up(first, width) : first + kTileKeys);
+    const int64_t count = end - first;
+    compute_scores(first, count);
+    float maxima[kMaxBlockRows];
+    for (int64_t row = 0; row < rows_; ++row) {
+      mask_scores(row, first, count);
+      maxima[row] = std::max(maxima_[row], table_.max_value(scores_ + row * score_stride_, count));
+    }
+    for (int64_t row = 0; row < rows_; ++row) {
+      if (started_ && maxima[row] > maxima_[row]) {
+        const float decay = std::exp(maxima_[row] - maxima[row]);
+        float* total = totals_ + row * total_stride_;
+        table_.binary(BinaryOp::Mul, total, 1, &decay, 0, total, a_.value_size);
+        sums_[row] *= decay;
+      }
+      maxima_[row] = maxima[row];
+      float* scores = scores_ + row * score_stride_;
+      sums_[row] +=
+          table_.exp_sum(scores, maxima[row] == -INFINITY ? 0 : maxima[row], scores, count);
+    }
+    add_values(first, count);
+    started_ = true;
+  }
+}
+
+void AttentionWorker::compute_scores(int64_t first_key, int64_t count) {
+  if (!packs_) {
+    for (int64_t row = 0; row < rows_; ++row) {
+      table_.dot_rows(queries_ + row * a_.key_size, k_.row(batch_, kv_head_, first_key),
+                      k_.row_stride, count, a_.key_size, scores_ + row * score_stride_);
+    }
+    return;
+  }
+  const int64_t width = table_.panel_width;
+  Block block{.rows = rows_,
+              .depth = a_.key_size,
+              .a = queries_,
+              .a_stride = a_.key_size,
+              .b_stride = width,
+              .c_stride = score_stride_};
+  for (int64_t done = 0; done < count; done += width) {
+    const int64_t key = first_key + done;
+    block.columns = std::min(width, round_up(count - done, table_.lanes));
+    block.b = packed_k_ + key / width * width * a_.key_size + key % width;
+    block.c = scores_ + done;
+    multiply_block(block, a_.use_blas);
+  }
+}
+
+void AttentionWorker::mask_scores(int64_t row, int64_t first_key, int64_t count) {
+  float* scores = scores_ + row * score_stride_;
+  const int64_t query = first_ + row;
+  const auto add = [&](const Heads<const float>& term) {
+    const int64_t step = term.broadcasts_columns ? 0 : 1;
+    table_.binary(BinaryOp::Add, scores, 1, term.row(batch_, head_, query) + first_key * step, step,
+                  scores, count);
+  };
+  const auto round = [&] {
+    if (a_.score_element == Element::F32) return;
+    uint16_t halves[kTileKeys];
+    table_.narrow(a_.score_element, scores, halves, count);
+    table_.widen(a_.score_element, halves, scores, count);
+  };
+  if (a_.bias) add(a_.bias);
+
+  int64_t seen = count;
+  if (a_.causal)
+    seen = std::clamp<int64_t>(query + a_.keys() - a_.queries + 1 - first_key, 0, count);
+  if (a_.keep) {
+    const uint8_t* keep = a_.keep.row(batch_, head_, query);
+    if (!a_.keep.broadcasts_columns) {
+      table_.hide(keep + first_key, a_.fill, a_.replace, scores, seen);
+    } else if (!*keep) {
+      seen = 0;
+    }
+  }
+  if (a_.replace) {
+    std::fill(scores + seen, scores + count, a_.fill);
+  } else if (seen < count) {
+    table_.binary(BinaryOp::Add, scores + seen, 1, &a_.fill, 0, scores + seen, count - seen);
+  }
+  if (a_.keep || a_.causal || a_.bias) round();
+  if (a_.mask) {
+    add(a_.mask);
+    round();
+  }
+}
+
+void AttentionWorker::add_values(int64_t first_key, int64_t count) {
+  const int64_t width = table_.panel_width;
+  Block block{.rows = rows_,
+              .depth = count,
+              .a = scores_,
+              .a_stride = score_stride_,
+              .b_stride = packs_ ? width : v_.row_stride,
+              .c_stride = total_stride_,
+              .addend_stride = total_stride_};
+  for (int64_t column = 0; column < a_.value_size; column += width) {
+    block.columns = std::min(width, round_up(a_.value_size - column, table_.lanes));
+    block.b = packs_ ? packed_v_ + column * a_.keys() + first_key * width
+                     : v_.row(batch_, kv_head_, first_key) + column;
+    block.c = totals_ + column;
+    block.addend = started_ ? block.c : nullptr;
+    multiply_block(block, a_.use_blas);
+  }
+}
+
+void AttentionWorker::write_results() const {
+  for (int64_t row = 0; row < rows_; ++row) {
+    float* y = a_.y.row(batch_, head_, first_ + row);
+    // The sum is 0 if every score was -inf, and NaN if one was NaN or inf: all weights are NaN.
+    if (sums_[row] > 0) {
+      const float scale = 1 / sums_[row];
+      table_.binary(BinaryOp::Mul, totals_ + row * total_stride_, 1, &scale, 0, y, a_.value_size);
+    } else {
+      std::fill_n(y, a_.value_size, a_.zero_nan ? 0 : NAN);
+    }
+  }
+}
+
+}  // namespace rw::cpu

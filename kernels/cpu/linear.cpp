@@ -1,0 +1,196 @@
+#include "kernels/cpu/linear.h"
+
+#include <algorithm>
+
+#include "kernels/cpu/blas.h"
+#include "kernels/cpu/linear_schedule.h"
+#include "kernels/cpu/sizes.h"
+
+namespace rw::cpu {
+namespace {
+
+/// One call of the block product: a slab of one panel of the gate's weights or the main ones.
+struct Visit {
+  const Projection* projection = nullptr;
+  int64_t panel = 0;
+  Slab slab;
+  bool is_first = false, is_last = false;
+};
+
+class LinearRun {
+ public:
+  LinearRun(const Linear& linear, int threads, Scratch& scratch)
+      : linear_(linear), schedule_(linear, threads), table_(simd()) {
+    const PackedWeights* packed = linear.weights.packed;
+    const auto is_f32 = [](const PackedWeights* weights) {
+      return weights && weights->format() == PanelFormat::F32;
+    };
+    if (linear.step != Step::Fma && !schedule_.streams_weights()) {
+      pair_stride_ = ceil_div(linear.weights.depth(), 2);
+      pairs_ = scratch.take(linear.rows * pair_stride_);
+    } else if (!schedule_.streams_weights() && !linear.use_blas &&
+               (!is_f32(packed) || (linear.is_gated() && !is_f32(linear.gate.packed)))) {
+      panel_floats_ = round_up(schedule_.max_slab_depth() * schedule_.panel_width(), 16);
+    }
+    panels_ = scratch.take(threads * panel_floats_);
+    if (linear.is_gated())
+      gate_floats_ = round_up(schedule_.max_rows() * schedule_.panel_width(), 16);
+    gates_ = scratch.take(threads * gate_floats_);
+  }
+
+  void run(ThreadPool& pool) const {
+    if (pair_stride_) round_input(pool);
+    pool.run(schedule_.task_count(), [&](int64_t index, int worker) { run_task(index, worker); });
+  }
+
+ private:
+  void round_input(ThreadPool& pool) const {
+    const int64_t depth = linear_.weights.depth();
+    pool.run_ranges(linear_.rows, kElementGrain / depth, [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) {
+        float* pairs = pairs_ + row * pair_stride_;
+        std::fill_n(reinterpret_cast<std::byte*>(pairs + pair_stride_ - 1), 4, std::byte{0});
+        table_.narrow(Element::BF16, linear_.x + row * linear_.x_stride, pairs, depth);
+      }
+    });
+  }
+
+  int64_t visit_count(const LinearTask& task) const {
+    return task.panels * schedule_.slab_count() * (linear_.is_gated() ? 2 : 1);
+  }
+
+  Visit visit(const LinearTask& task, int64_t index) const {
+    const int64_t round = index / task.panels;
+    const int64_t slabs = schedule_.slab_count();
+    const bool gate = linear_.is_gated() && round < slabs;
+    const int64_t slab = round < slabs ? round : round - slabs;
+    return {gate ? &linear_.gate : &linear_.weights, task.first_panel + index % task.panels,
+            schedule_.slab(slab), slab == 0, slab == slabs - 1};
+  }
+
+  /// The first visit of the task that this thread most likely takes next.
+  Visit visit_after(int64_t task_index) const {
+    if (task_index + 1 == schedule_.task_count()) return {};
+    const LinearTask next = schedule_.task(task_index + 1);
+    return next.panels > 0 ? visit(next, 0) : Visit{};
+  }
+
+  void run_task(int64_t index, int worker) const {
+    const LinearTask task = schedule_.task(index);
+    const int64_t count = visit_count(task);
+    if (count == 0 || task.rows == 0) return;
+    Visit current = visit(task, 0);
+    for (int64_t step = 1; step <= count; ++step) {
+      const Visit next = step < count ? visit(task, step) : visit_after(index);
+      Block block = describe(task, current, worker);
+      if (!schedule_.streams_weights()) block.upcoming = prefetch(next);
+      compute(block, current, worker);
+      if (linear_.is_gated() && step == count) apply_gate(block, worker);
+      current = next;
+    }
+  }
+
+  /// All of a block but its weights.
+  Block describe(const LinearTask& task, const Visit& visit, int worker) const {
+    const int64_t width = schedule_.panel_width();
+    const int64_t column = visit.panel * width;
+    const int64_t corner = task.first_row * linear_.y_stride + column;
+    const bool gate = visit.projection == &linear_.gate;
+    Block block{.rows = task.rows,
+                .columns = std::min(width, linear_.weights.columns() - column),
+                .depth = visit.slab.depth,
+                .a = linear_.x + visit.slab.start,
+                .a_stride = linear_.x_stride,
+                .segments = linear_.segments.subspan(visit.slab.first_segment, visit.slab.segments),
+                .c = gate ? gates_ + worker * gate_floats_ : linear_.y + corner,
+                .c_stride = gate ? width : linear_.y_stride};
+    if (pair_stride_) {
+      block.depth = ceil_div(block.depth, 2);
+      block.a = pairs_ + visit.slab.start / 2;
+      block.a_stride = pair_stride_;
+      block.step = linear_.step;
+    }
+    if (linear_.row_offsets) {
+      block.row_offsets = linear_.row_offsets + task.first_row;
+    } else {
+      block.a += task.first_row * block.a_stride;
+    }
+    block.addend = !visit.is_first    ? block.c
+                   : linear_.residual ? linear_.residual + corner
+                                      : nullptr;
+    block.addend_stride = block.c_stride;
+    if (visit.is_last) {
+      if (visit.projection->bias) block.bias = visit.projection->bias + column;
+      if (gate || !linear_.is_gated()) block.activation = linear_.activation;
+    }
+    return block;
+  }
+
+  /// Starts to fetch a visit's small parts, and returns the large one.
+  static std::span<const std::byte> prefetch(const Visit& next) {
+    const PackedWeights* packed = next.projection ? next.projection->packed : nullptr;
+    if (!packed) return {};
+    const int64_t rows = next.slab.segments * next.slab.depth;
+    const auto places = packed->place_bytes(next.panel, next.slab.first_row, rows);
+    for (size_t i = 0; i < places.size(); i += 64) __builtin_prefetch(&places[i], 0, 2);
+    return packed->value_bytes(next.panel, next.slab.first_row, rows);
+  }
+
+  void compute(Block& block, const Visit& visit, int worker) const {
+    float* buffer = panels_ + worker * panel_floats_;
+    block.b = buffer;
+    block.b_stride = table_.panel_width;
+    if (const PackedWeights* packed = visit.projection->packed) {
+      const Panel panel = packed->panel(visit.panel, visit.slab.first_row);
+      if (schedule_.streams_weights()) return table_.multiply_few(block, panel);
+      if (panel.format == PanelFormat::F32 || pair_stride_) {
+        block.b = reinterpret_cast<const float*>(panel.values);
+      } else {
+        table_.expand(panel, block.depth, buffer);
+      }
+      return multiply_block(block, linear_.use_blas);
+    }
+    const Matrix part = visit.projection->plain.part(
+        visit.slab.first_row, block.depth, visit.panel * schedule_.panel_width(), block.columns);
+    if (linear_.use_blas) {
+      block.b = static_cast<const float*>(part.data);
+      block.b_stride = part.stride;
+      return blas_multiply(block, part.transposed);
+    }
+    load_panel(part, buffer);
+    table_.multiply(block);
+  }
+
+  void apply_gate(const Block& block, int worker) const {
+    const float* gate = gates_ + worker * gate_floats_;
+    for (int64_t row = 0; row < block.rows; ++row, gate += schedule_.panel_width()) {
+      float* y = block.c + row * block.c_stride;
+      table_.binary(BinaryOp::Mul, gate, 1, y, 1, y, block.columns);
+    }
+  }
+
+  const Linear& linear_;
+  const LinearSchedule schedule_;
+  const Simd& table_;
+  /// The input as pairs of bf16, under a bf16 step.
+  float* pairs_ = nullptr;
+  int64_t pair_stride_ = 0;
+  /// For each thread: a slab of weights as f32, and the gate's results.
+  float *panels_ = nullptr, *gates_ = nullptr;
+  int64_t panel_floats_ = 0, gate_floats_ = 0;
+};
+
+}  // namespace
+
+size_t scratch_bytes(const Linear& linear, int threads) {
+  Scratch scratch;
+  const LinearRun layout(linear, threads, scratch);
+  return scratch.used();
+}
+
+void run(const Linear& linear, std::byte* scratch, ThreadPool& pool) {
+  Scratch memory(scratch);
+  LinearRun(linear, pool.size(), memory).run(pool);
+}
+
+}  // namespace rw::cpu

@@ -1,0 +1,93 @@
+// Highway includes this file once for each instruction set, and with it the other files of this
+// folder, which therefore have no include guards.
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <vector>
+
+#include "kernels/cpu/simd.h"
+#include "kernels/cpu/sizes.h"
+
+#if defined(__x86_64__)
+#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_EMU128 | HWY_SCALAR))
+#elif !defined(HWY_COMPILE_ONLY_STATIC)
+#define HWY_COMPILE_ONLY_STATIC
+#endif
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/simd/targets.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+
+#include "kernels/cpu/simd/vector-inl.h"
+
+#include "kernels/cpu/simd/math-inl.h"
+
+#include "kernels/cpu/simd/image-inl.h"
+#include "kernels/cpu/simd/rows-inl.h"
+#include "kernels/cpu/simd/tile-inl.h"
+
+#include "kernels/cpu/simd/panel-inl.h"
+
+namespace rw::cpu::HWY_NAMESPACE {
+
+const Simd* table() {
+  static const Simd functions {
+#if HWY_TARGET == HWY_AVX3
+    .name = "avx512",
+#elif HWY_TARGET == HWY_AVX2
+    .name = "avx2",
+#else
+    .name = "portable",
+#endif
+    .lanes = kLanes, .panel_width = kPanelWidth, .has_bf16_dot = cpu_has_bf16_dot(),
+    .multiply = multiply, .multiply_few = multiply_few, .expand = expand, .finish = finish,
+    .dot_rows = dot_rows, .activate = activate, .binary = binary, .normalize = normalize,
+    .exp_sum = exp_sum, .hide = hide, .transpose = transpose, .rotate = rotate, .widen = widen,
+    .narrow = narrow, .sum = sum, .max_value = max_value, .max_magnitude = max_magnitude,
+    .slide = slide, .winograd_input = winograd_input, .winograd_output = winograd_output
+  };
+  return &functions;
+}
+
+}  // namespace rw::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace rw::cpu {
+namespace {
+
+std::vector<const Simd*> find_tables() {
+  std::vector<const Simd*> tables;
+#if (HWY_TARGETS & HWY_AVX3) && HWY_STATIC_TARGET != HWY_AVX3
+  if (hwy::SupportedTargets() & HWY_AVX3) tables.push_back(N_AVX3::table());
+#endif
+#if (HWY_TARGETS & HWY_AVX2) && HWY_STATIC_TARGET != HWY_AVX2
+  if (hwy::SupportedTargets() & HWY_AVX2) tables.push_back(N_AVX2::table());
+#endif
+  tables.push_back(HWY_STATIC_DISPATCH(table)());
+  return tables;
+}
+
+std::atomic<const Simd*> table_in_use{nullptr};
+
+}  // namespace
+
+std::span<const Simd* const> supported_simd() {
+  static const std::vector<const Simd*> tables = find_tables();
+  return tables;
+}
+
+const Simd& simd() {
+  const Simd* table = table_in_use.load(std::memory_order_acquire);
+  return table ? *table : *supported_simd().front();
+}
+
+void use_simd(const Simd& table) { table_in_use.store(&table, std::memory_order_release); }
+
+}  // namespace rw::cpu
+#endif

@@ -1,0 +1,210 @@
+// The matrix product's register tile: kTileRows rows of `a`, broadcast, times a panel of `b`.
+
+namespace rw::cpu::HWY_NAMESPACE {
+
+bool cpu_has_bf16_dot() {
+#if HWY_TARGET == HWY_AVX3
+  return __builtin_cpu_supports("avx512bf16");
+#else
+  return false;
+#endif
+}
+
+/// VDPBF16PS as Intel's manual defines it: two fused multiply-adds, the later pair first, with
+/// denormals read and written as zero.
+HWY_NOINLINE Vector emulate_bf16_dot(Vector a, Vector b, Vector sum) {
+  const auto flush = [](Vector v) HWY_ATTR {
+    return hn::IfThenElse(hn::Lt(hn::Abs(v), splat(0x1p-126F)), hn::And(v, splat(-0.0F)), v);
+  };
+  // A product of two bf16 is exact in f32, so it does not matter whether MulAdd is fused.
+  sum = flush(hn::MulAdd(flush(high_bf16(a)), flush(high_bf16(b)), sum));
+  return flush(hn::MulAdd(flush(low_bf16(a)), flush(low_bf16(b)), sum));
+}
+
+template <Step kStep>
+HWY_INLINE Vector take_step(Vector a, Vector b, Vector sum) {
+  if constexpr (kStep == Step::Fma) return hn::MulAdd(a, b, sum);
+#if HWY_TARGET == HWY_AVX3
+  if constexpr (kStep == Step::Bf16Dot) {
+    // The intrinsic would need the whole tile compiled for one more target.
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    return sum;
+  }
+#endif
+  return emulate_bf16_dot(a, b, sum);
+}
+
+/// Spreads the fetching of `Block::upcoming` evenly over a block's steps.
+struct Prefetcher {
+  uintptr_t next = 0;
+  int64_t step = 0;
+  /// Non-zero where memory is the limit: four streams this far apart keep more lines in flight.
+  int64_t gap = 0;
+
+  Prefetcher(const Block& block, int64_t tiles) {
+    const auto bytes = static_cast<int64_t>(block.upcoming.size());
+    const int64_t steps = tiles * block.depth * static_cast<int64_t>(block.segments.size());
+    next = bytes ? reinterpret_cast<uintptr_t>(block.upcoming.data())
+                 : reinterpret_cast<uintptr_t>(block.b);
+    if (bytes > 40 * steps) gap = bytes / 4;
+    step = ceil_div(gap ? gap : bytes, std::max<int64_t>(steps, 1));
+  }
+};
+
+HWY_INLINE void prefetch_to_l2(uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+}
+
+/// Rows from `first` on. It writes whole vectors to `c`, and clamps but does no other activation.
+template <Step kStep, int kRows, int kVectors>
+void tile(const Block& block, int64_t first, Prefetcher& prefetcher) {
+  const float* rows[kRows];
+  Vector sums[kRows][kVectors];
+#pragma GCC unroll 8
+  for (int r = 0; r < kRows; ++r) {
+    rows[r] = block.row(first + r);
+#pragma GCC unroll 8
+    for (int v = 0; v < kVectors; ++v) sums[r][v] = zero();
+  }
+
+  const float* b = block.b;
+  const int64_t b_stride = block.b_stride;
+  uintptr_t ahead = prefetcher.next;
+  const int64_t step = prefetcher.step;
+  const int64_t gap = prefetcher.gap;
+  for (const int64_t segment : block.segments) {
+    for (int64_t k = segment, end = segment + block.depth; k < end; ++k) {
+      Vector weights[kVectors];
+#pragma GCC unroll 8
+      for (int v = 0; v < kVectors; ++v) weights[v] = load(b + v * kLanes);
+      b += b_stride;
+      prefetch_to_l2(ahead);
+      if (HWY_UNLIKELY(gap)) {
+        prefetch_to_l2(ahead + gap);
+        prefetch_to_l2(ahead + 2 * gap);
+        prefetch_to_l2(ahead + 3 * gap);
+      }
+      ahead += step;
+#pragma GCC unroll 8
+      for (int r = 0; r < kRows; ++r) {
+        const Vector x = splat(rows[r][k]);
+#pragma GCC unroll 8
+        for (int v = 0; v < kVectors; ++v) sums[r][v] = take_step<kStep>(x, weights[v], sums[r][v]);
+      }
+    }
+  }
+  prefetcher.next = ahead;
+
+  const float* bias = block.bias;
+  const int64_t addend_stride = block.addend_stride;
+  const float* addend = block.addend ? block.addend + first * addend_stride : nullptr;
+  const int64_t c_stride = block.c_stride;
+  float* c = block.c + first * c_stride;
+  const bool clips = block.activation.kind == Activation::Kind::Clip;
+  const Vector low = splat(block.activation.alpha);
+  const Vector high = splat(block.activation.beta);
+#pragma GCC unroll 8
+  for (int r = 0; r < kRows; ++r) {
+    Vector(&row)[kVectors] = sums[r];
+    if (bias) {
+#pragma GCC unroll 8
+      for (int v = 0; v < kVectors; ++v) row[v] = hn::Add(row[v], load(bias + v * kLanes));
+    }
+    if (addend) {
+#pragma GCC unroll 8
+      for (int v = 0; v < kVectors; ++v) row[v] = hn::Add(row[v], load(addend + v * kLanes));
+      addend += addend_stride;
+    }
+    if (clips) {
+#pragma GCC unroll 8
+      for (int v = 0; v < kVectors; ++v) row[v] = clamp(row[v], low, high);
+    }
+#pragma GCC unroll 8
+    for (int v = 0; v < kVectors; ++v) store(row[v], c + r * c_stride + v * kLanes);
+  }
+}
+
+using TileFunction = void (*)(const Block&, int64_t, Prefetcher&);
+
+template <Step kStep, int kVectors>
+constexpr TileFunction kTiles[kTileRows] = {tile<kStep, 1, kVectors>, tile<kStep, 2, kVectors>,
+                                            tile<kStep, 3, kVectors>, tile<kStep, 4, kVectors>,
+                                            tile<kStep, 5, kVectors>, tile<kStep, 6, kVectors>};
+
+/// The tiles of each height that cover `columns`, and how many columns they write.
+std::pair<const TileFunction*, int64_t> choose_tiles(Step step, int64_t columns) {
+#if HWY_TARGET == HWY_AVX3
+  if (step == Step::Bf16Dot) return {kTiles<Step::Bf16Dot, kPanelVectors>, kPanelWidth};
+#endif
+  if (step != Step::Fma) return {kTiles<Step::Bf16Emulated, kPanelVectors>, kPanelWidth};
+  if (columns <= kLanes) return {kTiles<Step::Fma, 1>, kLanes};
+  if (columns <= 2 * kLanes) return {kTiles<Step::Fma, 2>, 2 * kLanes};
+  if constexpr (kPanelVectors > 3) {
+    if (columns <= 3 * kLanes) return {kTiles<Step::Fma, 3>, 3 * kLanes};
+  }
+  return {kTiles<Step::Fma, kPanelVectors>, kPanelWidth};
+}
+
+void finish_rows(const Block& block, int64_t first, int64_t rows, const float* sums,
+                 int64_t sums_stride) {
+  float* c = block.c + first * block.c_stride;
+  const float* bias = block.bias;
+  for (int64_t r = 0; r < rows; ++r) {
+    const float* from = sums + r * sums_stride;
+    const float* addend = block.addend ? block.addend + (first + r) * block.addend_stride : nullptr;
+    float* to = c + r * block.c_stride;
+    each_vector(block.columns, [=](int64_t i, int64_t lanes) HWY_ATTR {
+      Vector value = load(from + i, lanes);
+      if (bias) value = hn::Add(value, load(bias + i, lanes));
+      if (addend) value = hn::Add(value, load(addend + i, lanes));
+      store(value, to + i, lanes);
+    });
+  }
+  if (block.activation) activate_rows(block.activation, c, c, rows, block.columns, block.c_stride);
+}
+
+void finish(const Block& block, const float* sums, int64_t sums_stride) {
+  finish_rows(block, 0, block.rows, sums, sums_stride);
+}
+
+/// A tile that is wider than the block's columns goes through a buffer.
+void ragged_tile(TileFunction function, const Block& block, int64_t first, int64_t rows,
+                 Prefetcher& prefetcher) {
+  HWY_ALIGN float sums[kTileRows * kPanelWidth];
+  Block bare = block;
+  if (block.row_offsets) {
+    bare.row_offsets += first;
+  } else {
+    bare.a = block.row(first);
+  }
+  bare.c = sums;
+  bare.c_stride = kPanelWidth;
+  bare.bias = bare.addend = nullptr;
+  bare.activation = {};
+  function(bare, 0, prefetcher);
+  finish_rows(block, first, rows, sums, kPanelWidth);
+}
+
+void multiply(const Block& block) {
+  if (block.rows == 0) return;
+  const auto [functions, written] = choose_tiles(block.step, block.columns);
+  const bool activates = block.activation && block.activation.kind != Activation::Kind::Clip;
+  // Tiles of nearly equal height, since a very low one cannot keep the FMA units busy.
+  const int64_t tiles = ceil_div(block.rows, kTileRows);
+  const int64_t height = block.rows / tiles;
+  const int64_t taller = block.rows % tiles;
+  Prefetcher prefetcher(block, tiles);
+  for (int64_t index = 0, first = 0; index < tiles; ++index) {
+    const int64_t rows = height + (index < taller);
+    if (written != block.columns) {
+      ragged_tile(functions[rows - 1], block, first, rows, prefetcher);
+    } else {
+      functions[rows - 1](block, first, prefetcher);
+      float* c = block.c + first * block.c_stride;
+      if (activates) activate_rows(block.activation, c, c, rows, block.columns, block.c_stride);
+    }
+    first += rows;
+  }
+}
+
+}  // namespace rw::cpu::HWY_NAMESPACE

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+
+#include "kernels/cpu/simd.h"
+#include "kernels/cpu/thread_pool.h"
+
+namespace rw::cpu {
+
+/// The right operand of a product: `depth` rows and `columns` columns.
+struct Matrix {
+  const void* data = nullptr;
+  int64_t depth = 0, columns = 0;
+  /// From one row to the next in memory, where the rows are the columns if `transposed`.
+  int64_t stride = 0;
+  bool transposed = false;
+  Element element = Element::F32;
+
+  /// Its rows [first_row, first_row + rows), and likewise its columns.
+  Matrix part(int64_t first_row, int64_t rows, int64_t first_column, int64_t width) const;
+};
+
+/// Copies a matrix of at most one panel's columns into f32 rows as wide as a panel, padded with 0.
+void load_panel(const Matrix& matrix, float* panel);
+
+/// A matrix cut into panels of columns, each contiguous, in the order in which products read it.
+class PackedWeights {
+ public:
+  /// 16-bit weights stay 16 bits wide, and f32 weights become bf16 if that loses nothing.
+  static PackedWeights pack(const Matrix& matrix, ThreadPool& pool);
+  static PackedWeights pack_as(PanelFormat format, const Matrix& matrix, ThreadPool& pool);
+  /// `values` has two rows and `positions` one for every four rows of the whole. A position holds
+  /// the first value's row in bits 0-1 and the second's above them.
+  static PackedWeights pack_sparse(const Matrix& values, const uint8_t* positions,
+                                   ThreadPool& pool);
+
+  PanelFormat format() const { return format_; }
+  int64_t depth() const { return depth_; }
+  int64_t columns() const { return columns_; }
+  /// From `first_row` on, which is a multiple of four unless the format is F32.
+  Panel panel(int64_t index, int64_t first_row = 0) const;
+  /// The memory that holds those rows' values.
+  std::span<const std::byte> value_bytes(int64_t index, int64_t first_row, int64_t rows) const;
+  /// The same for a sparse panel's places; else empty.
+  std::span<const uint8_t> place_bytes(int64_t index, int64_t first_row, int64_t rows) const;
+
+ private:
+  PackedWeights(PanelFormat format, int64_t depth, int64_t columns);
+
+  std::shared_ptr<std::byte> memory_;
+  PanelFormat format_;
+  int64_t depth_, columns_;
+  /// Per row.
+  int64_t value_bytes_;
+  /// Per four rows.
+  int64_t place_bytes_ = 0;
+  int64_t places_start_, panel_bytes_;
+};
+
+}  // namespace rw::cpu
