@@ -1,0 +1,18 @@
+find_package(nlohmann_json 3.9 REQUIRED)
+find_package(Protobuf REQUIRED)
+# Debian's CMake files for ONNX and libzip name programs that their -dev packages do not install.
+find_path(ONNX_INCLUDE_DIR onnx/onnx_pb.h REQUIRED)
+find_library(ONNX_PROTO_LIBRARY onnx_proto REQUIRED)
+find_path(ZIP_INCLUDE_DIR zip.h REQUIRED)
+find_library(ZIP_LIBRARY zip REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_library(XXHASH_LIBRARY xxhash REQUIRED)
+
+rwengine_library(rwengine_io .)
+target_compile_definitions(rwengine_io PRIVATE ONNX_NAMESPACE=onnx ONNX_ML=1)
+target_include_directories(rwengine_io SYSTEM PRIVATE
+  ${ONNX_INCLUDE_DIR} ${ZIP_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
+target_link_libraries(rwengine_io
+  PUBLIC rwengine_ops $<TARGET_NAME_IF_EXISTS:rwengine_lang>
+  PRIVATE nlohmann_json::nlohmann_json ${ONNX_PROTO_LIBRARY} protobuf::libprotobuf
+          ${ZIP_LIBRARY} ${XXHASH_LIBRARY})

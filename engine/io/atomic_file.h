@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace rw::io {
+
+/// A file that takes its name only once it is whole and on the disk. Until then it has no name at
+/// all where the file system allows that, so not even a kill leaves a part of it behind.
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::filesystem::path destination);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  const std::filesystem::path& destination() const { return destination_; }
+  /// Another name in the same folder.
+  void rename_to(const std::string& file_name) { destination_.replace_filename(file_name); }
+  uint64_t size() const { return written_ + buffer_.size(); }
+
+  void write(std::string_view bytes);
+  /// Puts the bytes on the disk, which is where a full one shows at the latest.
+  void sync();
+  /// Syncs, and replaces whatever has the name.
+  void commit();
+
+ private:
+  void write_through(std::string_view bytes);
+  std::filesystem::path temporary_name() const;
+  void check(bool succeeded) const;
+
+  std::filesystem::path destination_;
+  std::filesystem::path temporary_;  ///< Empty while the file has no name.
+  std::string buffer_;
+  uint64_t written_ = 0, flushing_ = 0;
+  int descriptor_ = -1;
+};
+
+/// Commits `first` and then `second`, with interrupts held back in between.
+void commit_together(AtomicFile& first, AtomicFile& second);
+
+/// Writes a whole file through an AtomicFile.
+void write_file(const std::filesystem::path& path, std::string_view bytes);
+
+}  // namespace rw::io

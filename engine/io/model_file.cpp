@@ -1,0 +1,59 @@
+#include "engine/io/model_file.h"
+
+#include "engine/base/error.h"
+#include "engine/base/text.h"
+#include "engine/base/text_file.h"
+#include "engine/io/foreign_file.h"
+#include "engine/io/formats.h"
+#include "engine/io/paths.h"
+
+namespace rw {
+namespace io {
+namespace {
+
+bool looks_like_json(std::string_view bytes) {
+  const size_t start = bytes.find_first_not_of(" \t\r\n");
+  return needs_decoding(bytes) || (start != std::string_view::npos && bytes[start] == '{');
+}
+
+}  // namespace
+
+Model read_model(const MappedFile& file, const std::filesystem::path& path) {
+  const std::string_view bytes = file.bytes();
+  refuse_foreign_model(bytes);
+  // An ONNX file starts with its IR version, which is field 1.
+  if (bytes[0] == '\x08') return read_onnx(file, path);
+  if (looks_like_json(bytes) || extension_of(path) == ".json") return read_json_model(file, path);
+  if (extension_of(path) != ".onnx") fail("expected a model, which is a .json or .onnx file");
+  return read_onnx(file, path);
+}
+
+}  // namespace io
+
+Model load_model(const std::filesystem::path& path) {
+  const io::MappedFile file(path);
+  Model model;
+  io::naming_file(path, [&] { model = io::read_model(file, path); });
+  return model;
+}
+
+void check_model_destination(const std::filesystem::path& path) {
+  const std::string extension = io::extension_of(path);
+  if (extension != ".json" && extension != ".onnx") {
+    fail("cannot write {}: a model's name ends in .json or .onnx", printable(path.string()));
+  }
+  io::check_writable(path);
+}
+
+void save_model(const Model& model, const std::filesystem::path& path) {
+  check_model_destination(path);
+  io::naming_file(path, [&] {
+    if (io::extension_of(path) == ".json") {
+      io::write_json_model(model, path);
+    } else {
+      io::write_onnx(model, path);
+    }
+  });
+}
+
+}  // namespace rw

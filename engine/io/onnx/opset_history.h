@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "engine/graph/dtype.h"
+#include "engine/graph/op_name.h"
+
+/// When ONNX's ops gained what they have in opset 23. Each answer is 0 for what an op always had.
+namespace rw::io {
+
+int64_t first_opset_with_attribute(OpName op, std::string_view attribute);
+/// For the value of a string attribute.
+int64_t first_opset_with_choice(OpName op, std::string_view choice);
+/// For an input or a result. It knows the computable types, from opset 11 on.
+int64_t first_opset_with_dtype(OpName op, DType dtype);
+
+/// The oldest IR version that goes with an opset, and the newest opset that goes with that.
+int64_t ir_version_for(int64_t opset);
+int64_t opset_for(int64_t ir_version);
+
+}  // namespace rw::io

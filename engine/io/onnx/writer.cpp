@@ -1,0 +1,295 @@
+#include <onnx/onnx_pb.h>
+
+#include <set>
+
+#include "engine/base/error.h"
+#include "engine/base/text.h"
+#include "engine/io/formats.h"
+#include "engine/io/layout.h"
+#include "engine/io/onnx/downgrade.h"
+#include "engine/io/onnx/functions.h"
+#include "engine/io/onnx/graph_writer.h"
+#include "engine/io/onnx/opset_history.h"
+#include "engine/io/onnx/splice.h"
+#include "engine/io/onnx/upgrade.h"
+#include "engine/io/onnx/wire.h"
+#include "engine/io/saved_bodies.h"
+#include "engine/io/weight_files.h"
+#include "engine/ops/expand.h"
+
+namespace rw::io {
+namespace {
+
+/// Older models are written in this opset, unless one of their nodes has no form there.
+constexpr int64_t kOldestWrittenOpset = 11;
+
+/// ONNX Runtime has kernels for these, so a body only serves our own runtime.
+bool is_runtime_op(const Node& node) { return node.op.str().starts_with("com.microsoft."); }
+
+/// The node, or one in its place that has only the results that a file lists.
+Node& without_unsaved_results(const OpSet& ops, Graph& graph, Node& node) {
+  const size_t count = Layout::saved_results(ops, node).size();
+  if (count == node.outputs().size()) return node;
+  Node& shorter = *graph.add_node(node.op, node.inputs(), node.attributes, count);
+  graph.set_captures(shorter, node.captures());
+  shorter.name = node.name;
+  shorter.extra = node.extra;
+  shorter.position = node.position;
+  for (Value* result : shorter.outputs()) {
+    Value& old = *node.output(result->index());
+    copy_facts(old, *result);
+    result->name = old.name;
+    result->declared = old.declared;
+    result->extra = old.extra;
+    graph.redirect_uses(old, *result);
+    for (size_t i = 0; old.is_output(); ++i) {
+      if (graph.outputs()[i].value == &old) graph.set_output(i, result);
+    }
+  }
+  graph.remove_node(node);
+  return shorter;
+}
+
+/// ONNX Runtime takes no subgraph that gives an outer value, or one value twice.
+void give_outputs_own_values(Graph& graph) {
+  std::set<const Value*> seen;
+  for (size_t i = 0; i < graph.outputs().size(); ++i) {
+    Value* value = graph.outputs()[i].value;
+    if (value->kind() != Value::Kind::Capture && seen.insert(value).second) continue;
+    Value* copy = graph.add_node("Identity", {&value, 1})->output();
+    copy->type = value->type;
+    graph.set_output(i, copy);
+  }
+}
+
+/// One try at writing a model in one opset.
+class OnnxExport {
+ public:
+  OnnxExport(const Model& model, int64_t opset) : model_(model), opset_(opset), needed_(opset) {
+    Graph graph = model.graph.clone();
+    lower(graph);
+    if (needed_ > opset_) return;
+    if (!proto_.ParseFromString(model.extra)) fail("the model's carried ONNX fields are damaged");
+    GraphWriter writer(&large_);
+    writer.write(Layout(model.ops, graph), *proto_.mutable_graph());
+    domains_.merge(writer.domains());
+    write_header();
+  }
+
+  /// If this is above the opset that was tried, there is no result.
+  int64_t needed_opset() const { return needed_; }
+  /// The node that needs it.
+  const std::string& needy_node() const { return needy_node_; }
+  std::string bytes() const {
+    std::string serialised;
+    if (proto_.ByteSizeLong() > kMaxOnnxBytes || !proto_.SerializeToString(&serialised)) {
+      fail("the graph alone is larger than the 2 GiB that an ONNX file holds");
+    }
+    return serialised;
+  }
+  const std::vector<Tensor>& large_tensors() const { return large_; }
+
+ private:
+  void lower(Graph& graph) {
+    for (Node* node : graph.sorted_nodes()) {
+      const Schema* schema = model_.ops.find(node->op);
+      const bool too_new = schema && first_usable_opset(*schema) > opset_;
+      const bool extended = !model_.ops.extensions_on(*node).empty();
+      if (schema && (extended || (schema->is_fused() && !is_runtime_op(*node)) ||
+                     (too_new && schema->body))) {
+        call_function(graph, without_unsaved_results(model_.ops, graph, *node));
+        continue;
+      }
+      for (Graph* subgraph : node->subgraphs()) {
+        lower(*subgraph);
+        give_outputs_own_values(*subgraph);
+      }
+      if (!schema || schema->is_fused()) continue;
+      const int64_t needed =
+          too_new ? first_usable_opset(*schema) : downgrade_node(graph, *node, *schema, opset_);
+      if (needed <= needed_) continue;
+      needed_ = needed;
+      needy_node_ = describe(*node);
+    }
+  }
+
+  void call_function(Graph& graph, Node& node) {
+    constexpr int kMaxBodyDepth = 32;
+    if (++depth_ > kMaxBodyDepth) fail("the bodies under {} nest too deep", describe(node));
+    Graph body = expand_node(model_.ops, node);
+    lower(body);
+    --depth_;
+    onnx::FunctionProto function;
+    GraphWriter writer(nullptr);
+    writer.write(Layout(model_.ops, body), function);
+    const std::string original = GraphWriter(nullptr).node_without_values(node);
+    auto [known, is_new] = function_names_.try_emplace(original + function.SerializeAsString());
+    if (is_new) known->second = add_function(node, original, function, writer.domains());
+
+    std::vector<Value*> present(node.inputs().begin(), node.inputs().end());
+    std::erase(present, nullptr);
+    graph.set_inputs(node, present);
+    node.op = known->second;
+    node.attributes = {};
+    for (Value* result : node.outputs()) {
+      if (result->name.empty() && !result->is_read()) result->name = "unused";
+    }
+  }
+
+  std::string add_function(const Node& node, const std::string& original,
+                           onnx::FunctionProto& function, std::set<std::string> domains) {
+    const std::string& op = node.op.str();
+    std::string name(
+        unique_functions_.invent(model_.ops.find(node.op)->is_fused() ? op : "rw." + op));
+    function.set_domain(name.substr(0, name.rfind('.')));
+    function.set_name(name.substr(name.rfind('.') + 1));
+    function.set_doc_string(
+        fmt::format("{}({})", op, join(node.attributes, ", ", [](const auto& entry) {
+                      return entry.first + " = " + to_string(entry.second);
+                    })));
+    domains.insert("ai.onnx");
+    import_opsets(domains, *function.mutable_opset_import());
+    domains_.merge(domains);
+    records_.emplace_back(name, call_record(function, original));
+    functions_.push_back(std::move(function));
+    return name;
+  }
+
+  template <class Imports>
+  void import_opsets(const std::set<std::string>& domains, Imports& imports) const {
+    for (const std::string& domain : domains) {
+      const auto given = model_.opsets.find(domain);
+      onnx::OperatorSetIdProto& import = *imports.Add();
+      import.set_domain(domain == "ai.onnx" ? "" : domain);
+      import.set_version(domain == "ai.onnx"            ? opset_
+                         : given != model_.opsets.end() ? given->second
+                                                        : 1);
+    }
+  }
+
+  void write_header() {
+    constexpr int64_t kIrWithPlainInitializers = 4, kIrWithFunctions = 8;
+    const auto own = model_.opsets.find("ai.onnx");
+    int64_t ir_version = std::max(proto_.ir_version(), kIrWithPlainInitializers);
+    if (!functions_.empty()) ir_version = std::max(ir_version, kIrWithFunctions);
+    if (!proto_.has_ir_version() || own == model_.opsets.end() || own->second != opset_ ||
+        opset_ >= kCanonicalOpset) {
+      ir_version = std::max(ir_version, ir_version_for(opset_));
+    }
+    proto_.set_ir_version(ir_version);
+    domains_.insert("ai.onnx");
+    for (const auto& [domain, version] : model_.opsets) domains_.insert(domain);
+    import_opsets(domains_, *proto_.mutable_opset_import());
+    for (onnx::FunctionProto& function : functions_) *proto_.add_functions() = std::move(function);
+
+    const auto note = [&](std::string_view prefix, const std::string& key,
+                          const std::string& value) {
+      onnx::StringStringEntryProto& entry = *proto_.add_metadata_props();
+      entry.set_key(std::string(prefix) + key);
+      entry.set_value(value);
+    };
+    for (const auto& [key, value] : model_.metadata) note("", key, value);
+    for (const auto& [dim, bounds] : model_.assumptions) {
+      note(kAssumptionKey, dim, fmt::format("{} {}", bounds.low, bounds.high));
+    }
+    for (const auto& [name, source] : used_bodies(model_)) note(kBodyKey, name, source);
+    for (const auto& [name, record] : records_) note(kCallKey, name, record);
+  }
+
+  const Model& model_;
+  int64_t opset_, needed_;
+  std::string needy_node_;
+  int depth_ = 0;
+  onnx::ModelProto proto_;
+  std::vector<Tensor> large_;
+  std::set<std::string> domains_;
+  std::vector<onnx::FunctionProto> functions_;
+  std::vector<std::pair<std::string, std::string>> records_;
+  /// By the node and the body that a function stands for.
+  std::map<std::string, std::string> function_names_;
+  UniqueNames unique_functions_;
+};
+
+struct SerialisedModel {
+  std::string bytes;
+  std::vector<Tensor> large_tensors;
+};
+
+SerialisedModel serialise_in_oldest_opset(const Model& model) {
+  const Node* unconverted = nullptr;
+  for_each_node(model.graph, [&](const Node& node) {
+    const std::string& op = node.op.str();
+    if (op.starts_with(kUnconvertedPrefix) && op.rfind('.') < kUnconvertedPrefix.size()) {
+      unconverted = &node;
+    }
+  });
+  const auto own = model.opsets.find("ai.onnx");
+  int64_t opset = own == model.opsets.end() ? kCanonicalOpset : own->second;
+  if (!unconverted) opset = std::max(opset, kOldestWrittenOpset);
+  for (;;) {
+    const OnnxExport attempt(model, opset);
+    if (attempt.needed_opset() == opset) return {attempt.bytes(), attempt.large_tensors()};
+    if (unconverted) {
+      fail("{} needs opset {}, but {} has no form outside opset {}", attempt.needy_node(),
+           attempt.needed_opset(), describe(*unconverted), opset);
+    }
+    opset = attempt.needed_opset();
+  }
+}
+
+/// Writes the tensors, and gives for each the fields that say where it is.
+std::vector<std::string> write_external_data(std::span<const Tensor> tensors, WeightSink& sink) {
+  constexpr size_t kPageBytes = 4096;  // ONNX asks for this alignment, so that data can be mapped
+  std::vector<uint64_t> offsets;
+  for (const Tensor& tensor : tensors) {
+    sink.write(std::string((kPageBytes - sink.size() % kPageBytes) % kPageBytes, '\0'));
+    offsets.push_back(sink.size());
+    stream_tensor(tensor, [&](std::string_view bytes) { sink.write(bytes); });
+  }
+  const std::string location = sink.finish();
+  std::vector<std::string> places;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    onnx::TensorProto place;
+    const auto add = [&](const char* key, const std::string& value) {
+      onnx::StringStringEntryProto& entry = *place.add_external_data();
+      entry.set_key(key);
+      entry.set_value(value);
+    };
+    add("location", location);
+    add("offset", std::to_string(offsets[i]));
+    add("length", std::to_string(tensors[i].byte_size()));
+    place.set_data_location(onnx::TensorProto::EXTERNAL);
+    places.push_back(place.SerializeAsString());
+  }
+  return places;
+}
+
+}  // namespace
+
+void write_onnx(const Model& model, const std::filesystem::path& path, uint64_t most_bytes) {
+  const SerialisedModel serialised = serialise_in_oldest_opset(model);
+  const std::vector<Tensor>& tensors = serialised.large_tensors;
+  std::vector<Piece> pieces = splice_tensors(serialised.bytes, [&](size_t index) {
+    const Tensor& tensor = tensors.at(index);
+    return Piece{wire::header(onnx::TensorProto::kRawDataFieldNumber, tensor.byte_size()), tensor};
+  });
+  uint64_t size = 0;
+  for (const Piece& piece : pieces) size += piece.bytes.size() + piece.tensor.byte_size();
+
+  std::optional<WeightSink> weights;
+  if (size > most_bytes) {
+    const std::vector<std::string> places =
+        write_external_data(tensors, weights.emplace(path, ".data"));
+    pieces =
+        splice_tensors(serialised.bytes, [&](size_t index) { return Piece{places.at(index)}; });
+  }
+  AtomicFile file(path);
+  for (const Piece& piece : pieces) {
+    file.write(piece.bytes);
+    if (piece.tensor)
+      stream_tensor(piece.tensor, [&](std::string_view bytes) { file.write(bytes); });
+  }
+  commit_model(file, weights ? &*weights : nullptr);
+}
+
+}  // namespace rw::io

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "engine/base/function_ref.h"
+
+namespace rw::io {
+
+/// In lower case, with its dot.
+std::string extension_of(const std::filesystem::path& path);
+/// Never empty.
+std::filesystem::path folder_of(const std::filesystem::path& path);
+
+/// Throws unless the folder exists, and `path` is free or a regular file.
+void check_writable(const std::filesystem::path& path);
+
+/// Runs `work`, and puts the file's name before an Error that does not start with it.
+void naming_file(const std::filesystem::path& path, FunctionRef<void()> work);
+
+}  // namespace rw::io

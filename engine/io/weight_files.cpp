@@ -1,0 +1,154 @@
+#include "engine/io/weight_files.h"
+
+#include <xxhash.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "engine/base/error.h"
+#include "engine/base/text.h"
+#include "engine/io/foreign_file.h"
+#include "engine/io/paths.h"
+
+namespace rw::io {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kHashDigits = 16;
+/// More than this is not searched for mentions of old weights, which then stay.
+constexpr uint64_t kMaxSearchedBytes = uint64_t{1} << 31;
+
+bool lies_in(const fs::path& path, const fs::path& folder) {
+  const fs::path relative = path.lexically_relative(folder);
+  return !relative.empty() && *relative.begin() != "..";
+}
+
+fs::path find_weights(const fs::path& model, std::string location) {
+  if (location.empty() || location.find('\0') != std::string::npos) {
+    fail("'{}' is not the name of a weights file", printable(location));
+  }
+  std::error_code problem;
+  const fs::path home = weakly_canonical(folder_of(model), problem);
+  const fs::path linked = weakly_canonical(absolute(model, problem), problem).parent_path();
+  if (!exists(home / location, problem)) std::ranges::replace(location, '\\', '/');
+  const bool only_linked = !exists(home / location, problem) && exists(linked / location, problem);
+  fs::path path = weakly_canonical((only_linked ? linked : home) / location, problem);
+  if (problem) fail("cannot read {}: {}", printable(location), problem.message());
+  if (!lies_in(path, home) && !lies_in(path, linked)) {
+    fail("the weights file '{}' lies outside the model's folder", printable(location));
+  }
+  return path;
+}
+
+/// It needs no escapes in JSON, so that a search for it finds every mention.
+std::string weights_stem(const fs::path& model) {
+  constexpr size_t kLongest = 128;
+  std::string stem = model.stem().string().substr(0, kLongest);
+  for (char& letter : stem) {
+    if (letter < ' ' || letter > '~' || letter == '"' || letter == '\\') letter = '_';
+  }
+  return stem;
+}
+
+bool is_our_weights_name(std::string_view name, const std::string& stem) {
+  if (!name.starts_with(stem + ".")) return false;
+  name.remove_prefix(stem.size() + 1);
+  if (name.find_first_not_of("0123456789abcdef") != kHashDigits) return false;
+  return name.substr(kHashDigits) == ".safetensors" || name.substr(kHashDigits) == ".data";
+}
+
+/// Also in UTF-16, in which an editor may have saved a copy of a graph.
+bool mentions(const fs::path& file, const std::string& name) {
+  const MappedFile mapped(file);
+  const auto holds = [&](const std::string& text) {
+    const std::string_view bytes = mapped.bytes();
+    return !bytes.empty() && memmem(bytes.data(), bytes.size(), text.data(), text.size());
+  };
+  const auto letter = [](char one) { return std::string(1, one); };
+  return holds(name) || holds(join(name, std::string_view("\0", 1), letter));
+}
+
+/// The weights that only the present `model` file needs. Any doubt keeps them out of the list.
+std::vector<fs::path> weights_only_of(const fs::path& model, const fs::path& kept) {
+  std::vector<fs::path> weights, others;
+  try {
+    if (!exists(model)) return {};
+    const std::string stem = weights_stem(model);
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder_of(model))) {
+      const fs::path name = entry.path().filename();
+      if (name == model.filename() || name == kept.filename()) continue;
+      if (!is_our_weights_name(name.string(), stem)) {
+        others.push_back(entry.path());
+      } else if (mentions(model, name.string())) {
+        weights.push_back(entry.path());
+      }
+    }
+    uint64_t searched = 0;
+    for (const fs::path& other : others) {
+      if (weights.empty()) break;
+      const std::string extension = extension_of(other);
+      if (extension == ".safetensors" || extension == ".data" || !is_regular_file(other)) continue;
+      if ((searched += file_size(other)) > kMaxSearchedBytes) return {};
+      std::erase_if(weights, [&](const fs::path& old) { return mentions(other, old.filename()); });
+    }
+  } catch (const std::runtime_error&) {
+    return {};
+  }
+  return weights;
+}
+
+}  // namespace
+
+const MappedFile& WeightSources::open(const std::string& location) {
+  if (const auto found = files_.find(location); found != files_.end()) return found->second;
+  const MappedFile file(find_weights(model_, location));
+  if (is_lfs_pointer(file.bytes())) fail("'{}' is {}", printable(location), kLfsPointer);
+  return files_.emplace(location, file).first->second;
+}
+
+WeightSink::WeightSink(const fs::path& model, std::string extension)
+    : stem_(weights_stem(model)),
+      extension_(std::move(extension)),
+      file_(model),
+      hash_(XXH3_createState(), [](XXH3_state_t* state) { XXH3_freeState(state); }) {
+  if (!hash_) throw std::bad_alloc();
+  XXH3_64bits_reset(hash_.get());
+}
+
+void WeightSink::write(std::string_view bytes) {
+  XXH3_64bits_update(hash_.get(), bytes.data(), bytes.size());
+  file_.write(bytes);
+}
+
+std::string WeightSink::finish() {
+  std::string name =
+      fmt::format("{}.{:0{}x}{}", stem_, XXH3_64bits_digest(hash_.get()), kHashDigits, extension_);
+  file_.rename_to(name);
+  return name;
+}
+
+void commit_model(AtomicFile& model, WeightSink* weights) {
+  const std::vector<fs::path> stale =
+      weights_only_of(model.destination(), weights ? weights->file().destination() : "");
+  if (weights) {
+    commit_together(weights->file(), model);
+  } else {
+    model.commit();
+  }
+  std::error_code ignored;
+  for (const fs::path& path : stale) remove(path, ignored);
+}
+
+void stream_tensor(const Tensor& tensor, FunctionRef<void(std::string_view)> write) {
+  constexpr size_t kStep = size_t{1} << 22;
+  const Tensor ready = tensor.resolved();
+  const std::string_view bytes = bytes_of(ready);
+  for (size_t start = 0; start < bytes.size(); start += kStep) {
+    const std::string_view part = bytes.substr(start, kStep);
+    write(part);
+    drop_mapped_pages(std::as_bytes(std::span(part)));
+  }
+}
+
+}  // namespace rw::io
