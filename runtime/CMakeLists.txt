@@ -1,0 +1,5 @@
+rwengine_library(rwengine_reference reference)
+target_link_libraries(rwengine_reference PUBLIC rwengine_graph rwengine_cpu_kernels)
+# GCC vectorises almost nothing at -O2 unless told that it may.
+target_compile_options(rwengine_reference PRIVATE -fno-math-errno -fno-trapping-math
+  $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)

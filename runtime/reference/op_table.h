@@ -1,0 +1,42 @@
+#pragma once
+
+#include <vector>
+
+#include "engine/graph/op_name.h"
+
+namespace rw::reference {
+
+class OpCall;
+
+/// A plain kernel: one standard op, in its opset 23 form, for every type and shape.
+using PlainKernel = void (*)(OpCall&);
+
+/// Null if the op has none. Control flow is the session's work.
+PlainKernel find_plain_kernel(OpName op);
+
+struct OpEntry {
+  const char* op;
+  PlainKernel kernel;
+};
+using OpEntries = std::vector<OpEntry>;
+
+// One family a file.
+OpEntries attention_ops();
+OpEntries binary_ops();
+OpEntries convolution_ops();
+OpEntries generator_ops();
+OpEntries indexing_ops();
+OpEntries loss_ops();
+OpEntries matrix_ops();
+OpEntries movement_ops();
+OpEntries normalization_ops();
+OpEntries ordering_ops();
+OpEntries pooling_ops();
+OpEntries quantization_ops();
+OpEntries recurrent_ops();
+OpEntries reduction_ops();
+OpEntries resampling_ops();
+OpEntries shape_ops();
+OpEntries unary_ops();
+
+}  // namespace rw::reference
