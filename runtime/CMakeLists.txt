@@ -3,3 +3,8 @@ target_link_libraries(rwengine_reference PUBLIC rwengine_graph rwengine_cpu_kern
 # GCC vectorises almost nothing at -O2 unless told that it may.
 target_compile_options(rwengine_reference PRIVATE -fno-math-errno -fno-trapping-math
   $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+
+rwengine_library(rwengine_runtime compile cpu execute tile)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+target_sources(rwengine_runtime PRIVATE ${sources})
+target_link_libraries(rwengine_runtime PUBLIC rwengine_reference rwengine_io)

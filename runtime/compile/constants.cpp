@@ -1,0 +1,75 @@
+#include "runtime/compile/constants.h"
+
+#include <algorithm>
+
+#include "engine/base/error.h"
+#include "engine/io/mapped_file.h"
+#include "engine/ops/fold.h"
+#include "runtime/reference/evaluator.h"
+
+namespace rw::runtime {
+namespace {
+
+/// Rules leave quantised weights alone. Here their values are all that matters, and as constants
+/// they can be packed.
+std::vector<Tensor> dequantize_weights(const Node& node, const std::vector<Tensor>& inputs) {
+  const Type& type = node.output()->type;
+  if (!type.sizes() || !is_float(type.dtype)) return {};
+  return {Tensor::deferred(type.dtype, *type.sizes(), [inputs, attributes = node.attributes] {
+    return reference_evaluator().evaluate("DequantizeLinear", inputs, attributes, 1)[0];
+  })};
+}
+
+Tensor evicting_sources(const Tensor& derived, const std::vector<Tensor>& sources) {
+  if (!derived.is_deferred() || derived.shares_bytes_with(sources[0])) return derived;
+  return Tensor::deferred(derived.dtype(), derived.sizes(), [derived, sources] {
+    Tensor computed = derived.resolved();
+    std::ranges::for_each(sources, evict);
+    return computed;
+  });
+}
+
+}  // namespace
+
+bool fold_in_place(const OpSet& ops, const Node& node) {
+  std::vector<Tensor> inputs, results;
+  bool all_constant = true;
+  for (const Value* input : node.inputs()) all_constant &= !input || input->is_constant;
+  if (!all_constant && !node.output()->elements) return false;
+  for (const Value* input : node.inputs()) inputs.push_back(input ? input->tensor : Tensor());
+  try {
+    results = all_constant && node.op == "DequantizeLinear"
+                  ? dequantize_weights(node, inputs)
+                  : fold_node(ops, reference_evaluator(), node, FoldBudget::Requested);
+  } catch (const Error&) {
+    // It may overflow on purpose, or lie in a branch that never runs.
+    return false;
+  }
+  if (results.empty()) return false;
+  for (Value* result : node.outputs()) {
+    const Tensor& tensor = results[result->index()];
+    result->tensor = inputs.empty() ? tensor : evicting_sources(tensor, inputs);
+    result->type = type_of(tensor);
+    result->is_constant = true;
+  }
+  std::ranges::for_each(inputs, evict);
+  return true;
+}
+
+void forget_folded(Graph& graph) {
+  for (const Node* node : graph.sorted_nodes()) {
+    for (Graph* subgraph : node->subgraphs()) forget_folded(*subgraph);
+    for (Value* result : node->outputs()) {
+      result->tensor = Tensor();
+      result->is_constant = false;
+    }
+  }
+}
+
+void evict(const Tensor& constant) {
+  constexpr size_t kWorthEvicting = 64 << 10;
+  if (constant.byte_size() < kWorthEvicting || constant.is_deferred()) return;
+  drop_mapped_pages({constant.bytes(), constant.byte_size()});
+}
+
+}  // namespace rw::runtime

@@ -1,0 +1,104 @@
+#include "runtime/compile/kernel_choices.h"
+
+#include <algorithm>
+
+#include "runtime/compile/compiler.h"
+#include "runtime/compile/constants.h"
+#include "runtime/compile/node_view.h"
+
+namespace rw::runtime {
+namespace {
+
+bool has_type_and_rank(const Value* value) {
+  return !value || (value->type.dtype != DType::Undefined && value->type.shape);
+}
+
+/// Kernels are told their results' sizes, so those must follow from what is known before they run.
+bool can_size_results(const CompileContext& context, const Node& node) {
+  if (!std::ranges::all_of(node.inputs(), has_type_and_rank) ||
+      !std::ranges::all_of(node.outputs(), has_type_and_rank)) {
+    return false;
+  }
+  const auto is_operand_dim = [&](Dim dim) {
+    return std::ranges::any_of(node.inputs(), [&](const Value* input) {
+      return input && std::ranges::count(*input->type.shape, dim) > 0;
+    });
+  };
+  const auto is_known = [&](Dim dim) {
+    return context.follows_from_inputs(dim) || is_operand_dim(dim);
+  };
+  for (const Value* result : node.outputs()) {
+    for (const Dim dim : *result->type.shape) {
+      if (!is_known(dim) && !std::ranges::all_of(dim.symbols(), is_known)) return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+std::shared_ptr<const KernelChoices> KernelChoices::bind(CompileContext& context,
+                                                         const Node& node) {
+  if (context.options.device == Device::Reference) return nullptr;
+  auto choices = std::make_shared<KernelChoices>(context, node);
+  return choices->first_ ? choices : nullptr;
+}
+
+KernelChoices::KernelChoices(CompileContext& context, const Node& node)
+    : context_(context), node_(node), candidates_(context.kernels_for(node)) {
+  if (candidates_.empty() || !can_size_results(context, node)) return;
+  for (const Value* input : node.inputs()) {
+    if (!input) continue;
+    for (const Dim dim : *input->type.shape)
+      is_data_dependent_ |= !context.follows_from_inputs(dim);
+  }
+  first_ = at(0);
+}
+
+const BoundKernel* KernelChoices::at(size_t rank) const {
+  if (rank == 0 && first_) return first_;
+  const std::lock_guard lock(context_.mutex);
+  while (bound_.size() <= rank && tried_ < candidates_.size()) bind_next();
+  return rank < bound_.size() ? bound_[rank].get() : nullptr;
+}
+
+void KernelChoices::bind_next() const {
+  const KernelDef& candidate = *candidates_[tried_++];
+  NodeView view(context_, node_);
+  std::unique_ptr<Kernel> kernel = candidate.bind(view);
+  if (!kernel) return;
+  for (size_t slot = 0; slot < node_.inputs().size(); ++slot) {
+    if (view.released()[slot]) evict(node_.input(slot)->tensor);
+  }
+  bound_.emplace_back(new BoundKernel{std::move(kernel), candidate.name.c_str(), view.released()});
+}
+
+const Program& KernelChoices::body(const Node& origin) const {
+  const std::lock_guard lock(context_.mutex);
+  if (!body_) body_ = compile_body(context_, node_, origin);
+  return *body_;
+}
+
+std::optional<int64_t> evaluate_result_dim(
+    const Node& node, Dim dim, FunctionRef<std::optional<int64_t>(const std::string&)> input_symbol,
+    FunctionRef<int64_t(size_t slot, size_t axis)> operand_size) {
+  if (const std::optional<int64_t> size = dim.evaluate(input_symbol)) return size;
+  const auto find_operand_dim = [&](FunctionRef<bool(Dim)> matches) -> std::optional<int64_t> {
+    for (size_t slot = 0; slot < node.inputs().size(); ++slot) {
+      if (!node.input(slot)) continue;
+      const Shape& shape = *node.input(slot)->type.shape;
+      const auto found = std::ranges::find_if(shape, matches);
+      if (found != shape.end()) return operand_size(slot, found - shape.begin());
+    }
+    return std::nullopt;
+  };
+  if (const auto size = find_operand_dim([&](Dim other) { return other == dim; })) return size;
+  return dim.evaluate([&](const std::string& name) {
+    const std::optional<int64_t> size = input_symbol(name);
+    return size ? size : find_operand_dim([&](Dim other) {
+      return other.symbol_name() && *other.symbol_name() == name;
+    });
+  });
+}
+
+}  // namespace rw::runtime

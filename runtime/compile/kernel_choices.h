@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+
+#include "runtime/compile/context.h"
+#include "runtime/compile/program.h"
+
+namespace rw::runtime {
+
+struct BoundKernel {
+  std::unique_ptr<Kernel> kernel;
+  const char* name;
+  /// By input slot: the constants that it does not read.
+  std::vector<bool> released;
+};
+
+/// The kernels that take one node, best first, and then its body. All but the first are prepared
+/// only once a session needs them, so that weights are not packed for kernels that never run.
+class KernelChoices {
+ public:
+  /// Null if no kernel takes the node.
+  static std::shared_ptr<const KernelChoices> bind(CompileContext& context, const Node& node);
+  KernelChoices(CompileContext& context, const Node& node);
+
+  /// Null past the last.
+  const BoundKernel* at(size_t rank) const;
+  const Program& body(const Node& origin) const;
+  /// Whether the node's sizes can change while those of the model's inputs do not.
+  bool is_data_dependent() const { return is_data_dependent_; }
+
+ private:
+  void bind_next() const;
+
+  CompileContext& context_;
+  const Node& node_;
+  bool is_data_dependent_ = false;
+  const BoundKernel* first_ = nullptr;
+  std::vector<const KernelDef*> candidates_;
+  mutable size_t tried_ = 0;
+  mutable std::vector<std::unique_ptr<BoundKernel>> bound_;
+  mutable std::optional<Program> body_;
+};
+
+/// A dim of the node's results, given a way to look up the symbols of the model's inputs and the
+/// sizes of the node's own. Empty if those do not settle it.
+std::optional<int64_t> evaluate_result_dim(
+    const Node& node, Dim dim, FunctionRef<std::optional<int64_t>(const std::string&)> input_symbol,
+    FunctionRef<int64_t(size_t slot, size_t axis)> operand_size);
+
+}  // namespace rw::runtime

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace rw::runtime {
+
+/// A session's memory. Each block goes to the lowest address where it fits, so the same requests
+/// give the same addresses, and from the second run on nothing is asked of the system.
+class Arena {
+ public:
+  using BlockId = int32_t;
+  static constexpr BlockId kNoBlock = -1;
+
+  Arena() = default;
+  Arena(const Arena&) = delete;
+  Arena& operator=(const Arena&) = delete;
+  ~Arena();
+
+  /// 64-byte aligned, with one holder.
+  BlockId allocate(size_t bytes);
+  std::byte* data(BlockId block) const { return blocks_[block].range.start; }
+  bool has_one_holder(BlockId block) const {
+    return block != kNoBlock && blocks_[block].holders == 1;
+  }
+  /// These two ignore `kNoBlock`.
+  void retain(BlockId block) {
+    if (block != kNoBlock) ++blocks_[block].holders;
+  }
+  void release(BlockId block) {
+    if (block != kNoBlock && --blocks_[block].holders == 0) free_block(block);
+  }
+  /// Frees every block, and keeps the memory.
+  void clear();
+  /// How much of the memory was ever handed out.
+  size_t used_bytes() const;
+
+ private:
+  struct Range {
+    size_t segment;
+    std::byte* start;
+    size_t size;
+  };
+  struct Block {
+    Range range;
+    int holders;
+  };
+  struct Segment {
+    std::byte* start;
+    size_t size, used;
+  };
+
+  void add_segment(size_t at_least);
+  void free_block(BlockId block);
+
+  std::vector<Segment> segments_;
+  /// By segment and address; no two touch.
+  std::vector<Range> gaps_;
+  std::vector<Block> blocks_;
+  std::vector<BlockId> spare_ids_;
+};
+
+}  // namespace rw::runtime

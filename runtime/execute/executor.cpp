@@ -1,0 +1,232 @@
+#include "runtime/execute/executor.h"
+
+#include <chrono>
+#include <cstring>
+
+#include "engine/base/text.h"
+#include "runtime/reference/op_call.h"
+
+namespace rw::runtime {
+namespace {
+
+/// An error that already names its node.
+class StepError : public Error {
+ public:
+  using Error::Error;
+};
+
+double seconds_now() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+void set_type(Slot& slot, DType dtype, std::span<const int64_t> sizes) {
+  slot.dtype = dtype;
+  slot.sizes.assign(sizes.begin(), sizes.end());
+}
+
+bool has_room_for(const Tensor& tensor, const Slot& slot) {
+  return tensor && tensor.dtype() == slot.dtype && tensor.count() == element_count(slot.sizes);
+}
+
+}  // namespace
+
+/// A plain kernel's call, whose memory is the session's.
+class Executor::PlainCall final : public reference::OpCall {
+ public:
+  PlainCall(Executor& executor, const StepSite& site)
+      : OpCall(executor.input_views(site), site.step.node->attributes, site.step.outputs.size(),
+               &executor.context_.workers.pool()),
+        executor_(executor),
+        site_(site) {}
+
+  void output_view(reference::IntSpan sizes) override {
+    const Slot& from = *site_.input(0);
+    Slot& to = site_.output(0);
+    set_type(to, from.dtype, sizes);
+    to.data = from.data;
+    executor_.arena_.retain(to.block = from.block);
+    is_view = true;
+    ++results;
+  }
+
+  bool is_view = false;
+  size_t results = 0;
+
+ private:
+  std::byte* allocate_output(size_t index, DType dtype, reference::IntSpan sizes,
+                             uint32_t overwritable) override {
+    reference::element_size(dtype);
+    set_type(site_.output(index), dtype, sizes);
+    executor_.place_result(site_, index, overwritable);
+    ++results;
+    return site_.output(index).data;
+  }
+
+  std::byte* allocate_scratch(size_t bytes) override {
+    return executor_.arena_.data(executor_.scratch_.emplace_back(executor_.arena_.allocate(bytes)));
+  }
+
+  Executor& executor_;
+  const StepSite& site_;
+};
+
+StepState& StepSite::state() const {
+  std::unique_ptr<StepState>& state = frame.states[index];
+  if (!state) state = std::make_unique<StepState>();
+  return *state;
+}
+
+void Executor::begin_sizes(std::span<const int64_t> symbols) {
+  symbols_.assign(symbols.begin(), symbols.end());
+  ++epoch_;
+  prologue_has_run_ = false;
+  arena_.clear();
+  scratch_.clear();
+}
+
+void Executor::run_model(Frame& frame, NamedTensors& outputs) {
+  const Program& program = *frame.program;
+  outputs_ = &outputs;
+  run_steps(frame, prologue_has_run_ ? program.prologue : 0, program.steps.size());
+  prologue_has_run_ = true;
+  deliver_outputs(frame);
+  for (const SlotId slot : program.final_releases) arena_.release(frame.slots[slot].block);
+}
+
+void Executor::deliver_outputs(const Frame& frame) {
+  for (size_t index = 0; index < outputs_->size(); ++index) {
+    const Slot& slot = frame.slots[frame.program->outputs[index]];
+    Tensor& tensor = (*outputs_)[index].tensor;
+    if (slot.dtype == DType::String) fail("outputs of strings are not supported");
+    if (!has_room_for(tensor, slot)) tensor = Tensor::allocate(slot.dtype, slot.sizes);
+    if (tensor.sizes() != slot.sizes) tensor = tensor.reshaped(slot.sizes);
+    if (tensor.bytes() != slot.data)
+      std::memcpy(tensor.mutable_bytes(), slot.data, tensor.byte_size());
+  }
+}
+
+void Executor::run_nested(Frame& frame, FunctionRef<void(size_t, const Slot&)> take) {
+  const Program& program = *frame.program;
+  run_steps(frame, 0, program.steps.size());
+  for (size_t i = 0; i < program.outputs.size(); ++i) take(i, frame.slots[program.outputs[i]]);
+  for (const SlotId slot : program.final_releases) arena_.release(frame.slots[slot].block);
+}
+
+void Executor::run_steps(Frame& frame, size_t begin, size_t end) {
+  for (size_t index = begin; index < end; ++index) {
+    const StepSite site{frame, frame.program->steps[index], index};
+    const double start = profile ? seconds_now() : 0;
+    try {
+      const Work work = run_step(site);
+      if (profile && work.kernel) record(site, work, start);
+    } catch (const StepError&) {
+      throw;
+    } catch (const std::bad_alloc&) {
+      throw;
+    } catch (const std::exception& error) {
+      const Step& step = site.step;
+      const std::string inner =
+          step.node == step.origin ? "" : ", in its " + printable(step.node->op.str());
+      throw StepError(fmt::format("{}{}: {}", describe(*step.origin), inner, error.what()));
+    }
+    for (const SlotId slot : site.step.releases) arena_.release(frame.slots[slot].block);
+  }
+}
+
+Executor::Work Executor::run_step(const StepSite& site) {
+  switch (site.step.kind) {
+    case Step::Kind::Sizes: return run_sizes(site);
+    case Step::Kind::Plain: return run_plain(site);
+    case Step::Kind::Tuned: return run_tuned(site);
+    default: run_control_flow(*this, site); return {};
+  }
+}
+
+void Executor::record(const StepSite& site, Work work, double start) {
+  const double duration = seconds_now() - start;
+  const std::string shapes = join(site.step.inputs, " ", [&](SlotId slot) {
+    return slot == kNoSlot ? "-" : to_string(site.frame.slots[slot].view().sizes);
+  });
+  profile->events.push_back({site.step.node->op.str(), describe(*site.step.origin), work.kernel,
+                             shapes, start, duration, work.flops});
+}
+
+Executor::Work Executor::run_sizes(const StepSite& site) {
+  const Value& known = *site.step.known;
+  int64_t numbers[kMaxKnownElements];
+  int64_t count = 0;
+  for (const Dim element : *known.elements) {
+    const auto number = evaluate(element);
+    if (!number) fail("cannot compute {} at these sizes", printable(to_string(element)));
+    numbers[count++] = *number;
+  }
+  reference::Dims sizes;
+  for (const Dim dim : *known.type.shape) sizes.push_back(dim.value());
+  allocate(site.output(0), known.type.dtype, sizes);
+  reference::convert(DType::I64, numbers, known.type.dtype, site.output(0).data, count);
+  return {"sizes"};
+}
+
+Executor::Work Executor::run_plain(const StepSite& site) {
+  PlainCall call(*this, site);
+  call.run(site.step.plain);
+  if (call.results < site.step.outputs.size())
+    fail("it gives only {}", counted(call.results, "result"));
+  for (; !scratch_.empty(); scratch_.pop_back()) arena_.release(scratch_.back());
+  return {call.is_view ? "view" : "plain", call.flops};
+}
+
+std::span<const TensorView> Executor::input_views(const StepSite& site) {
+  input_views_.clear();
+  for (const SlotId slot : site.step.inputs) {
+    input_views_.push_back(slot == kNoSlot ? TensorView{} : site.frame.slots[slot].view());
+  }
+  return input_views_;
+}
+
+std::optional<int64_t> Executor::input_symbol(const std::string& name) const {
+  const auto found = context_.input_symbols.find(name);
+  return found == context_.input_symbols.end() ? std::nullopt
+                                               : std::optional(symbols_[found->second]);
+}
+
+std::optional<int64_t> Executor::evaluate(Dim dim) const {
+  return dim.evaluate([&](const std::string& name) { return input_symbol(name); });
+}
+
+void Executor::allocate(Slot& slot, DType dtype, std::span<const int64_t> sizes) {
+  set_type(slot, dtype, sizes);
+  slot.block = arena_.allocate(byte_count(dtype, sizes));
+  slot.data = arena_.data(slot.block);
+}
+
+void Executor::share(const Slot& from, Slot& to) {
+  to = from;
+  arena_.retain(to.block);
+}
+
+void Executor::place_result(const StepSite& site, size_t place, uint32_t overwritable) {
+  Slot& slot = site.output(place);
+  if (const int32_t index = site.frame.program->slots[site.step.outputs[place]].model_output;
+      index >= 0) {
+    Tensor& tensor = (*outputs_)[index].tensor;
+    if (!has_room_for(tensor, slot)) tensor = Tensor::allocate(slot.dtype, slot.sizes);
+    slot.block = Arena::kNoBlock;
+    slot.data = tensor.mutable_bytes();
+    return;
+  }
+  for (uint32_t left = overwritable & site.step.dying_inputs; left != 0; left &= left - 1) {
+    const Slot& input = *site.input(std::countr_zero(left));
+    if (input.dtype != slot.dtype || !arena_.has_one_holder(input.block) ||
+        input.view().count() != element_count(slot.sizes)) {
+      continue;
+    }
+    arena_.retain(slot.block = input.block);
+    slot.data = input.data;
+    return;
+  }
+  slot.block = arena_.allocate(byte_count(slot.dtype, slot.sizes));
+  slot.data = arena_.data(slot.block);
+}
+
+}  // namespace rw::runtime

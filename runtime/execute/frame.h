@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "runtime/compile/program.h"
+#include "runtime/execute/arena.h"
+#include "runtime/kernel.h"
+
+namespace rw::runtime {
+
+struct BoundKernel;
+struct Frame;
+
+/// A value while running. It holds its arena block, if it has one, until it is released.
+struct Slot {
+  TensorView view() const { return {dtype, sizes, data}; }
+
+  DType dtype = DType::Undefined;
+  Arena::BlockId block = Arena::kNoBlock;
+  Sizes sizes;
+  std::byte* data = nullptr;
+};
+
+/// What a session remembers of a step that is more than a plain kernel.
+struct StepState {
+  /// The set of input sizes that `kernel` and `plan` are for.
+  uint64_t epoch = 0;
+  /// Null if all decline.
+  const BoundKernel* kernel = nullptr;
+  KernelPlan plan;
+  /// For the step's subgraphs, or its body.
+  std::vector<Frame> children;
+};
+
+/// A session's values for one program.
+struct Frame {
+  explicit Frame(const Program& of);
+
+  const Program* program;
+  std::vector<Slot> slots;
+  /// By step; made on first use.
+  std::vector<std::unique_ptr<StepState>> states;
+};
+
+}  // namespace rw::runtime
