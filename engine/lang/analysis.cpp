@@ -1,0 +1,104 @@
+#include "engine/lang/analysis.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+namespace rw::lang {
+namespace {
+
+void add_top_ops(const Expr& pattern, TopOps& top, std::map<const Definition*, TopOps>& callees) {
+  using enum Expr::Kind;
+  const auto merge = [&](const std::vector<OpName>& ops) {
+    for (const OpName op : ops) {
+      if (std::ranges::count(top.ops, op) == 0) top.ops.push_back(op);
+    }
+  };
+  switch (pattern.computed ? Literal : pattern.kind) {
+    case OpCall:
+      merge(pattern.ops);
+      if (pattern.optional_node) add_top_ops(pattern.children[0], top, callees);
+      return;
+    case PatternCall: {
+      const auto [entry, first] = callees.try_emplace(pattern.callee);
+      if (first) add_top_ops(root_clause(*pattern.callee).values[0], entry->second, callees);
+      const TopOps inner = entry->second;
+      merge(inner.ops);
+      if (!inner.may_be_bare) return;
+      top.may_be_bare = true;
+      for (const Expr& argument : pattern.children) add_top_ops(argument, top, callees);
+      return;
+    }
+    case Alternatives:
+      for (const Expr& child : pattern.children) add_top_ops(child, top, callees);
+      return;
+    case Bind: return add_top_ops(pattern.children[1], top, callees);
+    case Shared:
+    case Typed:
+    case Each: return add_top_ops(pattern.children[0], top, callees);
+    default: top.may_be_bare = true;
+  }
+}
+
+int depth_within(const Expr& pattern, int limit, std::map<const Definition*, int>& callees) {
+  int below = 0, own = pattern.kind == Expr::Kind::OpCall;
+  if (pattern.computed) return 0;
+  for (const Expr& child : pattern.children)
+    below = std::max(below, depth_within(child, limit, callees));
+  if (pattern.kind == Expr::Kind::PatternCall) {
+    const auto [entry, first] = callees.try_emplace(pattern.callee, limit);
+    for (const Clause& clause : pattern.callee->clauses) {
+      if (first && clause.kind == Clause::Kind::Match)
+        own += depth_within(clause.values[0], limit, callees);
+    }
+    own = first ? entry->second = own : entry->second;
+  }
+  return std::min(limit, own + below);
+}
+
+}  // namespace
+
+void for_each_expr(const Expr& expr, FunctionRef<void(const Expr&)> visit) {
+  visit(expr);
+  for (const Expr& child : expr.children) for_each_expr(child, visit);
+}
+
+void for_each_expr(const Definition& definition, FunctionRef<void(const Expr&)> visit) {
+  for (const Parameter& parameter : definition.parameters) {
+    if (parameter.default_value) for_each_expr(*parameter.default_value, visit);
+  }
+  for (const Clause& clause : definition.clauses) {
+    for (const Expr& target : clause.targets) for_each_expr(target, visit);
+    for (const Expr& value : clause.values) for_each_expr(value, visit);
+  }
+}
+
+std::vector<const Definition*> with_callees(const Definition& definition) {
+  std::vector<const Definition*> all{&definition};
+  std::set<const Definition*> seen{&definition};
+  for (size_t next = 0; next < all.size(); ++next) {
+    for_each_expr(*all[next], [&](const Expr& expr) {
+      if (expr.callee && seen.insert(expr.callee).second) all.push_back(expr.callee);
+    });
+  }
+  return all;
+}
+
+const Clause& root_clause(const Definition& definition) {
+  const auto is_match = [](const Clause& clause) { return clause.kind == Clause::Kind::Match; };
+  return *std::find_if(definition.clauses.rbegin(), definition.clauses.rend(), is_match);
+}
+
+TopOps top_ops(const Expr& pattern) {
+  TopOps top;
+  std::map<const Definition*, TopOps> callees;
+  add_top_ops(pattern, top, callees);
+  return top;
+}
+
+int pattern_depth(const Expr& pattern, int limit) {
+  std::map<const Definition*, int> callees;
+  return depth_within(pattern, limit, callees);
+}
+
+}  // namespace rw::lang

@@ -1,0 +1,165 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/lang/datum.h"
+#include "engine/lang/source.h"
+
+namespace rw::lang {
+
+struct Builtin;
+struct Definition;
+
+enum class Operator : uint8_t {
+  Or,
+  And,
+  Equal,
+  NotEqual,
+  Less,
+  LessEqual,
+  Greater,
+  GreaterEqual,
+  In,
+  NotIn,
+  Add,
+  Subtract,
+  Multiply,
+  Divide,
+  Modulo,
+};
+
+/// An expression or a pattern. The comments give `text` and the children.
+struct Expr {
+  enum class Kind : uint8_t {
+    Literal,
+    Name,           ///< text
+    Wildcard,       ///< `_`, and a left-out bound of a Range or part of a Typed
+    List,           ///< items
+    Comprehension,  ///< item, Loops
+    Loop,           ///< List of Names, source, condition if any
+    If,             ///< condition, then, else
+    Not,            ///< operand
+    Negate,         ///< operand
+    Binary,         ///< left, right
+    Field,          ///< text; object
+    Index,          ///< list, index
+    Range,          ///< list, from, to
+    Keyword,        ///< text; value. `slot` is the input that it names, or -1 for an attribute.
+    Spread,         ///< operand
+    Rest,           ///< a bare `...`
+    Call,           ///< callee, arguments. The checker turns it into one of the next six.
+    OpCall,         ///< `ops`; arguments
+    BuiltinCall,    ///< `builtin`; arguments
+    FunctionCall,   ///< `callee`; arguments
+    PatternCall,    ///< `callee`; arguments
+    DynamicCall,    ///< the op's name, arguments
+    With,           ///< result, Keywords
+    Count,          ///< `ops`
+    Optional,       ///< pattern
+    Const,          ///< pattern
+    Shared,         ///< pattern
+    Bind,           ///< Name, pattern
+    Typed,          ///< pattern, Types
+    Type,           ///< element type, shape
+    Alternatives,   ///< patterns
+    Each,           ///< pattern, shared Names. `slots` are all the names that the pattern binds.
+  };
+
+  Kind kind = Kind::Wildcard;
+  Span span;
+  std::vector<Expr> children;
+  std::string text;
+  Datum literal;
+  Operator op = Operator::Or;
+
+  // Set by the checker.
+  int slot = -1;
+  /// In a pattern: a value to compute and compare. `slots` are the names that it reads.
+  bool computed = false;
+  /// `Op?(...)`.
+  bool optional_node = false;
+  std::vector<int> slots;
+  std::vector<OpName> ops;
+  const Definition* callee = nullptr;
+  const Builtin* builtin = nullptr;
+};
+
+struct Clause {
+  enum class Kind : uint8_t { Match, Where, Let, Rewrite, Input, Const, Output, Expect };
+
+  Kind kind;
+  Span span;
+  /// The Names that receive results (the last may be a Spread), or what a rewrite replaces.
+  std::vector<Expr> targets;
+  /// For Input and Const: a Type, then the value if one is given.
+  std::vector<Expr> values;
+  /// An `expect` that is a pattern. Set by the checker.
+  bool is_pattern = false;
+};
+
+struct Parameter {
+  Span span;
+  std::string name;
+  Formal::Arity arity = Formal::Arity::Required;
+  /// Makes it an attribute of an op.
+  std::optional<Expr> default_value;
+  /// A pattern only reads it, so its argument is an expression. Set by the checker.
+  bool is_given = false;
+};
+
+struct Variable {
+  std::string name;
+  Span span;
+  int mentions = 1;
+};
+
+enum class Phase : uint8_t { Simplify, Fuse, Lower };
+
+/// A rule, pattern, function, op, extension attribute or test.
+struct Definition {
+  enum class Kind : uint8_t {
+    Rule,
+    Pattern,
+    Function,
+    Op,
+    Attr,
+    Test,
+    Fuse,  ///< Until it is loaded; then a Rule with parameters, beside an Op.
+  };
+
+  Kind kind = Kind::Rule;
+  std::string name;
+  Span span, name_span;
+  /// The `///` comment before it.
+  std::string doc;
+  std::vector<Parameter> parameters;
+  /// A body written `= E` is one Match clause in a pattern or `fuse`, and else one Output clause.
+  std::vector<Clause> clauses;
+  /// The ops of an extension attribute.
+  std::vector<Expr> hosts;
+  std::vector<Definition> tests;
+  int priority = 0;
+  Phase phase = Phase::Fuse;
+  /// If not empty, a rule takes part only under this target.
+  std::string target;
+
+  // Set by the checker.
+  /// By slot; the parameters come first.
+  std::vector<Variable> variables;
+  /// For the op of a `fuse`: its rule, whose text defines both.
+  const Definition* written_as = nullptr;
+};
+
+/// One `.rw` file.
+struct Module {
+  Source source;
+  /// String literals.
+  std::vector<Expr> import_paths;
+  std::vector<std::shared_ptr<const Module>> imports;
+  std::deque<Definition> definitions;
+};
+
+}  // namespace rw::lang

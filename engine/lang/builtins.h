@@ -1,0 +1,22 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "engine/lang/datum.h"
+
+namespace rw::lang {
+
+class Interpreter;
+
+struct Builtin {
+  std::string_view name;
+  size_t least_arguments, most_arguments;
+  /// Null for `known`, which the interpreter evaluates itself.
+  Datum (*call)(Interpreter&, const Datum::List& arguments);
+};
+
+std::span<const Builtin> builtins();
+Datum call_builtin(const Builtin& builtin, Interpreter& interpreter, const Datum::List& arguments);
+
+}  // namespace rw::lang

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "engine/ops/schema.h"
+
+namespace rw::lang {
+
+/// What a name or an expression stands for while a rule runs. Copies are cheap.
+class Datum {
+ public:
+  using List = std::vector<Datum>;
+  struct Unbound {};
+  struct None {};
+  struct Integer {
+    Dim dim;
+    /// Above 0 for an axis, which compares modulo this rank.
+    int axis_rank = 0;
+  };
+  /// A pattern's parameter is its caller's name.
+  struct Alias {
+    Datum* target;
+  };
+
+  Datum() = default;
+  Datum(None none) : state_(none) {}
+  Datum(Integer integer) : state_(integer) {}
+  Datum(Alias alias) : state_(alias) {}
+  Datum(Dim dim) : state_(Integer{dim}) {}
+  Datum(int64_t integer) : Datum(Dim(integer)) {}
+  explicit Datum(bool truth) : state_(truth) {}
+  Datum(double number) : state_(number) {}
+  Datum(DType dtype) : state_(dtype) {}
+  /// Null gives `none`.
+  Datum(Value* value) { value ? void(state_ = value) : void(state_ = None{}); }
+  Datum(std::string text) : state_(std::make_shared<const std::string>(std::move(text))) {}
+  Datum(List items);
+  Datum(Attributes attributes)
+      : state_(std::make_shared<const Attributes>(std::move(attributes))) {}
+  /// For attributes with no other form here: tensors and graphs.
+  explicit Datum(std::shared_ptr<const Attribute> attribute) : state_(std::move(attribute)) {}
+
+  /// Each of these is null when the datum is of another kind.
+  template <class T>
+  const T* as() const {
+    return std::get_if<T>(&state_);
+  }
+  const std::string* text() const { return shared<std::string>(); }
+  const List* list() const {
+    const Nested* nested = shared<Nested>();
+    return nested ? &nested->items : nullptr;
+  }
+  const Attributes* attributes() const { return shared<Attributes>(); }
+  const Attribute* attribute() const { return shared<Attribute>(); }
+  Value* value() const { return as<Value*>() ? *as<Value*>() : nullptr; }
+  bool is_bound() const { return !as<Unbound>(); }
+  /// A name that nothing bound reads as `none`.
+  bool is_none() const { return as<None>() || as<Unbound>(); }
+
+  /// These convert where nothing is lost, and otherwise throw.
+  Dim to_dim() const;
+  int64_t to_integer() const;
+  double to_number() const;
+  bool to_bool() const;
+  DType to_dtype() const;
+  Value& to_value() const;
+  const List& to_list() const;
+
+ private:
+  struct Nested {
+    List items;
+    int depth;
+    int64_t leaves;
+  };
+  template <class T>
+  const T* shared() const {
+    const auto* pointer = as<std::shared_ptr<const T>>();
+    return pointer ? pointer->get() : nullptr;
+  }
+
+  std::variant<Unbound, None, bool, Integer, double, DType, Value*, Alias,
+               std::shared_ptr<const std::string>, std::shared_ptr<const Nested>,
+               std::shared_ptr<const Attributes>, std::shared_ptr<const Attribute>>
+      state_;
+};
+
+/// The names of one rule, pattern, function or test, by slot.
+using Frame = std::vector<Datum>;
+
+inline Datum& cell(Frame& frame, int slot) {
+  const auto* alias = frame[slot].as<Datum::Alias>();
+  return alias ? *alias->target : frame[slot];
+}
+
+template <class Range>
+Datum list_of(const Range& items) {
+  return Datum::List(items.begin(), items.end());
+}
+
+/// Empty where symbolic dims leave it open.
+std::optional<bool> compare_equal(const Datum& a, const Datum& b);
+std::string to_string(const Datum& datum);
+
+}  // namespace rw::lang

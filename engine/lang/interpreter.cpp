@@ -1,0 +1,296 @@
+#include "engine/lang/interpreter.h"
+
+#include <algorithm>
+
+#include "engine/lang/builtins.h"
+#include "engine/lang/conversion.h"
+#include "engine/lang/op_call.h"
+#include "engine/lang/operators.h"
+
+namespace rw::lang {
+namespace {
+
+constexpr int64_t kMaxEvaluationSteps = 10'000'000;
+constexpr int kMaxEvaluationDepth = 1000;
+
+/// Gives a variable another value until the end of the scope.
+template <class T>
+class Scoped {
+ public:
+  Scoped(T& variable, T value) : variable_(variable), saved_(std::exchange(variable, value)) {}
+  ~Scoped() { variable_ = saved_; }
+
+ private:
+  T& variable_;
+  T saved_;
+};
+
+Datum read_field(const std::string& field, const Datum& object) {
+  Value& value = object.to_value();
+  if (field == "value") return contents_of(value);
+  if (field == "dtype") {
+    if (value.type.dtype == DType::Undefined) fail("the element type is not known");
+    return value.type.dtype;
+  }
+  if (field == "shape" || field == "rank") {
+    if (!value.type.shape) fail("the rank is not known");
+    return field == "shape" ? list_of(*value.type.shape) : Datum(int64_t{value.type.rank()});
+  }
+  const Node* node = value.producer();
+  if (!node) return Datum::None{};
+  if (field == "op") return node->op.str();
+  return field == "inputs" ? list_of(node->inputs()) : Datum(node->attributes);
+}
+
+Datum item_at(const Datum::List& items, int64_t index) {
+  if (index < -std::ssize(items) || index >= std::ssize(items)) {
+    fail("index {} is outside a list of {}", index, items.size());
+  }
+  return items[index < 0 ? index + std::ssize(items) : index];
+}
+
+Datum items_between(const Datum::List& items, const Datum& from, const Datum& to) {
+  const int64_t size = std::ssize(items);
+  const auto place = [&](const Datum& bound, int64_t fallback) {
+    const int64_t index = bound.is_none() ? fallback : bound.to_integer();
+    return std::clamp<int64_t>(index < 0 ? index + size : index, 0, size);
+  };
+  const int64_t first = place(from, 0);
+  return Datum::List(items.begin() + first, items.begin() + std::max(first, place(to, size)));
+}
+
+Datum::List unpack(const Datum& datum, size_t count) {
+  if (count == 1) return {datum};
+  if (!datum.list() || datum.list()->size() != count)
+    fail("expected {} values, found {}", count, to_string(datum));
+  return *datum.list();
+}
+
+void assign(const Expr& target, Datum datum, Frame& frame) {
+  const Expr& name = target.kind == Expr::Kind::Spread ? target.children[0] : target;
+  if (name.slot >= 0) cell(frame, name.slot) = std::move(datum);
+}
+
+}  // namespace
+
+void Interpreter::charge(int64_t steps) {
+  steps_ += std::min(steps, kMaxEvaluationSteps + 1);
+  if (steps_ <= kMaxEvaluationSteps && depth_ <= kMaxEvaluationDepth) return;
+  const std::string where = function_ ? fmt::format(" in '{}'", function_->name) : "";
+  throw BudgetError(current_->span.report(
+      "error",
+      depth_ > kMaxEvaluationDepth
+          ? fmt::format("evaluation nests more than {} deep{}", kMaxEvaluationDepth, where)
+          : fmt::format("evaluation takes more than {} steps{}", kMaxEvaluationSteps, where)));
+}
+
+bool Interpreter::settle(std::optional<bool> outcome) {
+  if (!outcome && !open_) open_ = current_;
+  return outcome.value_or(false);
+}
+
+Datum Interpreter::evaluate(const Expr& expr, Frame& frame, size_t results) {
+  const Scoped<const Expr*> none_open(open_, nullptr);
+  try {
+    Datum result = visit(expr, frame, results);
+    if (!open_) return result;
+  } catch (const EvaluationError&) {
+    if (!open_) throw;
+  }
+  throw EvaluationError(open_->span, "this can be neither proved nor refuted");
+}
+
+std::optional<bool> Interpreter::decide(const Expr& condition, Frame& frame) {
+  const Scoped<const Expr*> none_open(open_, nullptr);
+  const Datum truth = visit(condition, frame);
+  last_open_ = open_;
+  if (open_) return std::nullopt;
+  try {
+    return truth.to_bool();
+  } catch (const Error& error) {
+    throw EvaluationError(condition.span, error.what());
+  }
+}
+
+Datum::List Interpreter::evaluate_let(const Clause& let, Frame& frame) {
+  const bool spread = let.targets.back().kind == Expr::Kind::Spread;
+  const size_t count = let.targets.size();
+  // Inside a function, an open comparison is the caller's to deal with.
+  const Datum all = depth_ > 0 ? visit(let.values[0], frame, spread ? 0 : count)
+                               : evaluate(let.values[0], frame, spread ? 0 : count);
+  try {
+    if (!spread) return unpack(all, count);
+    const Datum::List& list = all.to_list();
+    Datum::List values;
+    for (size_t i = 0; i + 1 < count; ++i) values.push_back(item_at(list, static_cast<int64_t>(i)));
+    values.push_back(items_between(list, std::ssize(values), Datum::None{}));
+    return values;
+  } catch (const Error& error) {
+    throw EvaluationError(let.span, error.what());
+  }
+}
+
+void Interpreter::run_let(const Clause& let, Frame& frame) {
+  Datum::List values = evaluate_let(let, frame);
+  for (size_t i = 0; i < values.size(); ++i) assign(let.targets[i], std::move(values[i]), frame);
+}
+
+Datum Interpreter::run_body(const Definition& definition, Frame& frame, size_t results) {
+  for (const Clause& clause : definition.clauses) {
+    if (clause.kind == Clause::Kind::Let) run_let(clause, frame);
+  }
+  const std::vector<Expr>& outputs = definition.clauses.back().values;
+  const auto output = [&](const Expr& expr, size_t count) {
+    return depth_ > 0 ? visit(expr, frame, count) : evaluate(expr, frame, count);
+  };
+  if (outputs.size() == 1) return output(outputs[0], results);
+  Datum::List all;
+  for (const Expr& expr : outputs) all.push_back(output(expr, 1));
+  return all;
+}
+
+Datum Interpreter::visit(const Expr& expr, Frame& frame, size_t results) {
+  if (expr.kind == Expr::Kind::Literal) return expr.literal;
+  const Scoped<int> deeper(depth_, depth_ + 1);
+  const Scoped<const Expr*> here(current_, &expr);
+  charge(1);
+  try {
+    return dispatch(expr, frame, results);
+  } catch (const EvaluationError&) {
+    throw;
+  } catch (const BudgetError&) {
+    throw;
+  } catch (const Error& error) {
+    throw EvaluationError(expr.span, error.what());
+  }
+}
+
+Datum Interpreter::dispatch(const Expr& expr, Frame& frame, size_t results) {
+  using enum Expr::Kind;
+  const auto child = [&](size_t index) { return visit(expr.children[index], frame); };
+  switch (expr.kind) {
+    case Name: return cell(frame, expr.slot).is_bound() ? cell(frame, expr.slot) : Datum::None{};
+    case Wildcard: return Datum::None{};
+    case List: return items(expr.children, frame);
+    case Comprehension: {
+      Datum::List all;
+      loop(expr, 1, frame, all);
+      return all;
+    }
+    case If: return visit(expr.children[child(0).to_bool() ? 1 : 2], frame, results);
+    case Not: return Datum(!child(0).to_bool());
+    case Negate: return calculate(Operator::Multiply, child(0), int64_t{-1});
+    case Binary: return binary(expr, frame);
+    case Field: return read_field(expr.text, child(0));
+    case Index: return item_at(child(0).to_list(), child(1).to_integer());
+    case Range: {
+      Datum part = items_between(child(0).to_list(), child(1), child(2));
+      charge(std::ssize(*part.list()));
+      return part;
+    }
+    case Count: {
+      const auto counts = [&](const Node* node) {
+        return std::ranges::count(expr.ops, node->op) > 0;
+      };
+      return int64_t{std::ranges::count_if(builder_.graph().sorted_nodes(), counts)};
+    }
+    case BuiltinCall:
+      if (!expr.builtin->call) return Datum(decide(expr.children[0], frame) == true);
+      return call_builtin(*expr.builtin, *this, items(expr.children, frame));
+    case FunctionCall: return call_function(expr, frame, results);
+    default: return call_op(expr, frame, results);
+  }
+}
+
+Datum::List Interpreter::items(std::span<const Expr> exprs, Frame& frame) {
+  Datum::List all;
+  all.reserve(exprs.size());
+  for (const Expr& expr : exprs) {
+    if (expr.kind != Expr::Kind::Spread) {
+      all.push_back(visit(expr, frame));
+      continue;
+    }
+    const Datum spread = visit(expr.children[0], frame, 0);
+    charge(std::ssize(spread.to_list()));
+    all.insert(all.end(), spread.list()->begin(), spread.list()->end());
+  }
+  return all;
+}
+
+void Interpreter::loop(const Expr& comprehension, size_t level, Frame& frame, Datum::List& into) {
+  if (level == comprehension.children.size()) {
+    into.push_back(visit(comprehension.children[0], frame));
+    return;
+  }
+  const Scoped<int> deeper(depth_, depth_ + 1);
+  const std::vector<Expr>& parts = comprehension.children[level].children;
+  const std::vector<Expr>& names = parts[0].children;
+  const Datum source = visit(parts[1], frame);
+  for (const Datum& item : source.to_list()) {
+    charge(1);
+    Datum::List values = unpack(item, names.size());
+    for (size_t i = 0; i < names.size(); ++i) assign(names[i], std::move(values[i]), frame);
+    if (parts.size() == 2 || visit(parts[2], frame).to_bool())
+      loop(comprehension, level + 1, frame, into);
+  }
+}
+
+Datum Interpreter::binary(const Expr& expr, Frame& frame) {
+  const Datum left = visit(expr.children[0], frame);
+  if (expr.op == Operator::And || expr.op == Operator::Or) {
+    const bool settled = left.to_bool() == (expr.op == Operator::Or);
+    return Datum((settled ? left : visit(expr.children[1], frame)).to_bool());
+  }
+  const Datum right = visit(expr.children[1], frame);
+  for (const Datum* side : {&left, &right}) {
+    charge(side->list() ? std::ssize(*side->list()) : side->text() ? std::ssize(*side->text()) : 0);
+  }
+  return expr.op >= Operator::Add ? calculate(expr.op, left, right)
+                                  : Datum(settle(compare(expr.op, left, right)));
+}
+
+Datum Interpreter::call_function(const Expr& call, Frame& frame, size_t results) {
+  const Definition& function = *call.callee;
+  Frame inner = items(call.children, frame);
+  if (inner.size() != function.parameters.size()) {
+    fail("'{}' takes {} arguments, found {}", function.name, function.parameters.size(),
+         inner.size());
+  }
+  inner.resize(function.variables.size());
+  const Scoped<const Definition*> inside(function_, &function);
+  return run_body(function, inner, results);
+}
+
+Datum Interpreter::call_op(const Expr& call, Frame& frame, size_t results) {
+  constexpr int64_t kStepsPerNode = 100;
+  charge(kStepsPerNode);
+  std::span<const Expr> arguments = call.children;
+  std::optional<OpCall> pending;
+  if (call.kind == Expr::Kind::OpCall) {
+    pending.emplace(builder_, call.ops[0]);
+  } else {
+    const Datum head = visit(arguments[0], frame);
+    arguments = arguments.subspan(1);
+    if (call.kind == Expr::Kind::DynamicCall) {
+      if (!head.text()) fail("expected an op, found {}", to_string(head));
+      pending.emplace(builder_, *head.text());
+    } else {
+      const Node* node = head.to_value().producer();
+      if (!node) fail("{} is not the result of an op", to_string(head));
+      pending.emplace(builder_, *node);
+    }
+  }
+  for (const Expr& argument : arguments) {
+    if (argument.kind == Expr::Kind::Keyword) {
+      pending->set(argument.text, visit(argument.children[0], frame));
+    } else if (argument.kind == Expr::Kind::Spread) {
+      pending->spread(visit(argument.children[0], frame, 0));
+    } else {
+      pending->add_input(visit(argument, frame));
+    }
+  }
+  const std::vector<Value*> values = pending->build(results);
+  return results == 1 ? Datum(values[0]) : list_of(values);
+}
+
+}  // namespace rw::lang

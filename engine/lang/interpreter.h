@@ -1,0 +1,66 @@
+#pragma once
+
+#include "engine/base/error.h"
+#include "engine/lang/ast.h"
+#include "engine/ops/builder.h"
+
+namespace rw::lang {
+
+/// An expression has no value here. In a rule, that only refuses the match.
+class EvaluationError : public Error {
+ public:
+  EvaluationError(Span span, std::string reason) : Error(reason), span(span) {}
+  Span span;
+};
+
+/// A limit on work ran out. Unlike other errors, this ends the whole run.
+class BudgetError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Evaluates expressions. Op calls add nodes or constants through the builder.
+class Interpreter {
+ public:
+  explicit Interpreter(Builder& builder) : builder_(builder) {}
+
+  Builder& builder() const { return builder_; }
+  /// Starts a new budget of steps.
+  void restart() { steps_ = 0; }
+
+  /// `results` is how many an op call should give; any number but 1 gives a list, and 0 leaves it
+  /// to the op. Throws an EvaluationError, also if a comparison was left open.
+  Datum evaluate(const Expr& expr, Frame& frame, size_t results = 1);
+  /// Empty if a comparison was left open; `open_comparison` then says which.
+  std::optional<bool> decide(const Expr& condition, Frame& frame);
+  const Expr* open_comparison() const { return last_open_; }
+  /// The values of a `let`, one for each of its targets.
+  Datum::List evaluate_let(const Clause& let, Frame& frame);
+  void run_let(const Clause& let, Frame& frame);
+  /// The `let` lines and then the `output` of a function or an op.
+  Datum run_body(const Definition& definition, Frame& frame, size_t results);
+
+  /// For builtins: the outcome of a comparison, which is noted if it is open.
+  bool settle(std::optional<bool> outcome);
+  /// For builtins: counts work against the budget.
+  void charge(int64_t steps);
+
+ private:
+  Datum visit(const Expr& expr, Frame& frame, size_t results = 1);
+  Datum dispatch(const Expr& expr, Frame& frame, size_t results);
+  Datum::List items(std::span<const Expr> exprs, Frame& frame);
+  void loop(const Expr& comprehension, size_t level, Frame& frame, Datum::List& into);
+  Datum binary(const Expr& expr, Frame& frame);
+  Datum call_function(const Expr& call, Frame& frame, size_t results);
+  Datum call_op(const Expr& call, Frame& frame, size_t results);
+
+  Builder& builder_;
+  int64_t steps_ = 0;
+  int depth_ = 0;
+  const Expr* current_ = nullptr;
+  const Expr* open_ = nullptr;
+  const Expr* last_open_ = nullptr;
+  const Definition* function_ = nullptr;
+};
+
+}  // namespace rw::lang

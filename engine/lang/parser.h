@@ -1,0 +1,18 @@
+#pragma once
+
+#include <memory>
+
+#include "engine/lang/ast.h"
+
+namespace rw::lang {
+
+/// How deep brackets, conditionals and chains of operators may nest.
+constexpr int kMaxNesting = 200;
+
+/// The items that parse. After a syntax error it goes on at the next item.
+std::shared_ptr<Module> parse(Source source, Diagnostics& diagnostics);
+
+/// Every token and comment, in order.
+std::vector<Span> tokenize(const Source& source);
+
+}  // namespace rw::lang

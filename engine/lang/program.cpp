@@ -1,0 +1,113 @@
+#include "engine/lang/program.h"
+
+#include <strings.h>
+
+#include <algorithm>
+
+#include "engine/base/error.h"
+#include "engine/base/text.h"
+#include "engine/base/text_file.h"
+#include "engine/lang/definitions.h"
+#include "engine/lang/loader.h"
+#include "engine/lang/saved_definition.h"
+
+namespace rw::lang {
+namespace {
+
+namespace fs = std::filesystem;
+
+Source read_source(const fs::path& path) {
+  constexpr size_t kMaxSourceBytes = 16 << 20;
+  std::error_code unsized;
+  if (const auto size = fs::file_size(path, unsized); !unsized && size > kMaxSourceBytes) {
+    fail("{} is too large for a rule file (over {} MiB)", printable(path.string()),
+         kMaxSourceBytes >> 20);
+  }
+  return {path.string(), read_text_file(path)};
+}
+
+void add_rules(Program& program, Diagnostics& diagnostics) {
+  std::map<std::string, const Definition*> by_name;
+  for (const auto& module : program.modules) {
+    for (const Definition& rule : module->definitions) {
+      if (rule.kind != Definition::Kind::Rule) continue;
+      const Definition& first = *by_name.try_emplace(rule.name, &rule).first->second;
+      if (&first == &rule) {
+        program.rules.push_back(&rule);
+      } else if (std::tie(first.phase, first.priority, first.target) !=
+                     std::tie(rule.phase, rule.priority, rule.target) ||
+                 fingerprint_of(first, program.ops) != fingerprint_of(rule, program.ops)) {
+        diagnostics.error(rule.name_span,
+                          fmt::format("there is already a different rule '{}'", rule.name),
+                          first.name_span, "the other rule");
+      }
+    }
+  }
+}
+
+Program load_files(const std::vector<fs::path>& files, const Loader::Reader& read) {
+  Loader loader(shipped_ops(), Authority::User, read);
+  Program program{.ops = shipped_ops()};
+  for (const fs::path& file : files) {
+    const Loader::Loaded& loaded = loader.load(file);
+    if (loaded.failed || std::ranges::count(program.modules, loaded.module) > 0) continue;
+    program.modules.push_back(loaded.module);
+    program.ops.merge(loaded.scope.ops);
+  }
+  add_rules(program, loader.diagnostics);
+  loader.diagnostics.raise();
+  return program;
+}
+
+void collect_rules(const Module& module, std::set<const Module*>& seen,
+                   std::vector<const Definition*>& rules) {
+  if (!seen.insert(&module).second) return;
+  for (const auto& imported : module.imports) collect_rules(*imported, seen, rules);
+  for (const Definition& definition : module.definitions) {
+    if (definition.kind == Definition::Kind::Rule) rules.push_back(&definition);
+  }
+}
+
+}  // namespace
+
+std::vector<fs::path> find_rule_files(const std::vector<std::string>& paths) {
+  std::vector<fs::path> files;
+  for (const std::string& path : paths) {
+    if (!fs::is_directory(path)) {
+      files.emplace_back(path);
+      continue;
+    }
+    const auto first = std::ssize(files);
+    for (auto entry = fs::recursive_directory_iterator(path);
+         entry != fs::recursive_directory_iterator(); ++entry) {
+      if (entry->path().filename().string().starts_with('.')) {
+        entry.disable_recursion_pending();  // editors' and macOS's side files, .git
+      } else if (strcasecmp(entry->path().extension().c_str(), ".rw") == 0 &&
+                 !entry->is_directory()) {
+        files.push_back(entry->path());
+      }
+    }
+    if (std::ssize(files) == first) fail("there is no .rw file in {}", printable(path));
+    std::sort(files.begin() + first, files.end());
+  }
+  return files;
+}
+
+Program load_program(const std::vector<std::string>& paths) {
+  return load_files(find_rule_files(paths), read_source);
+}
+
+Program load_program_text(const Source& source) {
+  return load_files({source.name}, [&](const fs::path& path) {
+    return path == source.name ? source : read_source(path);
+  });
+}
+
+std::vector<const Definition*> rules_with_imports(const Module& module) {
+  std::set<const Module*> seen;
+  std::vector<const Definition*> rules;
+  collect_rules(module, seen, rules);
+  return rules;
+}
+
+}  // namespace rw::lang

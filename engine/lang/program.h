@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <vector>
+
+#include "engine/lang/ast.h"
+#include "engine/ops/op_set.h"
+
+namespace rw::lang {
+
+/// The checked contents of some `.rw` files.
+struct Program {
+  /// The files asked for, in order. What they import hangs below them.
+  std::vector<std::shared_ptr<const Module>> modules;
+  /// The rules of those files, in source order.
+  std::vector<const Definition*> rules;
+  /// The standard and shipped ops, and those that the files define or import.
+  OpSet ops;
+};
+
+/// The files, and the `.rw` files in the folders and below, sorted by name.
+std::vector<std::filesystem::path> find_rule_files(const std::vector<std::string>& paths);
+
+/// Throws one Error with every fault found.
+Program load_program(const std::vector<std::string>& paths);
+/// The same for text in memory. Its name places its imports.
+Program load_program_text(const Source& source);
+
+/// The rules of a file's imports and then its own.
+std::vector<const Definition*> rules_with_imports(const Module& module);
+
+}  // namespace rw::lang

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "engine/lang/ast.h"
+
+namespace antlr4 {
+class ParserRuleContext;
+}
+
+namespace rw::lang {
+
+/// A mistake that ends the item being read.
+struct SyntaxError {
+  Span span;
+  std::string message;
+};
+
+/// Turns the parse trees of a file's items, in order, into its definitions.
+class ModuleAssembler {
+ public:
+  explicit ModuleAssembler(Module& module) : module_(module) {}
+
+  /// Throws a SyntaxError.
+  void add(antlr4::ParserRuleContext& item, std::string doc);
+
+ private:
+  Module& module_;
+  std::optional<Phase> phase_;
+  std::string target_;
+};
+
+}  // namespace rw::lang
