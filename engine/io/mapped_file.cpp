@@ -116,7 +116,7 @@ Tensor tensor_from_bytes(DType dtype, Sizes sizes, std::string_view bytes) {
          bytes.size());
   }
   Tensor tensor = Tensor::allocate(dtype, std::move(sizes));
-  std::ranges::copy(bytes, tensor.mutable_data<char>());
+  bytes.copy(tensor.mutable_data<char>(), bytes.size());
   return tensor;
 }
 

@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 
 constexpr size_t kHashDigits = 16;
 /// More than this is not searched for mentions of old weights, which then stay.
-constexpr uint64_t kMaxSearchedBytes = uint64_t{1} << 31;
+constexpr uint64_t kMaxSearchedBytes = uint64_t{1} << 32;
 
 bool lies_in(const fs::path& path, const fs::path& folder) {
   const fs::path relative = path.lexically_relative(folder);
@@ -51,22 +51,32 @@ std::string weights_stem(const fs::path& model) {
   return stem;
 }
 
-bool is_our_weights_name(std::string_view name, const std::string& stem) {
+std::string weights_extension(const fs::path& model) {
+  return extension_of(model) == ".json" ? ".safetensors" : ".data";
+}
+
+bool is_our_weights_name(std::string_view name, const fs::path& model) {
+  const std::string stem = weights_stem(model);
   if (!name.starts_with(stem + ".")) return false;
   name.remove_prefix(stem.size() + 1);
   if (name.find_first_not_of("0123456789abcdef") != kHashDigits) return false;
-  return name.substr(kHashDigits) == ".safetensors" || name.substr(kHashDigits) == ".data";
+  return name.substr(kHashDigits) == weights_extension(model);
 }
 
 /// Also in UTF-16, in which an editor may have saved a copy of a graph.
 bool mentions(const fs::path& file, const std::string& name) {
-  const MappedFile mapped(file);
-  const auto holds = [&](const std::string& text) {
-    const std::string_view bytes = mapped.bytes();
-    return !bytes.empty() && memmem(bytes.data(), bytes.size(), text.data(), text.size());
-  };
+  constexpr size_t kStep = size_t{1} << 24;
   const auto letter = [](char one) { return std::string(1, one); };
-  return holds(name) || holds(join(name, std::string_view("\0", 1), letter));
+  const std::string wide = join(name, std::string_view("\0", 1), letter);
+  const MappedFile mapped(file);
+  for (size_t start = 0; start < mapped.bytes().size(); start += kStep) {
+    const std::string_view part = mapped.bytes().substr(start, kStep + wide.size());
+    for (const std::string* text : {&name, &wide}) {
+      if (memmem(part.data(), part.size(), text->data(), text->size())) return true;
+    }
+    drop_mapped_pages(std::as_bytes(std::span(part)));
+  }
+  return false;
 }
 
 /// The weights that only the present `model` file needs. Any doubt keeps them out of the list.
@@ -74,11 +84,10 @@ std::vector<fs::path> weights_only_of(const fs::path& model, const fs::path& kep
   std::vector<fs::path> weights, others;
   try {
     if (!exists(model)) return {};
-    const std::string stem = weights_stem(model);
     for (const fs::directory_entry& entry : fs::directory_iterator(folder_of(model))) {
       const fs::path name = entry.path().filename();
       if (name == model.filename() || name == kept.filename()) continue;
-      if (!is_our_weights_name(name.string(), stem)) {
+      if (!is_our_weights_name(name.string(), model)) {
         others.push_back(entry.path());
       } else if (mentions(model, name.string())) {
         weights.push_back(entry.path());
@@ -107,9 +116,9 @@ const MappedFile& WeightSources::open(const std::string& location) {
   return files_.emplace(location, file).first->second;
 }
 
-WeightSink::WeightSink(const fs::path& model, std::string extension)
+WeightSink::WeightSink(const fs::path& model)
     : stem_(weights_stem(model)),
-      extension_(std::move(extension)),
+      extension_(weights_extension(model)),
       file_(model),
       hash_(XXH3_createState(), [](XXH3_state_t* state) { XXH3_freeState(state); }) {
   if (!hash_) throw std::bad_alloc();

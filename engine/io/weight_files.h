@@ -31,7 +31,7 @@ class WeightSources {
 /// the contents, they never replace other weights that an earlier model file needs.
 class WeightSink {
  public:
-  WeightSink(const std::filesystem::path& model, std::string extension);
+  explicit WeightSink(const std::filesystem::path& model);
 
   void write(std::string_view bytes);
   uint64_t size() const { return file_.size(); }

@@ -41,7 +41,7 @@ class JsonGraphWriter {
     std::optional<WeightSink> sink;
     std::string quoted_name;
     if (!weights_.empty()) {
-      sink.emplace(path, ".safetensors");
+      sink.emplace(path);
       write_safetensors(weights_, [&](std::string_view bytes) { sink->write(bytes); });
       put_name(quoted_name, sink->finish());
     }

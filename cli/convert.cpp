@@ -1,0 +1,34 @@
+#include <fmt/core.h>
+
+#include "cli/command.h"
+#include "engine/base/text.h"
+#include "engine/io/model_file.h"
+
+namespace rw::cli {
+namespace {
+
+class Convert : public Command {
+ public:
+  void declare(Arguments& arguments) override {
+    arguments.positional("IN", in_, "The model to read, .onnx or .json");
+    arguments.positional("OUT", out_, "Where to write it; the extension chooses the format");
+  }
+
+  Status run() override {
+    check_model_destination(out_);
+    const Model model = load_model(in_);
+    save_model(model, out_);
+    fmt::print("wrote {} ({})\n", printable(out_),
+               counted(static_cast<int64_t>(model.graph.node_count()), "node"));
+    return Status::Done;
+  }
+
+ private:
+  std::string in_, out_;
+};
+
+const Registered<Convert> kConvert("convert", "Convert a model between ONNX and JSON",
+                                   "rwengine convert model.onnx model.json");
+
+}  // namespace
+}  // namespace rw::cli
