@@ -8,11 +8,13 @@ find_library(ZIP_LIBRARY zip REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
+add_library(rwengine_onnx_schema INTERFACE)
+target_compile_definitions(rwengine_onnx_schema INTERFACE ONNX_NAMESPACE=onnx ONNX_ML=1)
+target_include_directories(rwengine_onnx_schema SYSTEM INTERFACE ${ONNX_INCLUDE_DIR})
+target_link_libraries(rwengine_onnx_schema INTERFACE ${ONNX_PROTO_LIBRARY} protobuf::libprotobuf)
+
 rwengine_library(rwengine_io .)
-target_compile_definitions(rwengine_io PRIVATE ONNX_NAMESPACE=onnx ONNX_ML=1)
-target_include_directories(rwengine_io SYSTEM PRIVATE
-  ${ONNX_INCLUDE_DIR} ${ZIP_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
+target_include_directories(rwengine_io SYSTEM PRIVATE ${ZIP_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 target_link_libraries(rwengine_io
-  PUBLIC rwengine_ops $<TARGET_NAME_IF_EXISTS:rwengine_lang>
-  PRIVATE nlohmann_json::nlohmann_json ${ONNX_PROTO_LIBRARY} protobuf::libprotobuf
-          ${ZIP_LIBRARY} ${XXHASH_LIBRARY})
+  PUBLIC rwengine_lang
+  PRIVATE rwengine_onnx_schema nlohmann_json::nlohmann_json ${ZIP_LIBRARY} ${XXHASH_LIBRARY})

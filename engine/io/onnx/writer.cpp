@@ -278,8 +278,7 @@ void write_onnx(const Model& model, const std::filesystem::path& path, uint64_t 
 
   std::optional<WeightSink> weights;
   if (size > most_bytes) {
-    const std::vector<std::string> places =
-        write_external_data(tensors, weights.emplace(path));
+    const std::vector<std::string> places = write_external_data(tensors, weights.emplace(path));
     pieces =
         splice_tensors(serialised.bytes, [&](size_t index) { return Piece{places.at(index)}; });
   }
