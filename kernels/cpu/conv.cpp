@@ -171,7 +171,7 @@ ConvWeights::ConvWeights(ConvMethod method, const float* weights, const Window& 
     }
     const int64_t depth = points * channels;
     const Matrix matrix{points == 1 ? own : ordered.data(), depth, columns, depth, true};
-    groups.push_back(PackedWeights::pack_as(PanelFormat::F32, matrix, pool));
+    groups.emplace_back(PanelFormat::F32, matrix, pool);
   }
 }
 

@@ -13,6 +13,8 @@ namespace {
 
 /// Packing goes through a buffer of this many rows of a panel.
 constexpr int64_t kChunkRows = 64;
+/// How much is packed between two calls of `Matrix::evict`.
+constexpr int64_t kBandElements = 4 << 20;
 
 bool fits_bf16(const Matrix& matrix) {
   const auto [lines, length] = matrix.transposed ? std::pair(matrix.columns, matrix.depth)
@@ -30,18 +32,29 @@ bool fits_bf16(const Matrix& matrix) {
 template <class Write>
 void each_chunk(const Matrix& matrix, ThreadPool& pool, const Write& write) {
   const int64_t width = simd().panel_width;
-  const int64_t grain = ceil_div(8 * kElementGrain, width * std::max<int64_t>(matrix.depth, 1));
-  pool.run_ranges(ceil_div(matrix.columns, width), grain, [&](int64_t begin, int64_t end) {
+  const int64_t panel_elements = width * std::max<int64_t>(matrix.depth, 1);
+  const auto pack_panel = [&](int64_t panel) {
     alignas(64) float buffer[kChunkRows * kMaxPanelWidth];
-    for (int64_t panel = begin; panel < end; ++panel) {
-      const int64_t columns = std::min(width, matrix.columns - panel * width);
-      for (int64_t row = 0; row < matrix.depth; row += kChunkRows) {
-        const int64_t rows = std::min(kChunkRows, matrix.depth - row);
-        load_panel(matrix.part(row, rows, panel * width, columns), buffer);
-        write(panel, row, rows, buffer);
-      }
+    const int64_t columns = std::min(width, matrix.columns - panel * width);
+    for (int64_t row = 0; row < matrix.depth; row += kChunkRows) {
+      const int64_t rows = std::min(kChunkRows, matrix.depth - row);
+      load_panel(matrix.part(row, rows, panel * width, columns), buffer);
+      write(panel, row, rows, buffer);
     }
-  });
+  };
+  const int64_t panels = ceil_div(matrix.columns, width);
+  const int64_t band = std::max<int64_t>(ceil_div(kBandElements, panel_elements), pool.size());
+  for (int64_t first = 0; first < panels; first += band) {
+    if (first > 0 && matrix.evict) {
+      const void* last = matrix.part(matrix.depth - 1, 1, matrix.columns - 1, 1).data;
+      matrix.evict(
+          {static_cast<const std::byte*>(matrix.data), static_cast<const std::byte*>(last)});
+    }
+    pool.run_ranges(std::min(band, panels - first), 8 * kElementGrain / panel_elements,
+                    [&](int64_t begin, int64_t end) {
+                      for (int64_t panel = begin; panel < end; ++panel) pack_panel(first + panel);
+                    });
+  }
 }
 
 void write_bf16_pairs(const float* buffer, int64_t rows, int64_t width, uint32_t* pairs) {
@@ -73,7 +86,7 @@ Matrix Matrix::part(int64_t first_row, int64_t rows, int64_t first_column, int64
   const int64_t offset =
       transposed ? first_column * stride + first_row : first_row * stride + first_column;
   const void* start = static_cast<const std::byte*>(data) + offset * element_bytes(element);
-  return {start, rows, width, stride, transposed, element};
+  return {start, rows, width, stride, transposed, element, evict};
 }
 
 void load_panel(const Matrix& matrix, float* panel) {
@@ -114,17 +127,17 @@ PackedWeights::PackedWeights(PanelFormat format, int64_t depth, int64_t columns)
   memory_ = allocate_weights(ceil_div(columns, table.panel_width) * panel_bytes_ + 8);
 }
 
-PackedWeights PackedWeights::pack(const Matrix& matrix, ThreadPool& pool) {
-  if (matrix.element == Element::F16) return pack_as(PanelFormat::F16, matrix, pool);
-  const bool narrow = matrix.element == Element::BF16 || fits_bf16(matrix);
-  return pack_as(narrow ? PanelFormat::BF16 : PanelFormat::F32, matrix, pool);
+PanelFormat exact_format(const Matrix& matrix) {
+  if (matrix.element == Element::F16) return PanelFormat::F16;
+  return matrix.element == Element::BF16 || fits_bf16(matrix) ? PanelFormat::BF16
+                                                              : PanelFormat::F32;
 }
 
-PackedWeights PackedWeights::pack_as(PanelFormat format, const Matrix& matrix, ThreadPool& pool) {
-  PackedWeights packed(format, matrix.depth, matrix.columns);
+PackedWeights::PackedWeights(PanelFormat format, const Matrix& matrix, ThreadPool& pool)
+    : PackedWeights(format, matrix.depth, matrix.columns) {
   const Simd& table = simd();
   each_chunk(matrix, pool, [&](int64_t panel, int64_t row, int64_t rows, const float* buffer) {
-    auto* to = const_cast<std::byte*>(packed.panel(panel, row).values);
+    auto* to = const_cast<std::byte*>(this->panel(panel, row).values);
     if (format == PanelFormat::BF16) {
       write_bf16_pairs(buffer, rows, table.panel_width, reinterpret_cast<uint32_t*>(to));
     } else {
@@ -132,21 +145,19 @@ PackedWeights PackedWeights::pack_as(PanelFormat format, const Matrix& matrix, T
       table.narrow(element, buffer, to, rows * table.panel_width);
     }
   });
-  return packed;
 }
 
-PackedWeights PackedWeights::pack_sparse(const Matrix& values, const uint8_t* positions,
-                                         ThreadPool& pool) {
-  PackedWeights packed(PanelFormat::Sparse, 2 * values.depth, values.columns);
+PackedWeights::PackedWeights(const Matrix& values, const uint8_t* positions, ThreadPool& pool)
+    : PackedWeights(PanelFormat::Sparse, 2 * values.depth, values.columns) {
   const int width = simd().panel_width;
   const int lanes = simd().lanes;
   const int64_t mask_bytes = ceil_div(lanes, 8);
   each_chunk(values, pool, [&](int64_t panel, int64_t row, int64_t rows, float* buffer) {
-    const Panel to = packed.panel(panel, 2 * row);
+    const Panel to = this->panel(panel, 2 * row);
     auto* places = const_cast<uint8_t*>(to.places);
-    std::fill_n(places, rows / 2 * packed.place_bytes_, 0);
+    std::fill_n(places, rows / 2 * place_bytes_, 0);
     const int64_t columns = std::min<int64_t>(width, values.columns - panel * width);
-    for (int64_t group = 0; group < rows / 2; ++group, places += packed.place_bytes_) {
+    for (int64_t group = 0; group < rows / 2; ++group, places += place_bytes_) {
       const uint8_t* position = positions + (row / 2 + group) * values.columns + panel * width;
       float* first = buffer + 2 * group * width;
       for (int i = 0; i < columns; ++i) {
@@ -158,7 +169,6 @@ PackedWeights PackedWeights::pack_sparse(const Matrix& values, const uint8_t* po
     }
     std::memcpy(const_cast<std::byte*>(to.values), buffer, rows * width * sizeof(float));
   });
-  return packed;
 }
 
 Panel PackedWeights::panel(int64_t index, int64_t first_row) const {

@@ -15,6 +15,9 @@ struct Matrix {
   int64_t stride = 0;
   bool transposed = false;
   Element element = Element::F32;
+  /// If set, packing a large matrix calls it now and then with the matrix's memory, so that pages
+  /// of a mapped file need not all be present beside their copy.
+  void (*evict)(std::span<const std::byte>) = nullptr;
 
   /// Its rows [first_row, first_row + rows), and likewise its columns.
   Matrix part(int64_t first_row, int64_t rows, int64_t first_column, int64_t width) const;
@@ -23,16 +26,16 @@ struct Matrix {
 /// Copies a matrix of at most one panel's columns into f32 rows as wide as a panel, padded with 0.
 void load_panel(const Matrix& matrix, float* panel);
 
+/// The smallest dense format that loses nothing: f32 weights that came from bf16 go back to it.
+PanelFormat exact_format(const Matrix& matrix);
+
 /// A matrix cut into panels of columns, each contiguous, in the order in which products read it.
 class PackedWeights {
  public:
-  /// 16-bit weights stay 16 bits wide, and f32 weights become bf16 if that loses nothing.
-  static PackedWeights pack(const Matrix& matrix, ThreadPool& pool);
-  static PackedWeights pack_as(PanelFormat format, const Matrix& matrix, ThreadPool& pool);
-  /// `values` has two rows and `positions` one for every four rows of the whole. A position holds
-  /// the first value's row in bits 0-1 and the second's above them.
-  static PackedWeights pack_sparse(const Matrix& values, const uint8_t* positions,
-                                   ThreadPool& pool);
+  PackedWeights(PanelFormat format, const Matrix& matrix, ThreadPool& pool);
+  /// 2:4 weights. `values` has two rows and `positions` one for every four rows of the whole. A
+  /// position holds the first value's row in bits 0-1 and the second's above them.
+  PackedWeights(const Matrix& values, const uint8_t* positions, ThreadPool& pool);
 
   PanelFormat format() const { return format_; }
   int64_t depth() const { return depth_; }

@@ -9,6 +9,7 @@
 #include "runtime/compile/constants.h"
 #include "runtime/compile/kernel_choices.h"
 #include "runtime/compile/memory_plan.h"
+#include "runtime/cpu/layout.h"
 
 namespace rw::runtime {
 namespace {
@@ -44,6 +45,7 @@ class GraphLowering {
     for (const GraphOutput& output : graph_.outputs()) {
       program_.outputs.push_back(resident(slot_of(output.value)));
     }
+    cpu::choose_layouts(program_);
   }
 
  private:

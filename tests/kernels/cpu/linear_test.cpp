@@ -14,6 +14,10 @@ constexpr Product kProducts[] = {{1, 1, 1},     {1, 37, 131}, {2, 64, 64},   {3,
                                  {4, 20, 17},   {5, 7, 48},   {13, 301, 33}, {37, 530, 80},
                                  {150, 9, 259}, {25, 12, 260}};
 
+PackedWeights pack_exactly(const Matrix& matrix, ThreadPool& pool) {
+  return {exact_format(matrix), matrix, pool};
+}
+
 float to_bf16(float value) { return static_cast<float>(BFloat16(value)); }
 
 /// Random operands, and what a Linear over them should give.
@@ -70,7 +74,7 @@ TEST_CASE("Linear on packed weights, plain weights and OpenBLAS") {
       const Activation activation = transposed ? kRelu : kGelu;
       const Doubles want = c.expected(activation, transposed);
       on_each_target([&](ThreadPool& pool) {
-        const PackedWeights packed = PackedWeights::pack(c.matrix(transposed), pool);
+        const PackedWeights packed = pack_exactly(c.matrix(transposed), pool);
         for (const int way : {0, 1, 2, 3}) {
           Linear linear = c.linear(way % 2 ? &packed : nullptr, transposed);
           linear.activation = activation;
@@ -86,7 +90,7 @@ TEST_CASE("Linear with rows and weights beyond the cache, over its own residual"
   LinearCase c{{270, 2100, 130}};
   const Doubles want = c.expected();
   ThreadPool pool(2);
-  const PackedWeights packed = PackedWeights::pack(c.matrix(), pool);
+  const PackedWeights packed = pack_exactly(c.matrix(), pool);
   Linear linear = c.linear(&packed);
   linear.y = c.residual.data();
   run_with_scratch(linear, pool);
@@ -104,8 +108,8 @@ TEST_CASE("a gate's activation multiplies the result") {
     const Doubles gates = gate.expected(kGelu);
     for (size_t i = 0; i < want.size(); ++i) want[i] *= gates[i];
     on_each_target([&](ThreadPool& pool) {
-      const PackedWeights packed[] = {PackedWeights::pack(up.matrix(), pool),
-                                      PackedWeights::pack(gate.matrix(), pool)};
+      const PackedWeights packed[] = {pack_exactly(up.matrix(), pool),
+                                      pack_exactly(gate.matrix(), pool)};
       for (const bool blas : {false, true}) {
         Linear linear = up.linear(blas ? nullptr : &packed[0]);
         linear.gate = gate.linear(blas ? nullptr : &packed[1]).weights;
@@ -132,7 +136,7 @@ TEST_CASE("16-bit weights, and f32 weights that fit bf16, are stored in 16 bits"
       if (element != Element::F32) matrix.data = halves.data();
       const Doubles want = c.expected({}, transposed);
       on_each_target([&](ThreadPool& pool) {
-        const PackedWeights packed = PackedWeights::pack(matrix, pool);
+        const PackedWeights packed = pack_exactly(matrix, pool);
         CHECK(packed.format() == (narrow == Element::F16 ? PanelFormat::F16 : PanelFormat::BF16));
         c.check(c.linear(&packed), want, pool);
       });
@@ -158,8 +162,8 @@ TEST_CASE("2:4 weights, with places in any order, equal or out of range") {
     }
     const Doubles want = c.expected();
     on_each_target([&](ThreadPool& pool) {
-      const PackedWeights packed = PackedWeights::pack_sparse(
-          {values.data(), product.depth / 2, columns, columns}, positions.data(), pool);
+      const PackedWeights packed({values.data(), product.depth / 2, columns, columns},
+                                 positions.data(), pool);
       c.check(c.linear(&packed), want, pool);
     });
   }
@@ -183,7 +187,7 @@ TEST_CASE("the bf16 step is the dot product instruction's, bit for bit") {
       want.push_back(sum);
     }
     on_each_target([&](ThreadPool& pool) {
-      const PackedWeights packed = PackedWeights::pack_as(PanelFormat::BF16, c.matrix(), pool);
+      const PackedWeights packed(PanelFormat::BF16, c.matrix(), pool);
       Linear linear = c.linear(&packed);
       linear.residual = linear.weights.bias = nullptr;
       for (const Step step : {Step::Bf16Emulated, Step::Bf16Dot}) {
@@ -202,7 +206,7 @@ TEST_CASE("the bf16 step over several slabs rounds only its operands") {
   for (float& value : rounded.x) value = to_bf16(value);
   for (float& value : rounded.w) value = to_bf16(value);
   on_each_target([&](ThreadPool& pool) {
-    const PackedWeights packed = PackedWeights::pack_as(PanelFormat::BF16, c.matrix(), pool);
+    const PackedWeights packed(PanelFormat::BF16, c.matrix(), pool);
     Linear linear = c.linear(&packed);
     linear.step = Step::Bf16Emulated;
     c.check(linear, rounded.expected(), pool);
