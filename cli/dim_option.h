@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace rw::cli {
+
+/// Reads the values of `--dim NAME=SIZE`.
+std::map<std::string, int64_t> parse_dims(const std::vector<std::string>& settings);
+
+}  // namespace rw::cli

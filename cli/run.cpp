@@ -1,0 +1,89 @@
+#include <fmt/core.h>
+
+#include "cli/command.h"
+#include "cli/dim_option.h"
+#include "engine/base/error.h"
+#include "engine/io/atomic_file.h"
+#include "engine/io/model_file.h"
+#include "engine/io/paths.h"
+#include "engine/io/tensor_file.h"
+#include "runtime/run_report.h"
+#include "runtime/sample_inputs.h"
+
+namespace rw::cli {
+namespace {
+
+class Run : public Command {
+ public:
+  void declare(Arguments& arguments) override {
+    arguments.positional("MODEL", model_, "A .json or .onnx model");
+    arguments.option("--inputs", "FILE", inputs_,
+                     "Named tensors: .npz, .safetensors or .json (default: seeded, made up)");
+    arguments.option("--dim", "NAME=SIZE", dims_, "The size of a dim of the made-up inputs");
+    arguments.option("-o,--output", "FILE", output_,
+                     "Write the outputs: .npz, .safetensors or .json");
+    arguments.choice("--device", device_, {"cpu", "cuda", "reference"},
+                     "Default: cpu. reference uses only plain kernels and op bodies");
+    arguments.number("--threads", threads_, 1, "Default: all CPUs that the process may use");
+    arguments.number("--repeat", repeat_, 1, "Run the loaded model N times");
+    arguments.choice("--precision", precision_, {"f32", "bf16"},
+                     "Of matrix products with constant weights. Default: f32");
+    arguments.choice("--matmul", matmul_, {"packed", "openblas"},
+                     "The kernels for constant weights. Default: packed");
+    arguments.flag("--profile", prints_profile_, "Print time, GFLOP/s and kernel by op");
+    arguments.option("--chrome-trace", "FILE", trace_,
+                     "Write each kernel call, for chrome://tracing");
+  }
+
+  Status run() override {
+    if (!output_.empty()) check_tensor_destination(output_);
+    if (!trace_.empty()) io::check_writable(trace_);
+    Model model = load_model(model_);
+    const NamedTensors inputs = read_inputs(model);
+    const CompiledModel compiled(std::move(model), compile_options());
+    for (const std::string& notice : compiled.notices()) fmt::print(stderr, "notice: {}\n", notice);
+
+    Session session(compiled);
+    Profile profile;
+    const bool profiles = prints_profile_ || !trace_.empty();
+    const TimedRuns runs = time_runs(session, inputs, repeat_, profiles ? &profile : nullptr);
+    if (!output_.empty()) save_tensors(runs.outputs, output_);
+    if (!trace_.empty()) io::write_file(trace_, chrome_trace(profile));
+    fmt::print("{}{}\n", summarize(runs.outputs), summarize_times(runs.seconds));
+    if (prints_profile_) fmt::print("\n{}", profile_table(profile));
+    return Status::Done;
+  }
+
+ private:
+  NamedTensors read_inputs(const Model& model) const {
+    if (inputs_.empty()) return sample_inputs(model, {.dims = parse_dims(dims_)});
+    if (!dims_.empty()) fail("--dim sizes made-up inputs, so it cannot go with --inputs");
+    NamedTensors inputs = load_tensors(inputs_);
+    const std::string extension = io::extension_of(inputs_);
+    if (extension == ".json") adopt_input_types(model.graph, inputs);
+    if (extension == ".npy" && model.graph.inputs().size() == 1)
+      inputs.at(0).name = model.graph.inputs()[0]->name;
+    return inputs;
+  }
+
+  CompileOptions compile_options() const {
+    return {.device = device_ == "cuda"  ? Device::Cuda
+                      : device_ == "cpu" ? Device::Cpu
+                                         : Device::Reference,
+            .threads = threads_,
+            .precision = precision_ == "bf16" ? Precision::BF16 : Precision::F32,
+            .matmul = matmul_ == "openblas" ? MatMulChoice::Blas : MatMulChoice::Packed};
+  }
+
+  std::string model_, inputs_, output_, trace_;
+  std::string device_ = "cpu", precision_ = "f32", matmul_ = "packed";
+  std::vector<std::string> dims_;
+  int threads_ = 0, repeat_ = 1;
+  bool prints_profile_ = false;
+};
+
+const Registered<Run> kRun("run", "Run a model, and time it",
+                           "rwengine run model.opt.json --inputs inputs.npz -o outputs.npz");
+
+}  // namespace
+}  // namespace rw::cli
