@@ -4,7 +4,7 @@ target_link_libraries(rwengine_reference PUBLIC rwengine_graph rwengine_cpu_kern
 target_compile_options(rwengine_reference PRIVATE -fno-math-errno -fno-trapping-math
   $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 
-rwengine_library(rwengine_runtime compile cpu execute tile)
+rwengine_library(rwengine_runtime compile cpu execute tile verify)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 target_sources(rwengine_runtime PRIVATE ${sources})
-target_link_libraries(rwengine_runtime PUBLIC rwengine_reference rwengine_io)
+target_link_libraries(rwengine_runtime PUBLIC rwengine_reference rwengine_io rwengine_rewrite)

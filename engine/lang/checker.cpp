@@ -28,6 +28,10 @@ class DefinitionChecker : private Resolver {
     scope_.unchecked.erase(&definition_);
     check_parameters();
     if (!check_order()) return;
+    if (definition_.kind != Definition::Kind::Test && definition_.clauses.size() > kMaxNesting) {
+      return error(definition_.name_span, "'{}' has more than {} lines", definition_.name,
+                   kMaxNesting);
+    }
     for (Clause& clause : definition_.clauses) {
       if (clause.kind != Clause::Kind::Match) resolve_computed();
       check_clause(clause);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/base/scoped.h"
 #include "engine/lang/builtins.h"
 #include "engine/lang/conversion.h"
 #include "engine/lang/op_call.h"
@@ -12,18 +13,6 @@ namespace {
 
 constexpr int64_t kMaxEvaluationSteps = 10'000'000;
 constexpr int kMaxEvaluationDepth = 1000;
-
-/// Gives a variable another value until the end of the scope.
-template <class T>
-class Scoped {
- public:
-  Scoped(T& variable, T value) : variable_(variable), saved_(std::exchange(variable, value)) {}
-  ~Scoped() { variable_ = saved_; }
-
- private:
-  T& variable_;
-  T saved_;
-};
 
 Datum read_field(const std::string& field, const Datum& object) {
   Value& value = object.to_value();
@@ -90,7 +79,7 @@ bool Interpreter::settle(std::optional<bool> outcome) {
 }
 
 Datum Interpreter::evaluate(const Expr& expr, Frame& frame, size_t results) {
-  const Scoped<const Expr*> none_open(open_, nullptr);
+  const Scoped none_open(open_, nullptr);
   try {
     Datum result = visit(expr, frame, results);
     if (!open_) return result;
@@ -101,7 +90,7 @@ Datum Interpreter::evaluate(const Expr& expr, Frame& frame, size_t results) {
 }
 
 std::optional<bool> Interpreter::decide(const Expr& condition, Frame& frame) {
-  const Scoped<const Expr*> none_open(open_, nullptr);
+  const Scoped none_open(open_, nullptr);
   const Datum truth = visit(condition, frame);
   last_open_ = open_;
   if (open_) return std::nullopt;
@@ -151,8 +140,8 @@ Datum Interpreter::run_body(const Definition& definition, Frame& frame, size_t r
 
 Datum Interpreter::visit(const Expr& expr, Frame& frame, size_t results) {
   if (expr.kind == Expr::Kind::Literal) return expr.literal;
-  const Scoped<int> deeper(depth_, depth_ + 1);
-  const Scoped<const Expr*> here(current_, &expr);
+  const Scoped deeper(depth_, depth_ + 1);
+  const Scoped here(current_, &expr);
   charge(1);
   try {
     return dispatch(expr, frame, results);
@@ -222,7 +211,7 @@ void Interpreter::loop(const Expr& comprehension, size_t level, Frame& frame, Da
     into.push_back(visit(comprehension.children[0], frame));
     return;
   }
-  const Scoped<int> deeper(depth_, depth_ + 1);
+  const Scoped deeper(depth_, depth_ + 1);
   const std::vector<Expr>& parts = comprehension.children[level].children;
   const std::vector<Expr>& names = parts[0].children;
   const Datum source = visit(parts[1], frame);
@@ -257,7 +246,7 @@ Datum Interpreter::call_function(const Expr& call, Frame& frame, size_t results)
          inner.size());
   }
   inner.resize(function.variables.size());
-  const Scoped<const Definition*> inside(function_, &function);
+  const Scoped inside(function_, &function);
   return run_body(function, inner, results);
 }
 

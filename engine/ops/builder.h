@@ -30,6 +30,7 @@ class Builder {
   Value* dims(std::span<const Dim> dims, const Sizes& sizes);
   /// Lets `dims` read this value's shape too.
   void offer_shape(Value* value) { offered_.push_back(value); }
+  void withdraw_shapes() { offered_.clear(); }
 
  private:
   Value* read_dim(Dim dim);

@@ -1,0 +1,194 @@
+#include "engine/rewrite/driver.h"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <set>
+
+#include "engine/base/text.h"
+#include "engine/ops/infer.h"
+#include "engine/rewrite/rule_index.h"
+
+namespace rw {
+namespace {
+
+constexpr int64_t kRewritesPerNode = 20, kSpareRewrites = 10'000;
+constexpr size_t kGrowthFactor = 50, kSpareNodes = 2'000;
+
+size_t count_nodes(const Graph& graph) {
+  size_t count = graph.node_count();
+  for (uint32_t id = 0; id < graph.node_id_limit(); ++id) {
+    if (graph.node_at(id).is_removed()) continue;
+    for (const Graph* subgraph : graph.node_at(id).subgraphs()) count += count_nodes(*subgraph);
+  }
+  return count;
+}
+
+Worklist make_worklist(const Graph& graph, const RuleIndex& index, std::optional<uint64_t> seed) {
+  return {graph, index.level_count(), [&index](OpName op) -> auto& { return index.levels_of(op); },
+          seed};
+}
+
+/// Takes one graph to a fixed point of the rules in an index.
+class FixedPoint {
+ public:
+  FixedPoint(Graph& graph, const OpSet& ops, const Evaluator& evaluator, const RuleIndex& index,
+             const RewriteOptions& options, RewriteStats& stats)
+      : index_(index),
+        options_(options),
+        stats_(stats),
+        worklist_(make_worklist(graph, index, options.shuffle_seed)),
+        rewriter_(graph, ops, evaluator, worklist_),
+        applier_(rewriter_),
+        most_rewrites_(kSpareRewrites +
+                       kRewritesPerNode * static_cast<int64_t>(graph.node_count())),
+        most_nodes_(kSpareNodes + kGrowthFactor * graph.node_count()) {}
+
+  void run(std::span<Value*> followed) {
+    while (const std::optional<Worklist::Item> item = worklist_.pop()) {
+      if (item->level == 0) {
+        clean_up(rewriter_, *item->node, stats_.cleanups);
+      } else {
+        visit(*item->node, item->level);
+      }
+    }
+    for (Value*& value : followed) value = rewriter_.current(value);
+  }
+
+ private:
+  /// Runs `work` on one rule's account.
+  template <class Work>
+  auto as_rule(size_t rule, Work work) {
+    using Clock = std::chrono::steady_clock;
+    RuleStats& stats = stats_.rules[rule];
+    const Clock::time_point start = options_.timed ? Clock::now() : Clock::time_point();
+    try {
+      const auto result = work(*stats.rule);
+      if (options_.timed)
+        stats.seconds += std::chrono::duration<double>(Clock::now() - start).count();
+      return result;
+    } catch (const lang::BudgetError& error) {
+      fail("{}\n{}", error.what(),
+           stats.rule->name_span.report("note",
+                                        fmt::format("while applying '{}'", stats.rule->name)));
+    }
+  }
+
+  void visit(Node& root, size_t level) {
+    index_.find(root, level, found_);
+    sized_.clear();
+    for (const size_t rule : found_) {
+      ++stats_.rules[rule].attempts;
+      const size_t size = found_.size() == 1 ? 1 : as_rule(rule, [&](auto& definition) {
+        return applier_.match_size(definition, root);
+      });
+      if (size > 0) sized_.emplace_back(-static_cast<int64_t>(size), rule);
+    }
+    std::ranges::sort(sized_);
+    const auto approve = [&](const Rewrite& rewrite) {
+      return !options_.observer || options_.observer->approve(rewrite);
+    };
+    for (const auto& [size, rule] : sized_) {
+      if (!as_rule(rule, [&](auto& definition) {
+            return applier_.apply(definition, root, approve, nullptr);
+          }))
+        continue;
+      if (options_.observer) options_.observer->committed();
+      if (!root.is_removed()) worklist_.push(root);
+      return count_hit(rule);
+    }
+  }
+
+  void count_hit(size_t rule) {
+    ++stats_.rules[rule].hits;
+    recent_[rewrites_++ % recent_.size()] = rule;
+    const size_t nodes = rewriter_.graph().node_count();
+    if (rewrites_ <= most_rewrites_ && nodes <= most_nodes_) return;
+    std::string message =
+        nodes > most_nodes_
+            ? fmt::format("the rules keep growing the graph, now to {} nodes", nodes)
+            : fmt::format("the rules have not settled after {} rewrites", rewrites_);
+    const auto known = recent_.begin() + std::min(rewrites_, std::ssize(recent_));
+    for (const size_t guilty : std::set(recent_.begin(), known)) {
+      const lang::Definition& definition = *stats_.rules[guilty].rule;
+      message += "\n" + definition.name_span.report(
+                            "note", fmt::format("'{}' is still firing", definition.name));
+    }
+    throw Error(message);
+  }
+
+  const RuleIndex& index_;
+  const RewriteOptions& options_;
+  RewriteStats& stats_;
+  Worklist worklist_;
+  Rewriter rewriter_;
+  RuleApplier applier_;
+  std::vector<size_t> found_;
+  std::vector<std::pair<int64_t, size_t>> sized_;
+  std::array<size_t, 64> recent_{};
+  int64_t rewrites_ = 0, most_rewrites_;
+  size_t most_nodes_;
+};
+
+void rewrite_graph(Graph& graph, const OpSet& ops, const Evaluator& evaluator,
+                   const RuleIndex& index, const RewriteOptions& options,
+                   std::span<Value*> followed, RewriteStats& stats) {
+  FixedPoint(graph, ops, evaluator, index, options, stats).run(followed);
+  for (uint32_t id = 0; id < graph.node_id_limit(); ++id) {
+    Node& node = graph.node_at(id);
+    if (node.is_removed()) continue;
+    for (Graph* subgraph : node.subgraphs()) {
+      for (Value* capture : subgraph->captures()) {
+        const Value& outer = *node.captures()[capture->index()];
+        if (outer.is_constant) copy_facts(outer, *capture);
+      }
+      rewrite_graph(*subgraph, ops, evaluator, index, options, {}, stats);
+    }
+  }
+}
+
+}  // namespace
+
+int64_t RewriteStats::hits() const {
+  int64_t total = 0;
+  for (const RuleStats& rule : rules) total += rule.hits;
+  return total;
+}
+
+RewriteStats rewrite_model(Model& model, std::span<const lang::Definition* const> rules,
+                           const Evaluator& evaluator, const RewriteOptions& options) {
+  RewriteStats stats{.nodes_before = count_nodes(model.graph)};
+  for (const lang::Definition* rule : rules) stats.rules.push_back({rule});
+  const std::map<std::string, Bounds> bounds = infer_model(model);
+
+  const RuleIndex fusing(rules, lang::Phase::Simplify, lang::Phase::Fuse);
+  rewrite_graph(model.graph, model.ops, evaluator, fusing, options, options.followed, stats);
+  const RuleIndex lowering(rules, lang::Phase::Lower, lang::Phase::Lower);
+  if (!lowering.empty())
+    rewrite_graph(model.graph, model.ops, evaluator, lowering, options, options.followed, stats);
+
+  const CleanupCounts& cleanups = stats.cleanups;
+  if (stats.hits() + cleanups.folded + cleanups.shapes_rebuilt + cleanups.branches_inlined > 0)
+    model.assumptions = bounds;
+  stats.nodes_after = count_nodes(model.graph);
+  return stats;
+}
+
+void probe_rule(Graph& graph, const OpSet& ops, const lang::Definition& rule,
+                const Evaluator& evaluator,
+                FunctionRef<void(const Node& root, const Miss*)> report) {
+  const RuleIndex index(std::array{&rule}, rule.phase, rule.phase);
+  Worklist worklist = make_worklist(graph, index, std::nullopt);
+  Rewriter rewriter(graph, ops, evaluator, worklist);
+  RuleApplier applier(rewriter);
+  while (const std::optional<Worklist::Item> item = worklist.pop()) {
+    if (item->level == 0) continue;
+    Miss miss;
+    bool fits = false;
+    applier.apply(
+        rule, *item->node, [&](const Rewrite&) { return !(fits = true); }, &miss);
+    report(*item->node, fits ? nullptr : &miss);
+  }
+}
+
+}  // namespace rw

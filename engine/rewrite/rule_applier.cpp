@@ -1,0 +1,201 @@
+#include "engine/rewrite/rule_applier.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "engine/base/text.h"
+#include "engine/lang/analysis.h"
+#include "engine/lang/conversion.h"
+
+namespace rw {
+namespace {
+
+/// Past this a value's readers change too often to wake every match that named it.
+constexpr size_t kMostWatchedReaders = 8;
+
+bool rebuilds_a_node(const lang::Expr& expr) {
+  if (expr.kind == lang::Expr::Kind::If)
+    return rebuilds_a_node(expr.children[1]) && rebuilds_a_node(expr.children[2]);
+  return expr.kind == lang::Expr::Kind::With;
+}
+
+void append_flat(lang::Datum::List& all, const lang::Datum& datum) {
+  if (datum.list()) {
+    all.insert(all.end(), datum.list()->begin(), datum.list()->end());
+  } else {
+    all.push_back(datum);
+  }
+}
+
+}  // namespace
+
+size_t RuleApplier::match_size(const lang::Definition& rule, Node& root) {
+  const Rewriter::Draft draft = rewriter_.begin();
+  frame_.assign(rule.variables.size(), {});
+  size_t size = 0;
+  matcher_.record_misses(nullptr);
+  matcher_.match_rule(rule, root, frame_, [&] {
+    size = matched_nodes().size();
+    return true;
+  });
+  rewriter_.roll_back(draft);
+  return size;
+}
+
+std::vector<Node*> RuleApplier::matched_nodes() const {
+  constexpr size_t kFewNodes = 32;
+  std::vector<Node*> nodes;
+  std::unordered_set<const Node*> seen;
+  for (const MatchedNode& matched : matcher_.nodes()) {
+    const bool fresh = matcher_.nodes().size() <= kFewNodes
+                           ? std::ranges::count(nodes, matched.node) == 0
+                           : seen.insert(matched.node).second;
+    if (fresh) nodes.push_back(matched.node);
+  }
+  return nodes;
+}
+
+bool RuleApplier::apply(const lang::Definition& rule, Node& root,
+                        FunctionRef<bool(const Rewrite&)> approve, Miss* miss) {
+  const Rewriter::Draft draft = rewriter_.begin();
+  const lang::Clause& rewrite = rule.clauses.back();
+  std::vector<Replacement> replacements;
+
+  const auto try_replacement = [&] {
+    const Rewriter::Draft attempt = rewriter_.begin();
+    std::optional<std::string> fault;
+    try {
+      const lang::Datum::List replaced = targets(rule, root);
+      if (!is_contained(rule, replaced, draft.nodes)) return false;
+      replacements = build(rewrite, replaced);
+      fault = rewriter_.find_fault(replacements);
+      if (!fault && rewriter_.changes_nothing(draft, replacements))
+        fault = "the replacement is what is there already";
+    } catch (const lang::EvaluationError& error) {
+      rewriter_.roll_back(attempt);
+      return matcher_.refuse(Miss::Cause::Replacement, error.span,
+                             [&] { return std::string(error.what()); });
+    }
+    if (!fault && approve({rule, rewriter_.graph(), matched_nodes(), replacements, draft.nodes}))
+      return true;
+    rewriter_.roll_back(attempt);
+    return fault && matcher_.refuse(Miss::Cause::Replacement, rewrite.span, [&] { return *fault; });
+  };
+
+  frame_.assign(rule.variables.size(), {});
+  matcher_.record_misses(miss);
+  const bool matched = matcher_.match_rule(rule, root, frame_, [&] {
+    offer_shapes();
+    if (matcher_.run_guards(rule, frame_, try_replacement)) return true;
+    // A guard can look at an operand's producer and readers.
+    for (const lang::Datum& bound : frame_) {
+      const Value* value = bound.value();
+      if (value && value->id() < draft.values && value->uses().size() <= kMostWatchedReaders)
+        rewriter_.worklist().watch(*value);
+    }
+    return false;
+  });
+  rewriter_.builder().withdraw_shapes();
+  if (matched) {
+    rewriter_.commit(draft, std::move(replacements));
+  } else {
+    rewriter_.roll_back(draft);
+  }
+  return matched;
+}
+
+void RuleApplier::offer_shapes() {
+  rewriter_.builder().withdraw_shapes();
+  for (const MatchedNode& matched : matcher_.nodes()) {
+    for (Value* input : matched.node->inputs()) {
+      if (input && (matched.shared || !is_matched(input->producer(), matcher_.nodes())))
+        rewriter_.builder().offer_shape(input);
+    }
+  }
+}
+
+lang::Datum::List RuleApplier::targets(const lang::Definition& rule, const Node& root) {
+  const lang::Clause& rewrite = rule.clauses.back();
+  lang::Datum::List all;
+  for (const lang::Expr& target : rewrite.targets)
+    append_flat(all, interpreter_.evaluate(target, frame_));
+  for (const lang::Datum& target : all) {
+    const Value* value = target.value();
+    const auto is_same = [&](const lang::Datum& other) { return other.value() == value; };
+    if (target.is_none() ||
+        (value && value->producer() && std::ranges::count_if(all, is_same) == 1))
+      continue;
+    throw lang::EvaluationError(
+        rewrite.span,
+        fmt::format("only distinct results of nodes can be replaced, found {}", to_string(target)));
+  }
+  if (!rewrite.targets.empty()) return all;
+  if (matcher_.each_roots()) return *matcher_.each_roots();
+  const std::vector<lang::Expr>& named = lang::root_clause(rule).targets;
+  const bool several =
+      named.size() > 1 || (!named.empty() && named[0].kind == lang::Expr::Kind::Spread);
+  if (!several && rewrite.values.size() == 1 && !rebuilds_a_node(rewrite.values[0]))
+    return {root.output()};
+  all.assign(root.outputs().begin(), root.outputs().end());
+  if (rewrite.values.size() > 1) all.resize(rewrite.values.size(), lang::Datum::None{});
+  return all;
+}
+
+bool RuleApplier::is_contained(const lang::Definition& rule, const lang::Datum::List& targets,
+                               uint32_t node_limit) {
+  const std::vector<MatchedNode>& nodes = matcher_.nodes();
+  for (const MatchedNode& matched : nodes) {
+    for (const Value* result : matched.node->outputs()) {
+      if (matched.shared ||
+          std::ranges::find(targets, result, &lang::Datum::value) != targets.end())
+        continue;
+      const Node* reader = outside_reader(*result, nodes, node_limit);
+      if (!reader && !result->is_output()) continue;
+      if (std::ranges::any_of(nodes, [&](const MatchedNode& other) {
+            return other.node == matched.node && other.shared;
+          }))
+        continue;
+      return matcher_.refuse(
+          Miss::Cause::OutsideReader, matched.pattern ? matched.pattern->span : rule.name_span,
+          [&] {
+            return fmt::format("the result of {} is also {}", describe(*matched.node),
+                               reader ? "read by " + describe(*reader) + ", outside the match"
+                                      : "an output of the graph");
+          },
+          matched.node);
+    }
+  }
+  return true;
+}
+
+std::vector<Replacement> RuleApplier::build(const lang::Clause& rewrite,
+                                            const lang::Datum::List& targets) {
+  lang::Datum::List results;
+  if (rewrite.values.size() > 1) {
+    for (const lang::Expr& value : rewrite.values)
+      results.push_back(interpreter_.evaluate(value, frame_));
+  } else {
+    const lang::Datum result = interpreter_.evaluate(rewrite.values[0], frame_, targets.size());
+    const bool of_values =
+        result.list() && std::ranges::any_of(*result.list(), &lang::Datum::value);
+    results = result.list() && (targets.size() != 1 || of_values) ? *result.list()
+                                                                  : lang::Datum::List{result};
+  }
+  try {
+    if (results.size() != targets.size())
+      fail("{} cannot replace {}", counted(std::ssize(results), "value"), targets.size());
+    std::vector<Replacement> replacements;
+    for (size_t i = 0; i < targets.size(); ++i) {
+      Value* from = targets[i].value();
+      if (!from) continue;
+      Value* to = results[i].value();
+      replacements.push_back(
+          {from, to ? to : lang::build_literal(rewriter_.builder(), results[i], from->type.dtype)});
+    }
+    return replacements;
+  } catch (const Error& error) {
+    throw lang::EvaluationError(rewrite.span, error.what());
+  }
+}
+
+}  // namespace rw

@@ -1,0 +1,75 @@
+#include "engine/rewrite/worklist.h"
+
+#include <utility>
+
+namespace rw {
+
+Worklist::Worklist(const Graph& graph, size_t level_count, LevelsOf levels_of,
+                   std::optional<uint64_t> seed)
+    : graph_(graph), levels_(level_count), levels_of_(std::move(levels_of)) {
+  if (seed) shuffle_.emplace(*seed + 1);
+}
+
+void Worklist::push(const Node& node) {
+  for (const size_t level : levels_of_(node.op)) push_at(node.id(), level);
+}
+
+void Worklist::push_at(uint32_t node, size_t level) {
+  std::vector<bool>& queued = levels_[level].queued;
+  if (node >= queued.size()) queued.resize(size_t{node} * 2 + 1);
+  if (queued[node]) return;
+  queued[node] = true;
+  levels_[level].nodes.push_back(node);
+  first_level_ = std::min(first_level_, level);
+}
+
+std::optional<Worklist::Item> Worklist::pop() {
+  for (; first_level_ < levels_.size(); ++first_level_) {
+    Level& level = levels_[first_level_];
+    while (!level.nodes.empty()) {
+      // Level 0 infers and folds, which must follow the graph's order.
+      if (shuffle_ && first_level_ > 0)
+        std::swap(level.nodes.front(), level.nodes[(*shuffle_)() % level.nodes.size()]);
+      Node& node = graph_.node_at(level.nodes.front());
+      level.nodes.pop_front();
+      level.queued[node.id()] = false;
+      if (!node.is_removed()) return current_ = {&node, first_level_};
+    }
+  }
+  return std::nullopt;
+}
+
+void Worklist::add_watch(uint32_t& head) {
+  const Watch watch{current_.node->id(), static_cast<uint32_t>(current_.level), head};
+  if (head != kNoWatch && watches_[head].node == watch.node && watches_[head].level == watch.level)
+    return;
+  if (free_watches_ == kNoWatch) {
+    head = static_cast<uint32_t>(watches_.size());
+    watches_.push_back(watch);
+  } else {
+    head = std::exchange(free_watches_, watches_[free_watches_].next);
+    watches_[head] = watch;
+  }
+}
+
+void Worklist::watch(const Value& value) {
+  if (value.id() >= watch_heads_.size()) watch_heads_.resize(graph_.value_id_limit(), kNoWatch);
+  add_watch(watch_heads_[value.id()]);
+}
+
+void Worklist::watch_everything() { add_watch(watching_everything_); }
+
+void Worklist::wake(uint32_t& head) {
+  while (head != kNoWatch) {
+    Watch& watch = watches_[head];
+    push_at(watch.node, watch.level);
+    head = std::exchange(watch.next, std::exchange(free_watches_, head));
+  }
+}
+
+void Worklist::touch(const Value& value) {
+  if (value.id() < watch_heads_.size()) wake(watch_heads_[value.id()]);
+  wake(watching_everything_);
+}
+
+}  // namespace rw

@@ -1,0 +1,56 @@
+#include "runtime/verify/compare.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/base/text.h"
+#include "engine/graph/type.h"
+
+namespace rw {
+namespace {
+
+double tolerance_of(DType dtype) {
+  // Attributes are f32, so even an f64 graph is no finer than that.
+  return dtype_bits(dtype) == 16 ? 8 * dtype_epsilon(dtype) : 1e-5;
+}
+
+std::optional<std::string> compare_tensors(const Tensor& expected, const Tensor& found) {
+  if (type_of(expected) != type_of(found)) {
+    return fmt::format("is {}, and was {}", to_string(type_of(found)),
+                       to_string(type_of(expected)));
+  }
+  if (expected == found) return std::nullopt;
+  if (!is_computable(expected.dtype())) return "has other values";
+  const std::vector<double> was = expected.numbers();
+  double scale = 1;
+  for (const double number : was) {
+    // A mask's fill value would otherwise excuse any error beside it.
+    if (std::abs(number) < 1e4) scale = std::max(scale, std::abs(number));
+  }
+  for (int64_t i = 0; i < expected.count(); ++i) {
+    const double now = found.number(i);
+    const bool same =
+        !is_float(expected.dtype()) ? expected.integer(i) == found.integer(i)
+        : !std::isfinite(was[i])
+            ? now == was[i] || (std::isnan(now) && std::isnan(was[i]))
+            : std::abs(now - was[i]) <= tolerance_of(expected.dtype()) * (scale + std::abs(was[i]));
+    if (!same) return fmt::format("has {:.7g} at element {}, and had {:.7g}", now, i, was[i]);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<std::string> find_difference(const NamedTensors& expected,
+                                           const NamedTensors& found) {
+  for (size_t i = 0; i < expected.size(); ++i) {
+    if (const auto difference = compare_tensors(expected[i].tensor, found.at(i).tensor)) {
+      return fmt::format("output '{}' {}", printable(expected[i].name), *difference);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace rw

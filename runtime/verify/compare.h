@@ -1,0 +1,14 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "engine/graph/tensor.h"
+
+namespace rw {
+
+/// How the first output that differs does so, or nothing. Floats may differ by the rounding of
+/// their type, measured against the largest expected value; all else must be equal.
+std::optional<std::string> find_difference(const NamedTensors& expected, const NamedTensors& found);
+
+}  // namespace rw
