@@ -40,6 +40,22 @@ bool can_broadcast(Dim from, Dim to) {
   return from == 1 || compare_equal(from, to) != false || compare_equal(from, 1) != false;
 }
 
+/// Whether `b` is 1 whenever `a` is, so that broadcasting them always gives `a`.
+bool is_unit_with(Dim a, Dim b) {
+  if (a.bounds().low != 1) return false;
+  // A sum of symbols is least only when each of them is.
+  for (const DimTerm& term : a.polynomial()->terms) {
+    const bool symbol = term.factors.size() == 1 && term.factors[0]->kind == DimAtom::Kind::Symbol;
+    if (!term.factors.empty() && (!symbol || term.coefficient < 1)) return false;
+  }
+  const std::vector<Dim> least = a.symbols();
+  return b.evaluate([&](const std::string& name) -> std::optional<int64_t> {
+    const auto named = [&](Dim symbol) { return *symbol.symbol_name() == name; };
+    const auto found = std::ranges::find_if(least, named);
+    return found == least.end() ? std::nullopt : std::optional(found->bounds().low);
+  }) == 1;
+}
+
 /// The atom of a term that is `sign * min(something, constant)`, else null.
 const DimAtom* capped_atom(const DimTerm& term, int64_t sign) {
   if (term.coefficient != sign || term.factors.size() != 1) return nullptr;
@@ -213,12 +229,11 @@ Dim Inference::broadcast(Dim a, Dim b) const {
     require_uncut(a, b);
     require_uncut(b, a);
   }
-  if (provably_less_equal(1, a) && provably_less_equal(1, b)) {
-    const Dim larger = max(a, b);
-    if (larger == a || larger == b) return larger;
-    return a.bounds().low > 1 ? a : b.bounds().low > 1 ? b : larger;
-  }
+  if (is_unit_with(a, b)) return a;
+  if (is_unit_with(b, a)) return b;
+  if (a.bounds().low > 1 && b.bounds().low > 1) return provably_less_equal(a, b) ? b : a;
   if (a.bounds().low > 1 || b.bounds().low > 1) return a.bounds().low > 1 ? a : b;
+  if (provably_less_equal(1, a) && provably_less_equal(1, b)) return max(a, b);
   // An empty axis wins over one of size 1.
   if (a.is_opaque() || b.is_opaque()) return Dim::unknown();
   const Dim a_filled = min(a, 1), b_filled = min(b, 1);

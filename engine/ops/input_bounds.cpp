@@ -199,7 +199,7 @@ void learn_lower_bound(Dim size, int64_t low, BoundsByName& bounds) {
 
 std::map<std::string, Bounds> infer_model(Model& model) {
   const std::vector<Node*> nodes = model.graph.sorted_nodes();
-  const BoundsByName initial = initial_bounds(model);
+  BoundsByName initial = initial_bounds(model);
   const std::vector<SizeRequirement> requirements = infer_with_bounds(model, nodes, initial);
   if (requirements.empty()) return initial;
 

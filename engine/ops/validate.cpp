@@ -67,6 +67,7 @@ void check_extension_attribute(const OpSet& ops, const Schema& schema, const Nod
     fail("attribute '{}' needs '{}' beside it", name, extension->name);
   }
   std::vector<std::string> names;
+  names.reserve(schema.attributes.size());
   for (const AttributeSpec& spec : schema.attributes) names.push_back(spec.name);
   for (const auto& extension : ops.extensions()) {
     if (!extends(*extension, node.op)) continue;

@@ -13,6 +13,7 @@ TEST_CASE("broadcasting never equates two symbols") {
   CHECK(type_text(sum({a}, {b})) == "f32[max(a, b)]");
   CHECK(type_text(sum({a}, {5})) == "f32[5]");
   CHECK(type_text(sum({a}, {min(a, 64)})) == "f32[a]");
+  CHECK(type_text(sum({max(3 - 2 * a, 0)}, {a})) == "f32[a]");
   const Dim size = sum({a}, {empty})->type.shape->front();
   const auto at = [&](int64_t x, int64_t y) {
     return size.evaluate(

@@ -1,0 +1,88 @@
+#include <doctest/doctest.h>
+
+#include <algorithm>
+
+#include "engine/io/listing.h"
+#include "engine/ops/infer.h"
+#include "engine/rewrite/job.h"
+#include "runtime/reference/evaluator.h"
+#include "tests/engine/io/scratch.h"
+#include "tests/property/graph_maker.h"
+#include "tests/property/results.h"
+#include "tests/property/seeds.h"
+
+namespace rw {
+namespace {
+
+/// Rules may reassociate, and a random graph stacks several layers.
+constexpr double kRewriteTolerance = 5e-4;
+
+RewriteStats apply_shipped_rules(Model& model, std::optional<uint64_t> shuffle_seed = {}) {
+  static const lang::Program program = lang::load_program({"rules"});
+  model.ops.merge(program.ops);
+  return rewrite_model(model, rules_for_target(program, ""), reference_evaluator(),
+                       {.shuffle_seed = shuffle_seed});
+}
+
+void check_same_results(const Model& before, const Model& after, Device device, uint64_t seed,
+                        double tolerance) {
+  INFO(list_nodes(before), "became\n", list_nodes(after));
+  for (uint64_t run = 0; run < 2; ++run) {
+    const NamedTensors inputs = random_inputs(after, 2 * seed + run);
+    std::string difference;
+    CHECK_NOTHROW(difference = first_difference(run_on(Device::Reference, before, inputs),
+                                                run_on(device, after, inputs), tolerance));
+    CHECK(difference == "");
+    if (!difference.empty()) return;
+  }
+}
+
+TEST_CASE("the shipped rules keep a random model's results, in any order and on any kernels") {
+  for (const uint64_t seed : seeds(300)) {
+    CAPTURE(seed);
+    const Model original = random_model(seed, seed % 3 + 2);
+    for (const bool shuffled : {false, true}) {
+      CAPTURE(shuffled);
+      Model model = original.clone();
+      CHECK_NOTHROW(apply_shipped_rules(model, shuffled ? std::optional(seed) : std::nullopt));
+      check_same_results(original, model, Device::Reference, seed, kRewriteTolerance);
+      if (!shuffled) check_same_results(original, model, Device::Cpu, seed, kRewriteTolerance);
+    }
+  }
+}
+
+TEST_CASE("a saved result is a fixed point of the shipped rules") {
+  const testing::Scratch scratch;
+  for (const uint64_t seed : seeds(60)) {
+    CAPTURE(seed);
+    Model model = random_model(seed, seed % 3 + 2);
+    apply_shipped_rules(model);
+    const std::string saved = scratch.saved(model);
+    Model again = load_model(scratch / "out.json");
+    const RewriteStats stats = apply_shipped_rules(again);
+    INFO(list_nodes(model), summarize(stats), list_nodes(again));
+    CHECK(bool(scratch.saved(again) == saved));
+  }
+}
+
+TEST_CASE("saving and loading change nothing") {
+  const testing::Scratch scratch;
+  for (const uint64_t seed : seeds(60)) {
+    CAPTURE(seed);
+    Model model = random_model(seed, 3);
+    infer_model(model);
+    if (seed % 2 == 1) apply_shipped_rules(model);
+    for (const std::string name : {"out.json", "out.onnx"}) {
+      CAPTURE(name);
+      const std::string saved = scratch.saved(model, name);
+      const Model loaded = load_model(scratch / name);
+      // ONNX has fused ops as functions, which come back inlined.
+      const bool exact = name == "out.json" || seed % 2 == 0;
+      check_same_results(model, loaded, Device::Reference, seed, exact ? 0 : kRewriteTolerance);
+      if (exact) CHECK(bool(scratch.saved(loaded, name) == saved));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace rw
