@@ -119,6 +119,12 @@ Datum real_result(double number) {
   return number;
 }
 
+/// False for a symbolic dim.
+Datum check_number(Interpreter&, Arguments arguments) {
+  const auto* integer = arguments[0].as<Datum::Integer>();
+  return Datum(integer ? integer->dim.is_constant() : arguments[0].as<double>() != nullptr);
+}
+
 Datum absolute(Interpreter&, Arguments arguments) {
   if (arguments[0].as<double>()) return std::abs(arguments[0].to_number());
   return max(arguments[0].to_dim(), -arguments[0].to_dim());
@@ -189,6 +195,7 @@ constexpr Builtin kBuiltins[]{
     {"index", 2, 2, find_index},
     {"zip", 2, kMany, zip_lists},
     // Numbers
+    {"is_number", 1, 1, check_number},
     {"abs", 1, 1, absolute},
     {"floor", 1, 1,
      [](Interpreter&, Arguments a) { return Datum(Datum(std::floor(a[0].to_number())).to_dim()); }},

@@ -28,6 +28,7 @@ Datum read_field(const std::string& field, const Datum& object) {
   const Node* node = value.producer();
   if (!node) return Datum::None{};
   if (field == "op") return node->op.str();
+  if (field == "results") return list_of(node->outputs());
   return field == "inputs" ? list_of(node->inputs()) : Datum(node->attributes);
 }
 

@@ -87,7 +87,8 @@ void Resolver::resolve_field(Expr& field) {
     field = {.kind = Expr::Kind::Literal, .span = field.span, .literal = *op};
     return;
   }
-  const std::vector<std::string> fields{"shape", "rank", "dtype", "value", "op", "attrs", "inputs"};
+  const std::vector<std::string> fields{"shape", "rank",  "dtype",  "value",
+                                        "op",    "attrs", "inputs", "results"};
   if (std::ranges::count(fields, field.text) == 0) {
     error(field.span, "there is no '.{}'; expected one of {}{}", field.text, join(fields, ", "),
           suggestion(field.text, fields));
