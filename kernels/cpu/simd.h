@@ -10,6 +10,7 @@
 
 #include "kernels/cpu/activation.h"
 #include "kernels/cpu/window.h"
+#include "kernels/tile/program.h"
 
 namespace rw::cpu {
 
@@ -115,6 +116,11 @@ struct Simd {
   /// An operand's step is 1, or 0 to repeat its first element.
   void (*binary)(BinaryOp op, const float* a, int64_t a_step, const float* b, int64_t b_step,
                  float* y, int64_t count);
+  /// Ceil, Cos, Erf, Exp, Floor, Log, Neg, Round, Sin or Softplus.
+  void (*map_unary)(tile::Op op, const float* x, float* y, int64_t count);
+  /// A comparison, Max, Min or Select, with a step for each operand.
+  void (*map_choice)(tile::Op op, const float* const* operands, const int64_t* steps, float* y,
+                     int64_t count);
   /// LayerNorm if `centered`, else RMSNorm. `beta` may be null.
   void (*normalize)(const float* x, const float* gamma, const float* beta, float epsilon,
                     bool centered, float* y, int64_t count);

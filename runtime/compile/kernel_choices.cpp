@@ -5,6 +5,7 @@
 #include "runtime/compile/compiler.h"
 #include "runtime/compile/constants.h"
 #include "runtime/compile/node_view.h"
+#include "runtime/tile/cpu_tile_kernel.h"
 
 namespace rw::runtime {
 namespace {
@@ -46,7 +47,7 @@ std::shared_ptr<const KernelChoices> KernelChoices::bind(CompileContext& context
 
 KernelChoices::KernelChoices(CompileContext& context, const Node& node)
     : context_(context), node_(node), candidates_(context.kernels_for(node)) {
-  if (candidates_.empty() || !can_size_results(context, node)) return;
+  if (!can_size_results(context, node)) return;
   for (const Value* input : node.inputs()) {
     if (!input) continue;
     for (const Dim dim : *input->type.shape)
@@ -58,12 +59,22 @@ KernelChoices::KernelChoices(CompileContext& context, const Node& node)
 const BoundKernel* KernelChoices::at(size_t rank) const {
   if (rank == 0 && first_) return first_;
   const std::lock_guard lock(context_.mutex);
-  while (bound_.size() <= rank && tried_ < candidates_.size()) bind_next();
+  while (bound_.size() <= rank && tried_ <= candidates_.size()) {
+    tried_ < candidates_.size() ? bind_registered(*candidates_[tried_]) : bind_tiles();
+    ++tried_;
+  }
   return rank < bound_.size() ? bound_[rank].get() : nullptr;
 }
 
-void KernelChoices::bind_next() const {
-  const KernelDef& candidate = *candidates_[tried_++];
+void KernelChoices::bind_tiles() const {
+  std::unique_ptr<Kernel> kernel = bind_cpu_tiles(context_, node_);
+  if (!kernel) return;
+  std::vector<bool> released;
+  for (const Value* input : node_.inputs()) released.push_back(input && input->is_constant);
+  bound_.emplace_back(new BoundKernel{std::move(kernel), "tiles", std::move(released)});
+}
+
+void KernelChoices::bind_registered(const KernelDef& candidate) const {
   NodeView view(context_, node_);
   std::unique_ptr<Kernel> kernel = candidate.bind(view);
   if (!kernel) return;

@@ -14,8 +14,9 @@ struct BoundKernel {
   std::vector<bool> released;
 };
 
-/// The kernels that take one node, best first, and then its body. All but the first are prepared
-/// only once a session needs them, so that weights are not packed for kernels that never run.
+/// The registered kernels that take one node, its tile program, and then its body. All but the
+/// first are prepared only once a session needs them, so that weights are not packed for kernels
+/// that never run.
 class KernelChoices {
  public:
   /// Null if no kernel takes the node.
@@ -29,7 +30,8 @@ class KernelChoices {
   bool is_data_dependent() const { return is_data_dependent_; }
 
  private:
-  void bind_next() const;
+  void bind_registered(const KernelDef& candidate) const;
+  void bind_tiles() const;
 
   CompileContext& context_;
   const Node& node_;

@@ -142,7 +142,7 @@ void scatter(OpCall& call, const Picks& picks) {
   if (how == "none") return scatter_replacing(call, picks, 2);
   const TensorView& x = call.input(0);
   with_exact(x.dtype, [&]<class T>(T) {
-    T (*const combine)
+    T(*const combine)
     (T, T) = how == "add"   ? wrapping_add<T>
              : how == "mul" ? wrapping_mul<T>
              : how == "max" ? larger<T>

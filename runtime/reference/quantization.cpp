@@ -166,6 +166,12 @@ void product_requantized(OpCall& call, bool convolves) {
   }
 }
 
+void qlinear_mat_mul(OpCall& call) {
+  // Out of range, ONNX's own tests wrap an i8 result and ONNX Runtime saturates it.
+  if (call.input(7).dtype == DType::I8) fail("QLinearMatMul with an i8 result is not supported");
+  product_requantized(call, false);
+}
+
 }  // namespace
 
 OpEntries quantization_ops() {
@@ -175,7 +181,7 @@ OpEntries quantization_ops() {
       {"DynamicQuantizeLinear", dynamic_quantize_linear},
       {"MatMulInteger", [](OpCall& call) { product_to_integers(call, false); }},
       {"QLinearConv", [](OpCall& call) { product_requantized(call, true); }},
-      {"QLinearMatMul", [](OpCall& call) { product_requantized(call, false); }},
+      {"QLinearMatMul", qlinear_mat_mul},
       {"QuantizeLinear", quantize_linear},
   };
 }

@@ -21,6 +21,8 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include <hwy/contrib/math/math-inl.h>
+
 HWY_BEFORE_NAMESPACE();
 
 #include "kernels/cpu/simd/vector-inl.h"
@@ -28,6 +30,7 @@ HWY_BEFORE_NAMESPACE();
 #include "kernels/cpu/simd/math-inl.h"
 
 #include "kernels/cpu/simd/image-inl.h"
+#include "kernels/cpu/simd/map-inl.h"
 #include "kernels/cpu/simd/rows-inl.h"
 #include "kernels/cpu/simd/tile-inl.h"
 
@@ -46,10 +49,11 @@ const Simd* table() {
 #endif
     .lanes = kLanes, .panel_width = kPanelWidth, .has_bf16_dot = cpu_has_bf16_dot(),
     .multiply = multiply, .multiply_few = multiply_few, .expand = expand, .finish = finish,
-    .dot_rows = dot_rows, .activate = activate, .binary = binary, .normalize = normalize,
-    .exp_sum = exp_sum, .hide = hide, .transpose = transpose, .rotate = rotate, .widen = widen,
-    .narrow = narrow, .sum = sum, .max_value = max_value, .max_magnitude = max_magnitude,
-    .slide = slide, .winograd_input = winograd_input, .winograd_output = winograd_output
+    .dot_rows = dot_rows, .activate = activate, .binary = binary, .map_unary = map_unary,
+    .map_choice = map_choice, .normalize = normalize, .exp_sum = exp_sum, .hide = hide,
+    .transpose = transpose, .rotate = rotate, .widen = widen, .narrow = narrow, .sum = sum,
+    .max_value = max_value, .max_magnitude = max_magnitude, .slide = slide,
+    .winograd_input = winograd_input, .winograd_output = winograd_output
   };
   return &functions;
 }
