@@ -1,0 +1,1 @@
+rwengine_test(runtime_test rwengine_runtime)
