@@ -83,7 +83,8 @@ class Downgrade : NodeEdit {
 
   /// Min and Max took no integers, and shape arithmetic needs them.
   bool select_by_comparison() {
-    if (!is_integer(node.output()->type.dtype) || node.inputs().size() != 2) return false;
+    const DType dtype = node.output()->type.dtype;
+    if ((dtype != DType::I64 && dtype != DType::I32) || node.inputs().size() != 2) return false;
     Value* a = node.input(0);
     Value* b = node.input(1);
     become("Where", {add(is({"Min"}) ? "Less" : "Greater", {a, b}), a, b});

@@ -93,30 +93,42 @@ class OnnxExport {
   void lower(Graph& graph) {
     for (Node* node : graph.sorted_nodes()) {
       const Schema* schema = model_.ops.find(node->op);
-      const bool too_new = schema && first_usable_opset(*schema) > opset_;
-      const bool extended = !model_.ops.extensions_on(*node).empty();
-      if (schema && (extended || (schema->is_fused() && !is_runtime_op(*node)) ||
-                     (too_new && schema->body))) {
-        call_function(graph, without_unsaved_results(model_.ops, graph, *node));
+      const bool extended = schema && !model_.ops.extensions_on(*node).empty();
+      if (extended || (schema && schema->is_fused() && !is_runtime_op(*node))) {
+        Node& call = without_unsaved_results(model_.ops, graph, *node);
+        call_function(graph, call, expand_node(model_.ops, call));
         continue;
       }
       for (Graph* subgraph : node->subgraphs()) {
         lower(*subgraph);
         give_outputs_own_values(*subgraph);
       }
-      if (!schema || schema->is_fused()) continue;
-      const int64_t needed =
-          too_new ? first_usable_opset(*schema) : downgrade_node(graph, *node, *schema, opset_);
-      if (needed <= needed_) continue;
-      needed_ = needed;
-      needy_node_ = describe(*node);
+      if (schema && !schema->is_fused()) lower_standard(graph, *node, *schema);
     }
   }
 
-  void call_function(Graph& graph, Node& node) {
+  void lower_standard(Graph& graph, Node& node, const Schema& schema) {
+    const int64_t first = first_usable_opset(schema);
+    if (first <= opset_) return need(downgrade_node(graph, node, schema, opset_), node);
+    Node& call = without_unsaved_results(model_.ops, graph, node);
+    std::optional<Graph> body;
+    try {
+      if (schema.body) body = expand_node(model_.ops, call);
+    } catch (const Error&) {
+      body.reset();  // it asks for a type or a rank that is not known
+    }
+    body ? call_function(graph, call, std::move(*body)) : need(first, call);
+  }
+
+  void need(int64_t opset, const Node& node) {
+    if (opset <= needed_) return;
+    needed_ = opset;
+    needy_node_ = describe(node);
+  }
+
+  void call_function(Graph& graph, Node& node, Graph body) {
     constexpr int kMaxBodyDepth = 32;
     if (++depth_ > kMaxBodyDepth) fail("the bodies under {} nest too deep", describe(node));
-    Graph body = expand_node(model_.ops, node);
     lower(body);
     --depth_;
     onnx::FunctionProto function;
