@@ -7,6 +7,7 @@ foreach(part rwengine_io rwengine_rewrite rwengine_runtime)
   target_link_libraries(rwengine PRIVATE $<TARGET_NAME_IF_EXISTS:${part}>)
 endforeach()
 set_target_properties(rwengine PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-# Parsing arguments takes no time, and optimising CLI11 takes much.
+# Optimising CLI11 takes long. But the linker keeps this file's copies of inline functions, such as
+# std::string's, for the whole program, so at -O0 they would slow everything down.
 set_source_files_properties(main.cpp PROPERTIES
-  COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS RWENGINE_VERSION="${PROJECT_VERSION}")
+  COMPILE_OPTIONS -O1 COMPILE_DEFINITIONS RWENGINE_VERSION="${PROJECT_VERSION}")

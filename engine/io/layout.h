@@ -1,13 +1,12 @@
 #pragma once
 
 #include <deque>
-#include <memory_resource>
 #include <string>
 #include <string_view>
 #include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
+#include "engine/io/name_index.h"
 #include "engine/ops/op_set.h"
 
 namespace rw::io {
@@ -25,8 +24,7 @@ class UniqueNames {
 
  private:
   const UniqueNames* outer_;
-  std::pmr::monotonic_buffer_resource memory_;
-  std::pmr::unordered_set<std::string_view> taken_{&memory_};
+  NameIndex taken_;
   std::unordered_map<std::string, int64_t> suffixes_;
   std::deque<std::string> invented_;
 };

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <memory_resource>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "engine/graph/graph.h"
+#include "engine/io/name_index.h"
 
 namespace rw::io {
 
@@ -21,7 +20,7 @@ class Scope {
 
   Graph& graph() const { return graph_; }
   bool is_outermost() const { return outer_ == nullptr; }
-  void reserve(size_t count) { values_.reserve(count); }
+  void reserve(size_t count) { names_.reserve(count); }
   /// Throws if this graph has the name already.
   void define(std::string_view name, Value* value);
   /// Null unless this graph itself has the name.
@@ -36,8 +35,8 @@ class Scope {
   Scope* outer_ = nullptr;
   std::vector<Value*>* captures_ = nullptr;
   int depth_ = 0;
-  std::pmr::monotonic_buffer_resource memory_;
-  std::pmr::unordered_map<std::string_view, Value*> values_{&memory_};
+  NameIndex names_;
+  std::vector<Value*> values_;  ///< By the number of the name.
 };
 
 /// The dim of an input that the file leaves without a name.

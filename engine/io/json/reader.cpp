@@ -1,4 +1,5 @@
 #include <map>
+#include <unordered_map>
 
 #include "engine/base/text.h"
 #include "engine/base/text_file.h"

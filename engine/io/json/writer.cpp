@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <unordered_set>
 
 #include "engine/io/formats.h"
 #include "engine/io/json/attribute.h"

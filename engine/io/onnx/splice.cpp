@@ -29,8 +29,10 @@ class TensorEditor {
  public:
   using Edit = FunctionRef<Piece(const wire::Field&)>;
 
-  /// Messages shorter than `least_bytes` are copied without a look.
-  TensorEditor(Edit edit, size_t least_bytes) : edit_(edit), least_bytes_(least_bytes) {}
+  using Filter = FunctionRef<bool(std::string_view)>;
+
+  /// A message for which `may_need_edit` is false is copied without a look.
+  TensorEditor(Edit edit, Filter may_need_edit) : edit_(edit), may_need_edit_(may_need_edit) {}
 
   std::vector<Piece> copy_model(std::string_view model) {
     copy(model, Message::Model, 0);
@@ -45,7 +47,7 @@ class TensorEditor {
       const std::optional<Message> inner = nested_message(kind, field.number);
       if (kind == Message::Tensor) {
         append(edit_(field));
-      } else if (inner && field.is_delimited && field.payload.size() >= least_bytes_) {
+      } else if (inner && field.is_delimited && may_need_edit_(field.payload)) {
         const size_t place = pieces_.size();
         pieces_.resize(place + 2);
         const uint64_t start = size_;
@@ -68,7 +70,7 @@ class TensorEditor {
   }
 
   Edit edit_;
-  size_t least_bytes_;
+  Filter may_need_edit_;
   std::vector<Piece> pieces_{1};
   uint64_t size_ = 0;
 };
@@ -84,8 +86,9 @@ std::string skim_model(std::string_view file) {
     return {wire::integer(kRawOffsetField, field.payload.data() - file.data()) +
             wire::integer(kRawLengthField, field.payload.size())};
   };
+  const auto is_large = [](std::string_view message) { return message.size() > kSmallTensorBytes; };
   std::string skimmed;
-  for (const Piece& piece : TensorEditor(edit, kSmallTensorBytes).copy_model(file)) {
+  for (const Piece& piece : TensorEditor(edit, is_large).copy_model(file)) {
     skimmed += piece.bytes;
   }
   return skimmed;
@@ -96,7 +99,10 @@ std::vector<Piece> splice_tensors(std::string_view model, FunctionRef<Piece(size
     return field.number == kTensorIndexField ? data(field.integer)
                                              : Piece{std::string(field.whole)};
   };
-  return TensorEditor(edit, 0).copy_model(model);
+  std::string tag = wire::integer(kTensorIndexField, 0);
+  tag.pop_back();
+  const auto has_tag = [&](std::string_view message) { return message.find(tag) != message.npos; };
+  return TensorEditor(edit, has_tag).copy_model(model);
 }
 
 }  // namespace rw::io
