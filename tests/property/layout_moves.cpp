@@ -95,6 +95,23 @@ Value* split_move(GraphMaker& g, Value* x) {
   return g("Concat", {split->output(lead), split->output(1 - lead)}, {{"axis", -1}});
 }
 
+/// Parts of a constant axis: every index of it, or a slice of a slice.
+Value* parts_move(GraphMaker& g, Value* x) {
+  const int64_t width = width_of(x);
+  if (width < 2) return nullptr;
+  const auto slice = [&](Value* y) {
+    return g("Slice",
+             {y, g.list({g.between(-width, 2)}), g.list({g.between(-2, width + 1)}), g.list({-1})});
+  };
+  if (width > 4) return g("Concat", {slice(slice(x)), x}, {{"axis", -1}});
+  std::vector<Value*> columns;
+  for (int64_t column = 0; column < width; ++column) {
+    Value* index = g.number(static_cast<double>(g.spelled_axis(column, width)), DType::I64);
+    columns.push_back(g("Gather", {x, index}, {{"axis", -1}}));
+  }
+  return g("Max", columns);
+}
+
 Value* expand_move(GraphMaker& g, Value* x) {
   if (x->type.rank() == 0) return nullptr;
   Shape wanted = shape_of(x);
@@ -137,6 +154,7 @@ Value* neutral_move(GraphMaker& g, Value* x) {
   // A narrow type would turn the rounding of earlier nodes into a large difference.
   const DType through = x->producer() ? DType::F64 : g.one_of<DType>({DType::F16, DType::I32});
   Value* cast = g("Cast", {x}, {{"to", static_cast<int64_t>(through)}});
+  if (g.one_in(4)) return g("CastLike", {cast, x});
   return g("Cast", {cast}, {{"to", static_cast<int64_t>(DType::F32)}});
 }
 
@@ -146,7 +164,7 @@ const std::vector<Move>& layout_moves() {
   static const std::vector<Move> moves{transpose_move, transpose_move,   reshape_move, reshape_move,
                                        unit_axis_move, slice_move,       slice_move,   concat_move,
                                        split_move,     pad_or_tile_move, expand_move,  gather_move,
-                                       range_move,     neutral_move};
+                                       range_move,     parts_move,       neutral_move};
   return moves;
 }
 

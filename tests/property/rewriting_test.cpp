@@ -1,7 +1,8 @@
 #include <doctest/doctest.h>
 
-#include <algorithm>
+#include <map>
 
+#include "engine/base/text.h"
 #include "engine/io/listing.h"
 #include "engine/ops/infer.h"
 #include "engine/rewrite/job.h"
@@ -49,6 +50,22 @@ TEST_CASE("the shipped rules keep a random model's results, in any order and on 
       if (!shuffled) check_same_results(original, model, Device::Cpu, seed, kRewriteTolerance);
     }
   }
+}
+
+TEST_CASE("the random models reach most shipped rules") {
+  std::map<std::string, int64_t> hits;
+  for (const uint64_t seed : seeds(300)) {
+    Model model = random_model(seed, seed % 3 + 2);
+    for (const RuleStats& stats : apply_shipped_rules(model).rules) {
+      hits[stats.rule->name] += stats.hits;
+    }
+  }
+  std::vector<std::string> idle;
+  for (const auto& [name, count] : hits) {
+    if (count == 0) idle.push_back(name);
+  }
+  INFO("never fired: ", join(idle, ", "));
+  CHECK(2 * idle.size() < hits.size());
 }
 
 TEST_CASE("a saved result is a fixed point of the shipped rules") {
