@@ -7,16 +7,20 @@
 #include "engine/lang/interpreter.h"
 #include "engine/lang/operators.h"
 #include "engine/ops/fold.h"
+#include "engine/ops/sparsity.h"
 
 namespace rw::lang {
 namespace {
 
 using Arguments = const Datum::List&;
 
-Tensor constant_of(const Datum& datum) {
+/// A deferred tensor stays uncomputed.
+const Tensor& stored_tensor(const Datum& datum) {
   if (!datum.to_value().is_constant) fail("expected a constant, found {}", to_string(datum));
-  return datum.value()->tensor.resolved();
+  return datum.value()->tensor;
 }
+
+Tensor constant_of(const Datum& datum) { return stored_tensor(datum).resolved(); }
 
 DType dtype_of(const Datum& datum) {
   return datum.value() ? datum.value()->type.dtype : datum.to_dtype();
@@ -139,21 +143,14 @@ Datum fill_of(Interpreter&, Arguments arguments) {
   return holds(value, first) ? first : Datum::None{};
 }
 
-/// Whether each column of a matrix has at most `kept` non-zeros in each `group` consecutive rows.
 Datum check_sparse(Interpreter&, Arguments arguments) {
-  const int64_t kept = arguments[1].to_integer(), group = arguments[2].to_integer();
-  const Sizes sizes = arguments[0].to_value().type.sizes().value_or(Sizes());
-  if (sizes.size() != 2 || group < 1 || sizes[0] % group != 0) return Datum(false);
-  const Tensor tensor = constant_of(arguments[0]);
-  for (int64_t row = 0; row < sizes[0]; row += group) {
-    for (int64_t column = 0; column < sizes[1]; ++column) {
-      int64_t found = 0;
-      for (int64_t i = row; i < row + group; ++i)
-        found += tensor.number(i * sizes[1] + column) != 0;
-      if (found > kept) return Datum(false);
-    }
-  }
-  return Datum(true);
+  return Datum(
+      is_sparse(stored_tensor(arguments[0]), arguments[1].to_integer(), arguments[2].to_integer()));
+}
+
+template <Tensor (*part)(const Tensor&)>
+Datum compress(Interpreter& interpreter, Arguments arguments) {
+  return interpreter.builder().constant(part(stored_tensor(arguments[0])));
 }
 
 Datum make_constant(Interpreter& interpreter, Arguments arguments) {
@@ -226,6 +223,8 @@ constexpr Builtin kBuiltins[]{
      [](Interpreter&, Arguments a) { return Datum(holds(a[0].to_value(), a[1])); }},
     {"fill_of", 1, 1, fill_of},
     {"is_sparse", 3, 3, check_sparse},
+    {"sparse_values", 1, 1, compress<sparse_values>},
+    {"sparse_positions", 1, 1, compress<sparse_positions>},
     {"constant", 1, 2, make_constant},
     {"readers", 1, 1, count_readers},
 };

@@ -1,0 +1,47 @@
+#include "engine/rewrite/prune.h"
+
+#include <fmt/core.h>
+
+#include "cli/command.h"
+#include "engine/base/error.h"
+#include "engine/base/text.h"
+#include "engine/io/model_file.h"
+
+namespace rw::cli {
+namespace {
+
+class Prune : public Command {
+ public:
+  void declare(Arguments& arguments) override {
+    arguments.positional("MODEL", model_, "The model to prune, .onnx or .json");
+    arguments.option("-o,--output", "OUT", out_, "Where to write the pruned model (required)");
+  }
+
+  Status run() override {
+    if (out_.empty()) fail("pruning loses accuracy, so say where the result goes with -o OUT");
+    check_model_destination(out_);
+    Model model = load_model(model_);
+    const std::vector<PruneOutcome> outcomes = prune_model(model);
+    save_model(model, out_);
+
+    int64_t pruned = 0;
+    for (const auto& [name, type, reason] : outcomes) {
+      pruned += reason.empty();
+      fmt::print("{}  {}: {}{}\n", reason.empty() ? "pruned" : "left  ", printable(name),
+                 to_string(type), reason.empty() ? "" : " (" + reason + ")");
+    }
+    fmt::print("pruned {} of {} to 2:4; wrote {}\n", pruned,
+               counted(std::ssize(outcomes), "weight tensor"), printable(out_));
+    return Status::Done;
+  }
+
+ private:
+  std::string model_, out_;
+};
+
+const Registered<Prune> kPrune(
+    "prune", "Keep the two largest of every four weights, for sparse layers; loses accuracy",
+    "rwengine prune model.onnx -o pruned.onnx");
+
+}  // namespace
+}  // namespace rw::cli
