@@ -1,6 +1,11 @@
 #include "runtime/compile/constants.h"
 
 #include <algorithm>
+#include <atomic>
+
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include "engine/base/error.h"
 #include "engine/io/mapped_file.h"
@@ -18,6 +23,16 @@ std::vector<Tensor> dequantize_weights(const Node& node, const std::vector<Tenso
   return {Tensor::deferred(type.dtype, *type.sizes(), [inputs, attributes = node.attributes] {
     return reference_evaluator().evaluate("DequantizeLinear", inputs, attributes, 1)[0];
   })};
+}
+
+/// Small allocations settle in the holes that computed constants leave, so the heap would keep
+/// growing by a third of the weights.
+void return_freed_heap([[maybe_unused]] size_t bytes) {
+#ifdef __GLIBC__
+  constexpr size_t kStep = 16 << 20;
+  static std::atomic<size_t> freed = 0;
+  if (freed.fetch_add(bytes) % kStep + bytes >= kStep) malloc_trim(0);
+#endif
 }
 
 Tensor evicting_sources(const Tensor& derived, const std::vector<Tensor>& sources) {
@@ -68,7 +83,8 @@ void forget_folded(Graph& graph) {
 
 void evict(const Tensor& constant) {
   constexpr size_t kWorthEvicting = 64 << 10;
-  if (constant.byte_size() < kWorthEvicting || constant.is_deferred()) return;
+  if (constant.byte_size() < kWorthEvicting) return;
+  if (constant.is_deferred()) return return_freed_heap(constant.byte_size());
   drop_mapped_pages({constant.bytes(), constant.byte_size()});
 }
 

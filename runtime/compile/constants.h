@@ -10,7 +10,7 @@ bool fold_in_place(const OpSet& ops, const Node& node);
 /// Undoes `fold_in_place` throughout a graph.
 void forget_folded(Graph& graph);
 
-/// Lets a constant's memory go, if it can be read again from a mapped file.
+/// Lets the memory go that reading a constant took, if it is mapped from a file or was computed.
 void evict(const Tensor& constant);
 
 }  // namespace rw::runtime

@@ -75,13 +75,17 @@ void KernelChoices::bind_tiles() const {
 }
 
 void KernelChoices::bind_registered(const KernelDef& candidate) const {
-  NodeView view(context_, node_);
-  std::unique_ptr<Kernel> kernel = candidate.bind(view);
-  if (!kernel) return;
-  for (size_t slot = 0; slot < node_.inputs().size(); ++slot) {
-    if (view.released()[slot]) evict(node_.input(slot)->tensor);
+  auto bound = std::make_unique<BoundKernel>(BoundKernel{.name = candidate.name.c_str()});
+  {
+    NodeView view(context_, node_);
+    bound->kernel = candidate.bind(view);
+    bound->released = view.released();
   }
-  bound_.emplace_back(new BoundKernel{std::move(kernel), candidate.name.c_str(), view.released()});
+  if (!bound->kernel) return;
+  for (size_t slot = 0; slot < node_.inputs().size(); ++slot) {
+    if (bound->released[slot]) evict(node_.input(slot)->tensor);
+  }
+  bound_.push_back(std::move(bound));
 }
 
 const Program& KernelChoices::body(const Node& origin) const {
