@@ -3,12 +3,15 @@
 #include <algorithm>
 
 #include "kernels/cpu/tile/block_ops.h"
+#include "kernels/cpu/tile/read_ahead.h"
 
 namespace rw::cpu {
 namespace {
 
 /// A few registers of this many floats, and the lines being fetched, fit the first-level cache.
-constexpr int64_t kTileFloats = 1024;
+constexpr int64_t kTileFloats = 768;
+/// Smaller tensors are likely in the cache already.
+constexpr int64_t kStreamedElements = 1 << 18;
 
 /// Either whole rows, or part of one row, so that a tile of a dense operand is contiguous.
 struct TileShape {
@@ -37,6 +40,7 @@ class TileInterpreter::Worker {
   void run(int64_t begin, int64_t end, std::span<const TileOperand> inputs,
            std::span<const TileOperand> outputs) {
     const int64_t plane_rows = extents_.sizes[extents_.rank - 2];
+    const bool is_streamed = extents_.count() >= kStreamedElements;
     for (place_ = begin; place_ < end; place_ += rows_ * columns_) {
       const int64_t row = place_ / shape_.width, column = place_ - row * shape_.width;
       columns_ = std::min({shape_.columns, shape_.width - column, end - place_});
@@ -44,6 +48,7 @@ class TileInterpreter::Worker {
           shape_.rows == 1
               ? 1
               : std::min({shape_.rows, plane_rows - row % plane_rows, (end - place_) / columns_});
+      if (is_streamed) plan_read_ahead(inputs, outputs);
       run_tile(inputs, outputs);
     }
   }
@@ -52,6 +57,19 @@ class TileInterpreter::Worker {
   std::byte* address_in(const TileOperand& operand) const {
     return operand.data + (extents_.offset(place_, operand.strides) - operand.first_element) *
                               element_bytes(operand.element);
+  }
+
+  void plan_read_ahead(std::span<const TileOperand> inputs, std::span<const TileOperand> outputs) {
+    read_ahead_.start_tile(std::max<int64_t>(owner_.computing_count_, 1));
+    const int last = extents_.rank - 1;
+    for (const std::span<const TileOperand> operands : {inputs, outputs}) {
+      for (const TileOperand& operand : operands) {
+        const bool repeats = operand.strides[last - 1] == 0 && extents_.sizes[last - 1] > 1;
+        if (operand.strides[last] == 0 || repeats) continue;
+        read_ahead_.add_stream(address_in(operand),
+                               rows_ * columns_ * element_bytes(operand.element));
+      }
+    }
   }
 
   TileValue load(const TileOperand& input, float* spare) const {
@@ -79,6 +97,7 @@ class TileInterpreter::Worker {
         TileValue operands[3];
         const int count = tile::operand_count(instruction.op);
         for (int i = 0; i < count; ++i) operands[i] = values_[instruction.operands[i]];
+        read_ahead_.fetch_share();
         if (id == last && ends_in_place) out = reinterpret_cast<float*>(address_in(outputs[0]));
         values_[id] = compute_tile(instruction.op, std::span(operands, count), out);
       }
@@ -96,6 +115,7 @@ class TileInterpreter::Worker {
   TileShape shape_;
   float* registers_;
   TileValue* values_;
+  ReadAhead read_ahead_;
   int64_t place_ = 0, rows_ = 0, columns_ = 0;
 };
 
@@ -108,6 +128,7 @@ TileInterpreter::TileInterpreter(tile::Program program) : program_(std::move(pro
   std::vector<tile::ValueId> last_reader(count);
   for (tile::ValueId id = 0; id < count; ++id) {
     for (const tile::ValueId operand : operands_of(id)) last_reader[operand] = id;
+    computing_count_ += operands_of(id).empty() ? 0 : 1;
     reduces_ |= tile::is_reduction(program_.instructions[id].op);
   }
   for (const tile::ValueId output : program_.outputs) last_reader[output] = count;

@@ -44,6 +44,8 @@ class TileInterpreter {
   /// By instruction: the block of scratch memory that holds its result.
   std::vector<int> registers_;
   int register_count_ = 0;
+  /// How many instructions have operands.
+  int computing_count_ = 0;
   bool reduces_ = false;
 };
 
