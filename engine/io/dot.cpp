@@ -59,8 +59,8 @@ class DotWriter {
   void add_node(const Node& node) {
     std::string label = label_line(node.op.str());
     for (const auto& [name, value] : node.attributes) {
-      if (kind_of(value) != AttributeKind::Graph)
-        label += label_line(name + " = " + to_string(value));
+      if (kind_of(value) == AttributeKind::Graph) continue;
+      label += label_line(describe_attribute(standard_ops(), node.op, name, value));
     }
     for (const Value* input : node.inputs()) {
       if (input && input->is_constant) label += label_line(describe_constant(input->tensor));

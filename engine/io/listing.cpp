@@ -62,12 +62,7 @@ std::string call_text(const OpSet& ops, const io::Layout& layout, const Node& no
   }
   for (const auto& [name, value] : node.attributes) {
     if (kind_of(value) == AttributeKind::Graph) continue;
-    const AttributeSpec* spec = io::find_attribute_spec(ops, node.op, name);
-    const auto* number = spec && spec->is_dtype ? std::get_if<int64_t>(&value) : nullptr;
-    const bool names_dtype = number && *number > 0 && *number < kDTypeCount;
-    arguments.push_back(
-        fmt::format("{} = {}", printable(name),
-                    names_dtype ? dtype_name(static_cast<DType>(*number)) : to_string(value)));
+    arguments.push_back(describe_attribute(ops, node.op, name, value));
   }
   return fmt::format("{}({})", printable(node.op.str()), join(arguments, ", "));
 }
@@ -102,11 +97,24 @@ std::string describe_constant(const Tensor& tensor) {
   if (!has_few_values(tensor)) return to_string(type_of(tensor));
   std::vector<std::string> values;
   for (int64_t i = 0; i < tensor.count(); ++i) {
-    const bool whole = !is_float(tensor.dtype()) && tensor.dtype() != DType::U64;
-    values.push_back(whole ? std::to_string(tensor.integer(i))
-                           : fmt::format("{:g}", tensor.number(i)));
+    if (tensor.dtype() == DType::Bool) {
+      values.emplace_back(tensor.integer(i) ? "true" : "false");
+    } else if (is_float(tensor.dtype()) || tensor.dtype() == DType::U64) {
+      values.push_back(fmt::format("{:g}", tensor.number(i)));
+    } else {
+      values.push_back(std::to_string(tensor.integer(i)));
+    }
   }
   return tensor.rank() == 0 ? values[0] : "[" + join(values, ", ") + "]";
+}
+
+std::string describe_attribute(const OpSet& ops, OpName op, const std::string& name,
+                               const Attribute& value) {
+  const AttributeSpec* spec = io::find_attribute_spec(ops, op, name);
+  const auto* code = spec && spec->is_dtype ? std::get_if<int64_t>(&value) : nullptr;
+  const bool names_dtype = code && *code > 0 && *code < kDTypeCount;
+  return fmt::format("{} = {}", printable(name),
+                     names_dtype ? dtype_name(static_cast<DType>(*code)) : to_string(value));
 }
 
 std::string summarize_model(const Model& model) {

@@ -103,12 +103,12 @@ Tensor MappedFile::tensor_at(uint64_t offset, DType dtype, Sizes sizes) const {
     return Tensor::view(dtype, std::move(sizes), std::as_bytes(std::span(stored)), owner_);
   }
   return Tensor::deferred(dtype, sizes, [dtype, sizes, stored, owner = owner_] {
-    // In steps, so that a large tensor is never in memory twice.
-    constexpr size_t kStep = 8 << 20;
+    // In steps, so that the tensor is never in memory twice.
+    constexpr size_t kStep = size_t{1} << 23;
     Tensor copy = Tensor::allocate(dtype, sizes);
     for (size_t start = 0; start < stored.size(); start += kStep) {
       const std::string_view part = stored.substr(start, kStep);
-      std::memcpy(copy.mutable_bytes() + start, part.data(), part.size());
+      part.copy(copy.mutable_data<char>() + start, part.size());
       drop_mapped_pages(std::as_bytes(std::span(part)));
     }
     return copy;

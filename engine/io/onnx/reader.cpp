@@ -53,6 +53,11 @@ onnx::AttributeProto::AttributeType attribute_type(const onnx::AttributeProto& p
   return proto.strings_size() ? Proto::STRINGS : Proto::UNDEFINED;
 }
 
+/// ONNX lets tools leave notes under such names on any node. They have no meaning.
+bool is_tool_note(const onnx::NodeProto& node, const onnx::AttributeProto& attribute) {
+  return is_standard(node) && attribute.name().starts_with("__");
+}
+
 /// What the node has beyond what a Node holds.
 std::string node_extra(const onnx::NodeProto& proto) {
   std::string extra = fields_but(proto.SerializeAsString(), {1, 2, 3, 4, 5, 7});
@@ -61,6 +66,11 @@ std::string node_extra(const onnx::NodeProto& proto) {
     extra += wire::delimited(onnx::NodeProto::kOpTypeFieldNumber, proto.op_type());
   }
   for (const onnx::AttributeProto& attribute : proto.attribute()) {
+    if (is_tool_note(proto, attribute)) {
+      extra +=
+          wire::delimited(onnx::NodeProto::kAttributeFieldNumber, attribute.SerializeAsString());
+      continue;
+    }
     if (attribute.doc_string().empty()) continue;
     onnx::NodeProto note;
     note.add_attribute()->set_name(attribute.name());
@@ -289,6 +299,7 @@ class OnnxReader {
     };
     for (onnx::AttributeProto& attribute : *proto.mutable_attribute()) {
       const std::string& name = attribute.name();
+      if (is_tool_note(proto, attribute)) continue;
       try {
         if (node.attributes.find(name)) fail("it is given twice");
         for (int i = 0; i < attribute.graphs_size(); ++i) {

@@ -101,6 +101,14 @@ TEST_CASE("an old op with no opset 23 form comes back as it was") {
   CHECK(back.opset_import(0).version() == 6);
 }
 
+TEST_CASE("a tool's note on a standard op is only carried") {
+  const Scratch scratch;
+  const Model model = scratch.load(
+      onnx_bytes(17, onnx_node("Relu", "attribute { name: '__id' type: INT i: 3 }")), "in.onnx");
+  CHECK(model.graph.node_at(0).attributes.empty());
+  CHECK(written_nodes(exported(scratch, model).graph()) == "Relu(1, __id)");
+}
+
 TEST_CASE("export writes the model's own opset, and raises it only where it must") {
   const Scratch scratch;
   const auto written = [&](int opset, const std::string& op, const std::string& rest) {
