@@ -54,9 +54,7 @@ Value* Builder::compute_atom(const DimAtom& atom) {
     const bool positive = atom.left.bounds().low >= 0 && atom.right.bounds().low >= 0;
     return call("Div", {positive ? left : call("Sub", {left, call("Mod", {left, right})}), right});
   }
-  // Min and Max take no integers before opset 12.
-  return call("Where", {call(atom.kind == DimAtom::Kind::Min ? "Less" : "Greater", {left, right}),
-                        left, right});
+  return call(atom.kind == DimAtom::Kind::Min ? "Min" : "Max", {left, right});
 }
 
 Value* Builder::compute_dim(Dim dim) {

@@ -47,8 +47,10 @@ size_t allowed_bytes(const Node& node, FoldBudget budget) {
         std::ranges::all_of(input->uses(), [&](Use use) { return use.node == &node; });
     if (freed || budget == FoldBudget::Requested) bytes += input->tensor.byte_size();
   }
-  return budget == FoldBudget::Requested ? bytes * kRequestedGrowth + kRequestedSlackBytes
-                                         : bytes + kFoldSlackBytes;
+  if (budget == FoldBudget::NoGrowth) return bytes + kFoldSlackBytes;
+  // A vector, such as a bias, may be long. A broadcast to more axes is what blows a model up.
+  return bytes * kRequestedGrowth +
+         (node.output()->type.rank() <= 1 ? kRequestedSlackBytes : kFoldSlackBytes);
 }
 
 std::vector<Tensor> fold_through_body(const OpSet& ops, const Evaluator& evaluator,
