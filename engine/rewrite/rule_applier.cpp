@@ -170,22 +170,25 @@ bool RuleApplier::is_contained(const lang::Definition& rule, const lang::Datum::
 
 std::vector<Replacement> RuleApplier::build(const lang::Clause& rewrite,
                                             const lang::Datum::List& targets) {
+  // An optional result that the matched node lacks is not asked of its replacement.
+  size_t wanted = targets.size();
+  while (wanted > 1 && targets[wanted - 1].is_none()) --wanted;
   lang::Datum::List results;
   if (rewrite.values.size() > 1) {
     for (const lang::Expr& value : rewrite.values)
       results.push_back(interpreter_.evaluate(value, frame_));
   } else {
-    const lang::Datum result = interpreter_.evaluate(rewrite.values[0], frame_, targets.size());
+    const lang::Datum result = interpreter_.evaluate(rewrite.values[0], frame_, wanted);
     const bool of_values =
         result.list() && std::ranges::any_of(*result.list(), &lang::Datum::value);
-    results = result.list() && (targets.size() != 1 || of_values) ? *result.list()
-                                                                  : lang::Datum::List{result};
+    results =
+        result.list() && (wanted != 1 || of_values) ? *result.list() : lang::Datum::List{result};
   }
   try {
-    if (results.size() != targets.size())
+    if (results.size() < wanted || results.size() > targets.size())
       fail("{} cannot replace {}", counted(std::ssize(results), "value"), targets.size());
     std::vector<Replacement> replacements;
-    for (size_t i = 0; i < targets.size(); ++i) {
+    for (size_t i = 0; i < wanted; ++i) {
       Value* from = targets[i].value();
       if (!from) continue;
       Value* to = results[i].value();
