@@ -14,6 +14,10 @@ constexpr int64_t kMaxBlockRows = 96;
 /// A score this far below its row's maximum has a weight of exactly 0.
 constexpr double kVanishingGap = 110;
 
+void prefetch_floats(const float* start, int64_t count) {
+  for (int64_t i = 0; i < count; i += 16) __builtin_prefetch(start + i, 0, 2);
+}
+
 /// The largest of a mask's entries for some keys, or 0 without a mask.
 float largest_entry(const Heads<const float>& mask, int64_t batch, int64_t head, int64_t query,
                     int64_t begin, int64_t end) {
@@ -70,6 +74,7 @@ void AttentionWorker::attend(int64_t batch, int64_t head, int64_t first_query, i
   batch_ = batch;
   head_ = head;
   kv_head_ = head / (a_.heads / a_.kv_heads);
+  ends_group_ = (head + 1) % (a_.heads / a_.kv_heads) == 0;
   first_ = first_query;
   rows_ = end_query - first_query;
   if (packs_ && packed_->index != batch * a_.kv_heads + kv_head_) pack_head();
@@ -172,6 +177,7 @@ void AttentionWorker::absorb(KeyRange keys) {
     compute_scores(first, count);
     float maxima[kMaxBlockRows];
     for (int64_t row = 0; row < rows_; ++row) {
+      if (!started_) prefetch_row(row);
       mask_scores(row, first, count);
       maxima[row] = std::max(maxima_[row], table_.max_value(scores_ + row * score_stride_, count));
     }
@@ -182,6 +188,7 @@ void AttentionWorker::absorb(KeyRange keys) {
         table_.binary(BinaryOp::Mul, total, 1, &decay, 0, total, a_.value_size);
         sums_[row] *= decay;
       }
+      if (!started_) prefetch_keys(row);
       maxima_[row] = maxima[row];
       float* scores = scores_ + row * score_stride_;
       sums_[row] +=
@@ -190,6 +197,20 @@ void AttentionWorker::absorb(KeyRange keys) {
     add_values(first, count);
     started_ = true;
   }
+}
+
+/// A head's rows lie too far apart for the hardware to fetch them ahead. These two ask, between
+/// the softmax's steps, for this block's results and for what the next head will read.
+void AttentionWorker::prefetch_row(int64_t row) const {
+  prefetch_floats(a_.y.row(batch_, head_, first_ + row), a_.value_size);
+  if (head_ + 1 < a_.heads) prefetch_floats(a_.q.row(batch_, head_ + 1, first_ + row), a_.key_size);
+}
+
+void AttentionWorker::prefetch_keys(int64_t row) const {
+  const int64_t key = first_ + row;
+  if (!ends_group_ || kv_head_ + 1 == a_.kv_heads || key >= a_.keys()) return;
+  prefetch_floats(k_.row(batch_, kv_head_ + 1, key), a_.key_size);
+  prefetch_floats(v_.row(batch_, kv_head_ + 1, key), a_.value_size);
 }
 
 void AttentionWorker::compute_scores(int64_t first_key, int64_t count) {

@@ -40,6 +40,8 @@ class AttentionWorker {
   KeyRange visible_keys() const;
   bool vanishes(KeyRange hidden) const;
   void absorb(KeyRange keys);
+  void prefetch_row(int64_t row) const;
+  void prefetch_keys(int64_t row) const;
   void compute_scores(int64_t first_key, int64_t count);
   void mask_scores(int64_t row, int64_t first_key, int64_t count);
   void add_values(int64_t first_key, int64_t count);
@@ -59,6 +61,8 @@ class AttentionWorker {
   float *queries_, *scores_, *maxima_, *sums_, *totals_;
 
   int64_t batch_ = 0, head_ = 0, kv_head_ = 0, first_ = 0, rows_ = 0;
+  /// Whether the next head has other keys.
+  bool ends_group_ = false;
   bool started_ = false;
 };
 

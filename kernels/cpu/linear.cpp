@@ -9,6 +9,9 @@
 namespace rw::cpu {
 namespace {
 
+/// From this many rows on, writing 2:4 weights out densely costs less than their shuffles.
+constexpr int64_t kExpandedRows = 100;
+
 /// One call of the block product: a slab of one panel of the gate's weights or the main ones.
 struct Visit {
   const Projection* projection = nullptr;
@@ -20,7 +23,7 @@ struct Visit {
 class LinearRun {
  public:
   LinearRun(const Linear& linear, int threads, Scratch& scratch)
-      : linear_(linear), schedule_(linear, threads), table_(simd()) {
+      : linear_(linear), schedule_(linear, threads), table_(simd()), threads_(threads) {
     const PackedWeights* packed = linear.weights.packed;
     const auto is_f32 = [](const PackedWeights* weights) {
       return weights && weights->format() == PanelFormat::F32;
@@ -75,15 +78,34 @@ class LinearRun {
     return next.panels > 0 ? visit(next, 0) : Visit{};
   }
 
+  /// Once a thread has small weights in its cache, it waits for the next task's results instead.
+  std::span<const std::byte> results_after(int64_t task_index) const {
+    const int64_t tasks = schedule_.task_count();
+    if (!schedule_.weights_stay() || task_index % ceil_div(tasks, threads_) == 0 ||
+        task_index + 1 == tasks || linear_.y_stride != linear_.weights.columns()) {
+      return {};
+    }
+    const LinearTask next = schedule_.task(task_index + 1);
+    const float* rows =
+        (linear_.residual ? linear_.residual : linear_.y) + next.first_row * linear_.y_stride;
+    return std::as_bytes(std::span(rows, next.rows * linear_.y_stride));
+  }
+
   void run_task(int64_t index, int worker) const {
     const LinearTask task = schedule_.task(index);
     const int64_t count = visit_count(task);
     if (count == 0 || task.rows == 0) return;
+    const std::span<const std::byte> results = results_after(index);
     Visit current = visit(task, 0);
     for (int64_t step = 1; step <= count; ++step) {
       const Visit next = step < count ? visit(task, step) : visit_after(index);
       Block block = describe(task, current, worker);
-      if (!schedule_.streams_weights()) block.upcoming = prefetch(next);
+      if (!results.empty()) {
+        block.upcoming =
+            results.subspan(results.size() / count * (step - 1), results.size() / count);
+      } else if (!schedule_.streams_weights()) {
+        block.upcoming = weights_of(next);
+      }
       compute(block, current, worker);
       if (linear_.is_gated() && step == count) apply_gate(block, worker);
       current = next;
@@ -126,14 +148,10 @@ class LinearRun {
     return block;
   }
 
-  /// Starts to fetch a visit's small parts, and returns the large one.
-  static std::span<const std::byte> prefetch(const Visit& next) {
-    const PackedWeights* packed = next.projection ? next.projection->packed : nullptr;
+  static std::span<const std::byte> weights_of(const Visit& visit) {
+    const PackedWeights* packed = visit.projection ? visit.projection->packed : nullptr;
     if (!packed) return {};
-    const int64_t rows = next.slab.segments * next.slab.depth;
-    const auto places = packed->place_bytes(next.panel, next.slab.first_row, rows);
-    for (size_t i = 0; i < places.size(); i += 64) __builtin_prefetch(&places[i], 0, 2);
-    return packed->value_bytes(next.panel, next.slab.first_row, rows);
+    return packed->bytes(visit.panel, visit.slab.first_row, visit.slab.segments * visit.slab.depth);
   }
 
   void compute(Block& block, const Visit& visit, int worker) const {
@@ -143,11 +161,13 @@ class LinearRun {
     if (const PackedWeights* packed = visit.projection->packed) {
       const Panel panel = packed->panel(visit.panel, visit.slab.first_row);
       if (schedule_.streams_weights()) return table_.multiply_few(block, panel);
-      if (panel.format == PanelFormat::F32 || pair_stride_) {
+      const bool compressed = panel.format == PanelFormat::Sparse && block.rows < kExpandedRows;
+      if (panel.format == PanelFormat::F32 || pair_stride_ || compressed) {
         block.b = reinterpret_cast<const float*>(panel.values);
       } else {
         table_.expand(panel, block.depth, buffer);
       }
+      if (compressed) return table_.multiply_sparse(block);
       return multiply_block(block, linear_.use_blas);
     }
     const Matrix part = visit.projection->plain.part(
@@ -172,6 +192,7 @@ class LinearRun {
   const Linear& linear_;
   const LinearSchedule schedule_;
   const Simd& table_;
+  int threads_;
   /// The input as pairs of bf16, under a bf16 step.
   float* pairs_ = nullptr;
   int64_t pair_stride_ = 0;

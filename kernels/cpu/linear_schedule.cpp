@@ -36,12 +36,14 @@ LinearSchedule::LinearSchedule(const Linear& linear, int threads)
   if (std::max<int64_t>(rows_, 8) * depth * columns < kThreadWork) threads = 1;
 
   // Few rows wait for memory, and short slabs keep the fetching close ahead of the use.
-  cut_depth(streams_ || whole_blas ? depth : rows_ <= 32 ? 128 : 512);
+  const bool waits = rows_ <= 32 && !(packed && packed->format() == PanelFormat::Sparse);
+  cut_depth(streams_ || whole_blas ? depth : waits ? 128 : 512);
 
   // Weights that stay in the cache meet a few rows at a time; other weights are fetched once for as
   // many rows as the cache holds.
   const bool small = packed && depth * columns * (linear.is_gated() ? 2 : 1) <= resident_floats();
-  const int64_t most_rows = small ? 72 : whole_blas ? 512 : 264;
+  weights_stay_ = small;
+  const int64_t most_rows = small ? 96 : whole_blas ? 512 : 264;
   row_blocks_ = std::max<int64_t>(ceil_div(rows_, most_rows), 1);
   if (row_blocks_ > 1 && (small || panels_ < threads)) {
     row_blocks_ = std::min(round_up(row_blocks_, threads), rows_ / kTileRows);

@@ -35,6 +35,9 @@ class LinearSchedule {
   /// Whether the weights are read once, straight from memory, by `Simd::multiply_few`.
   bool streams_weights() const { return streams_; }
 
+  /// Whether the weights are small enough to stay in the cache from task to task.
+  bool weights_stay() const { return weights_stay_; }
+
  private:
   void cut_depth(int64_t limit);
   void share_panels(int threads, int64_t group);
@@ -46,7 +49,7 @@ class LinearSchedule {
   int64_t sharers_ = 1, groups_ = 1, tasks_per_sharer_ = 1;
   int64_t segment_count_, segment_depth_;
   int64_t slabs_ = 1, segments_per_slab_ = 1, piece_ = 0, pieces_ = 1;
-  bool streams_ = false;
+  bool streams_ = false, weights_stay_ = false;
 };
 
 }  // namespace rw::cpu

@@ -26,15 +26,16 @@ enum class PanelFormat : uint8_t {
   F16,
   /// Two rows in each 32-bit lane, the earlier in the low half, as the bf16 dot product takes them.
   BF16,
-  /// Two f32 rows for every four. `places` has, for each vector of each group of four, a bit mask
-  /// of the lanes that use each of the four rows. Every lane uses exactly two.
+  /// Blocks of 16 rows. First comes a 32-bit lane for each column, with a position byte for each
+  /// four rows: the rows of its two values, which differ, in bits 0-1 and 2-3. Then come those f32
+  /// values.
   Sparse
 };
+constexpr int64_t kSparseBlockVectors = 1 + 8;
 
 struct Panel {
   PanelFormat format = PanelFormat::F32;
   const std::byte* values = nullptr;
-  const uint8_t* places = nullptr;
 };
 
 /// What a block does with each 32-bit lane of its operands.
@@ -100,7 +101,9 @@ struct Simd {
   bool has_bf16_dot;
 
   void (*multiply)(const Block& block);
-  /// For up to kFewRows rows in one segment, with `panel` in place of `b`. The depth is a whole
+  /// For a block without segments whose `b` is a sparse panel.
+  void (*multiply_sparse)(const Block& block);
+  /// For up to kFewRows rows without segments, with `panel` in place of `b`. The depth is a whole
   /// number of the format's groups.
   void (*multiply_few)(const Block& block, const Panel& panel);
   /// Writes the first `depth` rows of `panel`, rounded up to whole groups, as f32.

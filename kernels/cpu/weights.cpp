@@ -67,17 +67,12 @@ void write_bf16_pairs(const float* buffer, int64_t rows, int64_t width, uint32_t
   }
 }
 
-/// Two different rows in rising order, as panels need them, for a column's position byte.
-std::pair<int, int> order_places(uint8_t position, float& first, float& second) {
+/// A position whose two rows differ. Where the second value has no row of its own, it becomes 0.
+uint8_t distinct_position(uint8_t position, float& second) {
   const int first_row = position % 4;
-  int second_row = position / 4;
-  if (second_row == first_row || second_row > 3) {
-    second = 0;
-    second_row = (first_row + 1) % 4;
-  }
-  if (first_row < second_row) return {first_row, second_row};
-  std::swap(first, second);
-  return {second_row, first_row};
+  if (position / 4 != first_row && position / 4 < 4) return position;
+  second = 0;
+  return first_row + (first_row + 1) % 4 * 4;
 }
 
 }  // namespace
@@ -116,15 +111,11 @@ void load_panel(const Matrix& matrix, float* panel) {
 
 PackedWeights::PackedWeights(PanelFormat format, int64_t depth, int64_t columns)
     : format_(format), depth_(depth), columns_(columns) {
-  const Simd& table = simd();
-  value_bytes_ = table.panel_width * (format == PanelFormat::F32 ? 4 : 2);
-  if (format == PanelFormat::Sparse) {
-    place_bytes_ = table.panel_width / table.lanes * 4 * ceil_div(table.lanes, 8);
-  }
-  places_start_ = round_up(depth, 2) * value_bytes_;
-  panel_bytes_ = round_up(places_start_ + depth / 4 * place_bytes_, 64);
-  // Highway may read eight bytes where it needs one mask.
-  memory_ = allocate_weights(ceil_div(columns, table.panel_width) * panel_bytes_ + 8);
+  const int64_t width = simd().panel_width;
+  const bool sparse = format == PanelFormat::Sparse;
+  block_bytes_ = width * (sparse ? 4 * kSparseBlockVectors : format == PanelFormat::F32 ? 64 : 32);
+  panel_bytes_ = round_up(round_up(depth, sparse ? 16 : 2) * block_bytes_ / 16, 64);
+  memory_ = allocate_weights(ceil_div(columns, width) * panel_bytes_);
 }
 
 PanelFormat exact_format(const Matrix& matrix) {
@@ -150,43 +141,30 @@ PackedWeights::PackedWeights(PanelFormat format, const Matrix& matrix, ThreadPoo
 PackedWeights::PackedWeights(const Matrix& values, const uint8_t* positions, ThreadPool& pool)
     : PackedWeights(PanelFormat::Sparse, 2 * values.depth, values.columns) {
   const int width = simd().panel_width;
-  const int lanes = simd().lanes;
-  const int64_t mask_bytes = ceil_div(lanes, 8);
   each_chunk(values, pool, [&](int64_t panel, int64_t row, int64_t rows, float* buffer) {
-    const Panel to = this->panel(panel, 2 * row);
-    auto* places = const_cast<uint8_t*>(to.places);
-    std::fill_n(places, rows / 2 * place_bytes_, 0);
     const int64_t columns = std::min<int64_t>(width, values.columns - panel * width);
-    for (int64_t group = 0; group < rows / 2; ++group, places += place_bytes_) {
-      const uint8_t* position = positions + (row / 2 + group) * values.columns + panel * width;
-      float* first = buffer + 2 * group * width;
+    for (int64_t pair = 0; pair < rows / 2; ++pair) {
+      const int64_t group = row / 2 + pair;
+      auto* block = const_cast<std::byte*>(this->panel(panel, group / 4 * 16).values);
+      if (group % 4 == 0) std::memset(block, 0, width * sizeof(float));
+      const uint8_t* position = positions + group * values.columns + panel * width;
+      float* first = buffer + 2 * pair * width;
       for (int i = 0; i < columns; ++i) {
-        const auto [upper, lower] = order_places(position[i], first[i], first[width + i]);
-        uint8_t* masks = places + i / lanes * 4 * mask_bytes + i % lanes / 8;
-        masks[upper * mask_bytes] |= 1 << i % lanes % 8;
-        masks[lower * mask_bytes] |= 1 << i % lanes % 8;
+        block[4 * i + group % 4] = std::byte{distinct_position(position[i], first[width + i])};
       }
+      std::copy_n(first, 2 * width, reinterpret_cast<float*>(block) + (1 + group % 4 * 2) * width);
     }
-    std::memcpy(const_cast<std::byte*>(to.values), buffer, rows * width * sizeof(float));
   });
 }
 
 Panel PackedWeights::panel(int64_t index, int64_t first_row) const {
-  return {format_, value_bytes(index, first_row, 0).data(),
-          place_bytes(index, first_row, 0).data()};
+  return {format_, bytes(index, first_row, 0).data()};
 }
 
-std::span<const std::byte> PackedWeights::value_bytes(int64_t index, int64_t first_row,
-                                                      int64_t rows) const {
-  return {memory_.get() + index * panel_bytes_ + first_row * value_bytes_,
-          static_cast<size_t>(rows * value_bytes_)};
-}
-
-std::span<const uint8_t> PackedWeights::place_bytes(int64_t index, int64_t first_row,
-                                                    int64_t rows) const {
-  const std::byte* places = memory_.get() + index * panel_bytes_ + places_start_;
-  return {reinterpret_cast<const uint8_t*>(places) + first_row / 4 * place_bytes_,
-          static_cast<size_t>(rows / 4 * place_bytes_)};
+std::span<const std::byte> PackedWeights::bytes(int64_t index, int64_t first_row,
+                                                int64_t rows) const {
+  return {memory_.get() + index * panel_bytes_ + first_row * block_bytes_ / 16,
+          static_cast<size_t>(rows * block_bytes_ / 16)};
 }
 
 }  // namespace rw::cpu

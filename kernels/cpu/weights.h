@@ -40,12 +40,10 @@ class PackedWeights {
   PanelFormat format() const { return format_; }
   int64_t depth() const { return depth_; }
   int64_t columns() const { return columns_; }
-  /// From `first_row` on, which is a multiple of four unless the format is F32.
+  /// From `first_row` on, which is a multiple of 16 unless the format is F32.
   Panel panel(int64_t index, int64_t first_row = 0) const;
-  /// The memory that holds those rows' values.
-  std::span<const std::byte> value_bytes(int64_t index, int64_t first_row, int64_t rows) const;
-  /// The same for a sparse panel's places; else empty.
-  std::span<const uint8_t> place_bytes(int64_t index, int64_t first_row, int64_t rows) const;
+  /// The memory that holds those rows.
+  std::span<const std::byte> bytes(int64_t index, int64_t first_row, int64_t rows) const;
 
  private:
   PackedWeights(PanelFormat format, int64_t depth, int64_t columns);
@@ -53,11 +51,8 @@ class PackedWeights {
   std::shared_ptr<std::byte> memory_;
   PanelFormat format_;
   int64_t depth_, columns_;
-  /// Per row.
-  int64_t value_bytes_;
-  /// Per four rows.
-  int64_t place_bytes_ = 0;
-  int64_t places_start_, panel_bytes_;
+  /// A block is 16 rows.
+  int64_t block_bytes_, panel_bytes_;
 };
 
 }  // namespace rw::cpu

@@ -121,8 +121,8 @@ class WinogradConv {
       block.b = reinterpret_cast<const float*>(weights.panel(panel, point * w_.channels).values);
       block.c = products + point * product_stride_;
       block.upcoming = point + 1 < points
-                           ? weights.value_bytes(panel, (point + 1) * w_.channels, w_.channels)
-                           : weights.value_bytes((panel + 1) % panels_, 0, w_.channels);
+                           ? weights.bytes(panel, (point + 1) * w_.channels, w_.channels)
+                           : weights.bytes((panel + 1) % panels_, 0, w_.channels);
       multiply_block(block, conv_.use_blas);
     }
   }

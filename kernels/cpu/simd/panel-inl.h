@@ -21,16 +21,9 @@ HWY_INLINE void decode(const Panel& panel, int64_t group, int vector, Vector* ro
     rows[0] = low_bf16(pairs);
     rows[1] = high_bf16(pairs);
   } else {
-    constexpr int64_t kMaskBytes = ceil_div(kLanes, 8);
-    const uint8_t* places = panel.places + (group * kPanelVectors + vector) * 4 * kMaskBytes;
-    const auto uses = [=](int row)
-                          HWY_ATTR { return hn::LoadMaskBits(kFloats, places + row * kMaskBytes); };
-    const Vector first = load(floats + 2 * group * kPanelWidth);
-    const Vector second = load(floats + (2 * group + 1) * kPanelWidth);
-    rows[0] = hn::IfThenElseZero(uses(0), first);
-    rows[1] = hn::IfThenElseZero(uses(1), hn::IfThenElse(uses(0), second, first));
-    rows[2] = hn::IfThenElseZero(uses(2), hn::IfThenElse(uses(3), first, second));
-    rows[3] = hn::IfThenElseZero(uses(3), second);
+    const SparseGroup weights(panel.values, group, vector);
+#pragma GCC unroll 4
+    for (int row = 0; row < 4; ++row) rows[row] = weights.row(row);
   }
 }
 
@@ -65,16 +58,15 @@ void few_rows(const Block& block, const Panel panel, float* out) {
   constexpr int kGroup = kGroupRows<kFormat>;
   const float* x[kRows];
   Vector sums[kRows][kPanelVectors];
-#pragma GCC unroll 4
-  for (int r = 0; r < kRows; ++r) {
-    x[r] = block.row(r) + block.segments[0];
-#pragma GCC unroll 4
-    for (int v = 0; v < kPanelVectors; ++v) sums[r][v] = zero();
-  }
+  start_tile(block, 0, x, sums);
   const int64_t groups = block.depth / kGroup;
   const int64_t length = ceil_div(groups, kStreams);
   for (int64_t start = 0; start < length; ++start) {
     for (int64_t group = start; group < groups; group += length) {
+      if constexpr (kFormat == PanelFormat::Sparse) {
+        add_sparse_group(panel.values, group, x, sums);
+        continue;
+      }
 #pragma GCC unroll 4
       for (int v = 0; v < kPanelVectors; ++v) {
         Vector weights[kGroup];

@@ -34,6 +34,8 @@ HWY_BEFORE_NAMESPACE();
 #include "kernels/cpu/simd/rows-inl.h"
 #include "kernels/cpu/simd/tile-inl.h"
 
+#include "kernels/cpu/simd/sparse-inl.h"
+
 #include "kernels/cpu/simd/panel-inl.h"
 
 namespace rw::cpu::HWY_NAMESPACE {
@@ -48,12 +50,12 @@ const Simd* table() {
     .name = "portable",
 #endif
     .lanes = kLanes, .panel_width = kPanelWidth, .has_bf16_dot = cpu_has_bf16_dot(),
-    .multiply = multiply, .multiply_few = multiply_few, .expand = expand, .finish = finish,
-    .dot_rows = dot_rows, .activate = activate, .binary = binary, .map_unary = map_unary,
-    .map_choice = map_choice, .normalize = normalize, .exp_sum = exp_sum, .hide = hide,
-    .transpose = transpose, .rotate = rotate, .widen = widen, .narrow = narrow, .sum = sum,
-    .max_value = max_value, .max_magnitude = max_magnitude, .slide = slide,
-    .winograd_input = winograd_input, .winograd_output = winograd_output
+    .multiply = multiply, .multiply_sparse = multiply_sparse, .multiply_few = multiply_few,
+    .expand = expand, .finish = finish, .dot_rows = dot_rows, .activate = activate,
+    .binary = binary, .map_unary = map_unary, .map_choice = map_choice, .normalize = normalize,
+    .exp_sum = exp_sum, .hide = hide, .transpose = transpose, .rotate = rotate, .widen = widen,
+    .narrow = narrow, .sum = sum, .max_value = max_value, .max_magnitude = max_magnitude,
+    .slide = slide, .winograd_input = winograd_input, .winograd_output = winograd_output
   };
   return &functions;
 }

@@ -35,66 +35,51 @@ HWY_INLINE Vector take_step(Vector a, Vector b, Vector sum) {
 }
 
 /// Spreads the fetching of `Block::upcoming` evenly over a block's steps.
-struct Prefetcher {
-  uintptr_t next = 0;
-  int64_t step = 0;
-  /// Non-zero where memory is the limit: four streams this far apart keep more lines in flight.
-  int64_t gap = 0;
-
-  Prefetcher(const Block& block, int64_t tiles) {
+class Prefetcher {
+ public:
+  Prefetcher(const Block& block, int64_t steps) {
     const auto bytes = static_cast<int64_t>(block.upcoming.size());
-    const int64_t steps = tiles * block.depth * static_cast<int64_t>(block.segments.size());
-    next = bytes ? reinterpret_cast<uintptr_t>(block.upcoming.data())
-                 : reinterpret_cast<uintptr_t>(block.b);
-    if (bytes > 40 * steps) gap = bytes / 4;
-    step = ceil_div(gap ? gap : bytes, std::max<int64_t>(steps, 1));
+    next_ = bytes ? reinterpret_cast<uintptr_t>(block.upcoming.data())
+                  : reinterpret_cast<uintptr_t>(block.b);
+    if (bytes > 40 * steps) gap_ = bytes / 4;
+    step_ = ceil_div(gap_ ? gap_ : bytes, std::max<int64_t>(steps, 1));
   }
+
+  HWY_INLINE void advance() {
+    fetch(0);
+    if (HWY_UNLIKELY(gap_)) {
+      fetch(gap_);
+      fetch(2 * gap_);
+      fetch(3 * gap_);
+    }
+    next_ += step_;
+  }
+
+ private:
+  HWY_INLINE void fetch(int64_t offset) const {
+    __builtin_prefetch(reinterpret_cast<const void*>(next_ + offset), 0, 2);
+  }
+
+  uintptr_t next_;
+  int64_t step_;
+  /// Non-zero where memory is the limit: four streams this far apart keep more lines in flight.
+  int64_t gap_ = 0;
 };
 
-HWY_INLINE void prefetch_to_l2(uintptr_t address) {
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
-}
-
-/// Rows from `first` on. It writes whole vectors to `c`, and clamps but does no other activation.
-template <Step kStep, int kRows, int kVectors>
-void tile(const Block& block, int64_t first, Prefetcher& prefetcher) {
-  const float* rows[kRows];
-  Vector sums[kRows][kVectors];
+template <int kRows, int kVectors>
+HWY_INLINE void start_tile(const Block& block, int64_t first, const float* (&rows)[kRows],
+                           Vector (&sums)[kRows][kVectors]) {
 #pragma GCC unroll 8
   for (int r = 0; r < kRows; ++r) {
     rows[r] = block.row(first + r);
 #pragma GCC unroll 8
     for (int v = 0; v < kVectors; ++v) sums[r][v] = zero();
   }
+}
 
-  const float* b = block.b;
-  const int64_t b_stride = block.b_stride;
-  uintptr_t ahead = prefetcher.next;
-  const int64_t step = prefetcher.step;
-  const int64_t gap = prefetcher.gap;
-  for (const int64_t segment : block.segments) {
-    for (int64_t k = segment, end = segment + block.depth; k < end; ++k) {
-      Vector weights[kVectors];
-#pragma GCC unroll 8
-      for (int v = 0; v < kVectors; ++v) weights[v] = load(b + v * kLanes);
-      b += b_stride;
-      prefetch_to_l2(ahead);
-      if (HWY_UNLIKELY(gap)) {
-        prefetch_to_l2(ahead + gap);
-        prefetch_to_l2(ahead + 2 * gap);
-        prefetch_to_l2(ahead + 3 * gap);
-      }
-      ahead += step;
-#pragma GCC unroll 8
-      for (int r = 0; r < kRows; ++r) {
-        const Vector x = splat(rows[r][k]);
-#pragma GCC unroll 8
-        for (int v = 0; v < kVectors; ++v) sums[r][v] = take_step<kStep>(x, weights[v], sums[r][v]);
-      }
-    }
-  }
-  prefetcher.next = ahead;
-
+/// Writes whole vectors to `c`. It clamps, but does no other activation.
+template <int kRows, int kVectors>
+HWY_INLINE void store_tile(const Block& block, int64_t first, Vector (&sums)[kRows][kVectors]) {
   const float* bias = block.bias;
   const int64_t addend_stride = block.addend_stride;
   const float* addend = block.addend ? block.addend + first * addend_stride : nullptr;
@@ -124,6 +109,33 @@ void tile(const Block& block, int64_t first, Prefetcher& prefetcher) {
   }
 }
 
+/// Computes the rows from `first` on.
+template <Step kStep, int kRows, int kVectors>
+void tile(const Block& block, int64_t first, Prefetcher& shared) {
+  const float* rows[kRows];
+  Vector sums[kRows][kVectors];
+  start_tile(block, first, rows, sums);
+  const float* b = block.b;
+  const int64_t b_stride = block.b_stride;
+  Prefetcher prefetcher = shared;
+  for (const int64_t segment : block.segments) {
+    for (int64_t k = segment, end = segment + block.depth; k < end; ++k, b += b_stride) {
+      Vector weights[kVectors];
+#pragma GCC unroll 8
+      for (int v = 0; v < kVectors; ++v) weights[v] = load(b + v * kLanes);
+      prefetcher.advance();
+#pragma GCC unroll 8
+      for (int r = 0; r < kRows; ++r) {
+        const Vector x = splat(rows[r][k]);
+#pragma GCC unroll 8
+        for (int v = 0; v < kVectors; ++v) sums[r][v] = take_step<kStep>(x, weights[v], sums[r][v]);
+      }
+    }
+  }
+  shared = prefetcher;
+  store_tile(block, first, sums);
+}
+
 using TileFunction = void (*)(const Block&, int64_t, Prefetcher&);
 
 template <Step kStep, int kVectors>
@@ -131,8 +143,13 @@ constexpr TileFunction kTiles[kTileRows] = {tile<kStep, 1, kVectors>, tile<kStep
                                             tile<kStep, 3, kVectors>, tile<kStep, 4, kVectors>,
                                             tile<kStep, 5, kVectors>, tile<kStep, 6, kVectors>};
 
-/// The tiles of each height that cover `columns`, and how many columns they write.
-std::pair<const TileFunction*, int64_t> choose_tiles(Step step, int64_t columns) {
+struct TileSet {
+  std::span<const TileFunction> by_height;
+  /// How many columns they write.
+  int64_t width;
+};
+
+TileSet choose_tiles(Step step, int64_t columns) {
 #if HWY_TARGET == HWY_AVX3
   if (step == Step::Bf16Dot) return {kTiles<Step::Bf16Dot, kPanelVectors>, kPanelWidth};
 #endif
@@ -185,26 +202,31 @@ void ragged_tile(TileFunction function, const Block& block, int64_t first, int64
   finish_rows(block, first, rows, sums, kPanelWidth);
 }
 
-void multiply(const Block& block) {
+/// Each tile takes `steps` steps.
+void run_tiles(const Block& block, const TileSet& set, int64_t steps) {
   if (block.rows == 0) return;
-  const auto [functions, written] = choose_tiles(block.step, block.columns);
   const bool activates = block.activation && block.activation.kind != Activation::Kind::Clip;
   // Tiles of nearly equal height, since a very low one cannot keep the FMA units busy.
-  const int64_t tiles = ceil_div(block.rows, kTileRows);
+  const int64_t tiles = ceil_div(block.rows, std::ssize(set.by_height));
   const int64_t height = block.rows / tiles;
   const int64_t taller = block.rows % tiles;
-  Prefetcher prefetcher(block, tiles);
+  Prefetcher prefetcher(block, tiles * steps);
   for (int64_t index = 0, first = 0; index < tiles; ++index) {
     const int64_t rows = height + (index < taller);
-    if (written != block.columns) {
-      ragged_tile(functions[rows - 1], block, first, rows, prefetcher);
+    if (set.width != block.columns) {
+      ragged_tile(set.by_height[rows - 1], block, first, rows, prefetcher);
     } else {
-      functions[rows - 1](block, first, prefetcher);
+      set.by_height[rows - 1](block, first, prefetcher);
       float* c = block.c + first * block.c_stride;
       if (activates) activate_rows(block.activation, c, c, rows, block.columns, block.c_stride);
     }
     first += rows;
   }
+}
+
+void multiply(const Block& block) {
+  run_tiles(block, choose_tiles(block.step, block.columns),
+            block.depth * std::ssize(block.segments));
 }
 
 }  // namespace rw::cpu::HWY_NAMESPACE
