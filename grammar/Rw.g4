@@ -1,5 +1,5 @@
 // The .rw language. Patterns and expressions share one syntax, which the checker tells apart.
-// Operators are parsed as a flat row, and engine/lang/syntax_tree.cpp gives them their precedence.
+// Operators are parsed as a flat row, and engine/lang/expr_reader.cpp gives them their precedence.
 grammar Rw;
 
 file: item* EOF;
@@ -67,7 +67,7 @@ dottedName: name ('.' name)*;
 name
   : NAME | 'phase' | 'target' | 'import' | 'rule' | 'priority' | 'pattern' | 'fn' | 'op' | 'fuse'
   | 'attr' | 'on' | 'test' | 'match' | 'sharing' | 'let' | 'input' | 'where' | 'expect' | 'output'
-  | 'rewrite'
+  | 'rewrite' | 'each' | 'shared'
   ;
 
 ELLIPSIS: '...';

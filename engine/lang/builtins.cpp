@@ -22,6 +22,11 @@ const Tensor& stored_tensor(const Datum& datum) {
 
 Tensor constant_of(const Datum& datum) { return stored_tensor(datum).resolved(); }
 
+Datum element_at(const Tensor& tensor, int64_t index) {
+  return is_float(tensor.dtype()) ? Datum::rounded(tensor.number(index), tensor.dtype())
+                                  : Datum(tensor.integer(index));
+}
+
 DType dtype_of(const Datum& datum) {
   return datum.value() ? datum.value()->type.dtype : datum.to_dtype();
 }
@@ -60,11 +65,8 @@ Datum extreme(Arguments arguments, bool greatest) {
   if (arguments.size() == 1 && arguments[0].value()) {
     const Tensor tensor = constant_of(arguments[0]);
     if (tensor.count() == 0) fail("the constant is empty");
-    const auto at = [&](int64_t i) {
-      return is_float(tensor.dtype()) ? Datum(tensor.number(i)) : Datum(tensor.integer(i));
-    };
-    Datum best = at(0);
-    for (int64_t i = 1; i < tensor.count(); ++i) best = pick(best, at(i));
+    Datum best = element_at(tensor, 0);
+    for (int64_t i = 1; i < tensor.count(); ++i) best = pick(best, element_at(tensor, i));
     return best;
   }
   const Datum::List& items = arguments.size() == 1 ? arguments[0].to_list() : arguments;
@@ -139,7 +141,7 @@ Datum fill_of(Interpreter&, Arguments arguments) {
   const Value& value = arguments[0].to_value();
   if (!value.is_constant || !has_contents(value) || value.tensor.count() == 0) return Datum::None{};
   const Tensor tensor = value.tensor.resolved();
-  const Datum first = is_float(tensor.dtype()) ? Datum(tensor.number(0)) : Datum(tensor.integer(0));
+  const Datum first = element_at(tensor, 0);
   return holds(value, first) ? first : Datum::None{};
 }
 
@@ -196,6 +198,8 @@ constexpr Builtin kBuiltins[]{
     {"abs", 1, 1, absolute},
     {"floor", 1, 1,
      [](Interpreter&, Arguments a) { return Datum(Datum(std::floor(a[0].to_number())).to_dim()); }},
+    {"ceil", 1, 1,
+     [](Interpreter&, Arguments a) { return Datum(Datum(std::ceil(a[0].to_number())).to_dim()); }},
     {"sqrt", 1, 1,
      [](Interpreter&, Arguments a) { return real_result(std::sqrt(a[0].to_number())); }},
     {"exp", 1, 1,

@@ -95,8 +95,8 @@ class DefinitionChecker : private Resolver {
       case Definition::Kind::Pattern: stages = {kMatches, kGuards}; break;
       case Definition::Kind::Test:
         stages = {{"input, const or let", false, false},
-                  {"output", true, false},
-                  {"expect", false, false}};
+                  {"output", true, true},
+                  {"input, const, let, output or expect", false, false}};
         break;
       default: break;
     }
@@ -274,6 +274,14 @@ class DefinitionChecker : private Resolver {
     if (item.kind == Kind::Rest) return;
     const bool marked = item.kind == Kind::Spread || (tensor && item.kind == Kind::Optional);
     pattern(marked ? item.children[0] : item, tensor);
+    if (item.kind == Kind::Spread) check_spread(item.children[0]);
+  }
+
+  void check_spread(const Expr& spread) {
+    const Expr* inner = &spread;
+    while (inner->kind == Kind::Const || inner->kind == Kind::Typed) inner = &inner->children[0];
+    if (inner->kind == Kind::OpCall || inner->kind == Kind::PatternCall)
+      error(inner->span, "'...' follows a name; to match many nodes, use 'each'");
   }
 
   void call_pattern(Expr& call, bool tensor) {
@@ -307,10 +315,15 @@ class DefinitionChecker : private Resolver {
       DefinitionChecker(*waiting->second, scope_, diagnostics_, depth_ + 1).run();
     }
     for (size_t i = 0; i < call.children.size(); ++i) {
-      if (call.callee->parameters[i].is_given) {
-        compute(call.children[i]);
+      Expr& argument = call.children[i];
+      const bool handed_on = call.callee == &definition_ && argument.kind == Kind::Name &&
+                             find(argument.text) == static_cast<int>(i);
+      if (handed_on) {
+        mention(argument);
+      } else if (call.callee->parameters[i].is_given) {
+        compute(argument);
       } else {
-        pattern(call.children[i], true);
+        pattern(argument.kind == Kind::Optional ? argument.children[0] : argument, true);
       }
     }
   }

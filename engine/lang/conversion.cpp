@@ -14,13 +14,13 @@ namespace {
 
 constexpr int64_t kMaxListedElements = 1 << 20;
 
-/// The double with the float's shortest decimal digits, so that `epsilon == 1e-5` holds.
-double as_written(float number) {
+/// The double with the float's shortest decimal digits, which an f64 graph would have been given.
+Datum as_written(float number) {
   std::array<char, 32> digits{};
   const char* end = std::to_chars(digits.begin(), digits.end(), number).ptr;
   double wide = number;
   std::from_chars(digits.data(), end, wide);
-  return static_cast<float>(wide) == number ? wide : number;
+  return Datum::rounded(static_cast<float>(wide) == number ? wide : number, DType::F32);
 }
 
 float to_float(const Datum& datum) {
@@ -92,7 +92,7 @@ bool is_symbolic(const Datum& datum) {
 
 Datum element_of(const Value& value, int64_t index, int axis_rank) {
   const DType dtype = value.type.dtype;
-  if (is_float(dtype)) return value.tensor.number(index);
+  if (is_float(dtype)) return Datum::rounded(value.tensor.number(index), dtype);
   const Dim dim = value.elements ? (*value.elements)[index] : value.tensor.integer(index);
   if (dtype == DType::U64 && dim.bounds().high < 0) return value.tensor.number(index);
   if (dtype == DType::Bool && dim.is_constant()) return Datum(dim != 0);
@@ -102,12 +102,18 @@ Datum element_of(const Value& value, int64_t index, int axis_rank) {
 bool element_holds(const Value& value, int64_t index, const Datum& wanted, int axis_rank) {
   const DType dtype = value.type.dtype;
   if (!is_float(dtype)) return compare_equal(element_of(value, index, axis_rank), wanted) == true;
-  if (is_symbolic(wanted)) return false;
-  const double number = wanted.to_number(), found = value.tensor.number(index);
-  if (found == number) return true;
-  const double rounded = Tensor::scalar(dtype, number).number(0);
-  if (rounded == number || std::isinf(rounded)) return false;
-  return found == rounded || std::abs(found - number) <= dtype_epsilon(dtype) * std::abs(number);
+  return !is_symbolic(wanted) && rounds_to(wanted.to_number(), value.tensor.number(index), dtype);
+}
+
+Tensor to_tensor(const Datum& datum) {
+  if (!datum.value()) {
+    Graph scratch;
+    Builder builder(scratch, standard_ops());
+    const Datum list = datum.list() ? datum : Datum(Datum::List{datum});
+    return build_literal(builder, list, natural_dtype(list))->tensor;
+  }
+  if (!datum.value()->is_constant) fail("expected a constant, found {}", to_string(datum));
+  return datum.value()->tensor;
 }
 
 }  // namespace
@@ -141,9 +147,7 @@ Attribute to_attribute(const Datum& datum, const AttributeSpec* spec) {
     case AttributeKind::Ints: return convert_each<int64_t>(datum, &Datum::to_integer);
     case AttributeKind::Floats: return convert_each<float>(datum, to_float);
     case AttributeKind::Strings: return convert_each<std::string>(datum, to_text);
-    default:
-      if (!datum.to_value().is_constant) fail("expected a constant, found {}", to_string(datum));
-      return datum.value()->tensor;
+    default: return to_tensor(datum);
   }
 }
 

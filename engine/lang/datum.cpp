@@ -28,9 +28,15 @@ std::optional<Dim> integer_form(const Datum& datum) {
   return std::nullopt;
 }
 
-int axis_rank_of(const Datum& datum) {
-  const auto* integer = datum.as<Datum::Integer>();
-  return integer ? integer->axis_rank : 0;
+bool same_number(const Datum& a, const Datum& b) {
+  if (a.rounding() != DType::Undefined && b.rounding() == DType::Undefined)
+    return rounds_to(b.to_number(), a.to_number(), a.rounding());
+  if (b.rounding() != DType::Undefined && a.rounding() == DType::Undefined)
+    return rounds_to(a.to_number(), b.to_number(), b.rounding());
+  // An attribute is held as it was written, and a constant as it was rounded.
+  if (a.rounding() == DType::F32 && b.rounding() == DType::F32)
+    return static_cast<float>(a.to_number()) == static_cast<float>(b.to_number());
+  return a.to_number() == b.to_number();
 }
 
 Dim from_front(Dim axis, int rank) {
@@ -100,10 +106,20 @@ const Datum::List& Datum::to_list() const {
   return *list();
 }
 
+bool rounds_to(double number, double found, DType dtype) {
+  if (found == number) return true;
+  // Far from the number, without the cost of rounding it. Subnormals lie below 1e-4.
+  if (std::abs(found - number) > std::abs(number) / 64 + 1e-4) return false;
+  const double rounded = Tensor::scalar(dtype, number).number(0);
+  if (rounded == number || std::isinf(rounded)) return false;
+  return found == rounded || std::abs(found - number) <= dtype_epsilon(dtype) * std::abs(number) ||
+         (dtype == DType::F32 && static_cast<float>(found) == rounded);
+}
+
 std::optional<bool> compare_equal(const Datum& a, const Datum& b) {
   if (a.is_none() || b.is_none()) return a.is_none() && b.is_none();
   if (a.value() || b.value()) return a.value() == b.value();
-  if (a.as<double>() && b.as<double>()) return *a.as<double>() == *b.as<double>();
+  if (a.as<double>() && b.as<double>()) return same_number(a, b);
   if (a.text() && b.text()) return *a.text() == *b.text();
   if (a.attributes() && b.attributes()) return *a.attributes() == *b.attributes();
   if (a.attribute() && b.attribute()) return *a.attribute() == *b.attribute();
@@ -119,7 +135,7 @@ std::optional<bool> compare_equal(const Datum& a, const Datum& b) {
   }
   const std::optional<Dim> x = integer_form(a), y = integer_form(b);
   if (!x || !y) return false;
-  const int rank_a = axis_rank_of(a), rank_b = axis_rank_of(b);
+  const int rank_a = a.axis_rank(), rank_b = b.axis_rank();
   // One name for axes of two ranks must suit both.
   if (rank_a > 0 && rank_b > 0 && rank_a != rank_b) return *x == *y;
   const int rank = std::max(rank_a, rank_b);
@@ -131,7 +147,10 @@ std::string to_string(const Datum& datum) {
   if (const auto* truth = datum.as<bool>()) return *truth ? "true" : "false";
   if (const auto* integer = datum.as<Datum::Integer>())
     return printable(rw::to_string(integer->dim));
-  if (const auto* number = datum.as<double>()) return fmt::format("{}", *number);
+  if (const auto* number = datum.as<double>()) {
+    const bool narrow = datum.rounding() != DType::Undefined && datum.rounding() != DType::F64;
+    return narrow ? fmt::format("{}", static_cast<float>(*number)) : fmt::format("{}", *number);
+  }
   if (const auto* dtype = datum.as<DType>()) return std::string(dtype_name(*dtype));
   if (datum.text()) return '"' + printable(*datum.text()) + '"';
   if (datum.attribute()) return rw::to_string(*datum.attribute());

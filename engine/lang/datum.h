@@ -44,6 +44,21 @@ class Datum {
   /// For attributes with no other form here: tensors and graphs.
   explicit Datum(std::shared_ptr<const Attribute> attribute) : state_(std::move(attribute)) {}
 
+  /// A number read from a tensor or an attribute, which equals whatever rounds to it.
+  static Datum rounded(double number, DType dtype) {
+    Datum datum = number;
+    datum.rounding_ = dtype;
+    return datum;
+  }
+  /// An operand whose elements compare modulo `rank`, if that is above 0.
+  static Datum axes(Value* value, int rank) {
+    Datum datum = value;
+    datum.axis_rank_ = rank;
+    return datum;
+  }
+  DType rounding() const { return rounding_; }
+  int axis_rank() const { return as<Integer>() ? as<Integer>()->axis_rank : axis_rank_; }
+
   /// Each of these is null when the datum is of another kind.
   template <class T>
   const T* as() const {
@@ -86,6 +101,8 @@ class Datum {
                std::shared_ptr<const std::string>, std::shared_ptr<const Nested>,
                std::shared_ptr<const Attributes>, std::shared_ptr<const Attribute>>
       state_;
+  DType rounding_ = DType::Undefined;
+  int axis_rank_ = 0;
 };
 
 /// The names of one rule, pattern, function or test, by slot.
@@ -101,6 +118,8 @@ Datum list_of(const Range& items) {
   return Datum::List(items.begin(), items.end());
 }
 
+/// Whether `found`, an element of this float type, is `number` to the rounding of the type.
+bool rounds_to(double number, double found, DType dtype);
 /// Empty where symbolic dims leave it open.
 std::optional<bool> compare_equal(const Datum& a, const Datum& b);
 std::string to_string(const Datum& datum);

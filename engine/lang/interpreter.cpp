@@ -16,7 +16,7 @@ constexpr int kMaxEvaluationDepth = 1000;
 
 Datum read_field(const std::string& field, const Datum& object) {
   Value& value = object.to_value();
-  if (field == "value") return contents_of(value);
+  if (field == "value") return contents_of(value, object.axis_rank());
   if (field == "dtype") {
     if (value.type.dtype == DType::Undefined) fail("the element type is not known");
     return value.type.dtype;
@@ -61,6 +61,24 @@ void assign(const Expr& target, Datum datum, Frame& frame) {
   if (name.slot >= 0) cell(frame, name.slot) = std::move(datum);
 }
 
+/// A loop's names must not outlive it: they may hold nodes of a draft that is then dropped.
+class LoopNames {
+ public:
+  LoopNames(std::span<const Expr> names, Datum::List& values, Frame& frame)
+      : names_(names), frame_(frame) {
+    for (size_t i = 0; i < names.size(); ++i) assign(names[i], std::move(values[i]), frame);
+  }
+  LoopNames(const LoopNames&) = delete;
+  LoopNames& operator=(const LoopNames&) = delete;
+  ~LoopNames() {
+    for (const Expr& name : names_) assign(name, {}, frame_);
+  }
+
+ private:
+  std::span<const Expr> names_;
+  Frame& frame_;
+};
+
 }  // namespace
 
 void Interpreter::charge(int64_t steps) {
@@ -99,6 +117,25 @@ std::optional<bool> Interpreter::decide(const Expr& condition, Frame& frame) {
     return truth.to_bool();
   } catch (const Error& error) {
     throw EvaluationError(condition.span, error.what());
+  }
+}
+
+std::optional<bool> Interpreter::prove(const Expr& condition, Frame& frame) {
+  if (condition.kind == Expr::Kind::Not) {
+    const std::optional<bool> inner = prove(condition.children[0], frame);
+    return inner ? std::optional(!*inner) : std::nullopt;
+  }
+  if (condition.kind == Expr::Kind::Binary && condition.op <= Operator::And) {
+    const bool decisive = condition.op == Operator::Or;
+    const std::optional<bool> left = prove(condition.children[0], frame);
+    if (left == decisive) return left;
+    const std::optional<bool> right = prove(condition.children[1], frame);
+    return left || right == decisive ? right : std::nullopt;
+  }
+  try {
+    return decide(condition, frame);
+  } catch (const EvaluationError&) {
+    return std::nullopt;
   }
 }
 
@@ -185,7 +222,7 @@ Datum Interpreter::dispatch(const Expr& expr, Frame& frame, size_t results) {
       return int64_t{std::ranges::count_if(builder_.graph().sorted_nodes(), counts)};
     }
     case BuiltinCall:
-      if (!expr.builtin->call) return Datum(decide(expr.children[0], frame) == true);
+      if (!expr.builtin->call) return Datum(prove(expr.children[0], frame) == true);
       return call_builtin(*expr.builtin, *this, items(expr.children, frame));
     case FunctionCall: return call_function(expr, frame, results);
     default: return call_op(expr, frame, results);
@@ -219,7 +256,7 @@ void Interpreter::loop(const Expr& comprehension, size_t level, Frame& frame, Da
   for (const Datum& item : source.to_list()) {
     charge(1);
     Datum::List values = unpack(item, names.size());
-    for (size_t i = 0; i < names.size(); ++i) assign(names[i], std::move(values[i]), frame);
+    const LoopNames bound(names, values, frame);
     if (parts.size() == 2 || visit(parts[2], frame).to_bool())
       loop(comprehension, level + 1, frame, into);
   }
@@ -235,8 +272,10 @@ Datum Interpreter::binary(const Expr& expr, Frame& frame) {
   for (const Datum* side : {&left, &right}) {
     charge(side->list() ? std::ssize(*side->list()) : side->text() ? std::ssize(*side->text()) : 0);
   }
-  return expr.op >= Operator::Add ? calculate(expr.op, left, right)
-                                  : Datum(settle(compare(expr.op, left, right)));
+  if (expr.op < Operator::Add) return Datum(settle(compare(expr.op, left, right)));
+  Datum result = calculate(expr.op, left, right);
+  if (expr.op == Operator::Multiply && result.list()) charge(std::ssize(*result.list()));
+  return result;
 }
 
 Datum Interpreter::call_function(const Expr& call, Frame& frame, size_t results) {

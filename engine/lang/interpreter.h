@@ -47,6 +47,8 @@ class Interpreter {
 
  private:
   Datum visit(const Expr& expr, Frame& frame, size_t results = 1);
+  /// For `known`: an open or failed part does not count if another part decides.
+  std::optional<bool> prove(const Expr& condition, Frame& frame);
   Datum dispatch(const Expr& expr, Frame& frame, size_t results);
   Datum::List items(std::span<const Expr> exprs, Frame& frame);
   void loop(const Expr& comprehension, size_t level, Frame& frame, Datum::List& into);

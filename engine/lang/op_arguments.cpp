@@ -65,7 +65,9 @@ void check_against_schema(Expr& call, const Schema& schema, bool in_pattern, con
     named.insert(argument.text);
     argument.slot = find_input_slot(schema, argument.text);
     if (const AttributeSpec* spec = schema.find_attribute(argument.text)) {
-      check_attribute_literal(argument.children[0], *spec, diagnostics);
+      // In a pattern, a number stands for a list that is filled with it.
+      const bool listed = spec->kind == AttributeKind::Ints || spec->kind == AttributeKind::Floats;
+      if (!in_pattern || !listed) check_attribute_literal(argument.children[0], *spec, diagnostics);
     } else if (argument.slot >= 0 && static_cast<size_t>(argument.slot) < positional) {
       diagnostics.error(argument.span, fmt::format("the input '{}' is given twice", argument.text));
     } else if (const auto known = keywords_of(schema, ops);

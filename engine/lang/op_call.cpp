@@ -112,7 +112,8 @@ size_t OpCall::own_result_count() const {
                                schema_.outputs, Formal::Arity::Required, &Formal::arity))});
 }
 
-std::vector<Value*> OpCall::build_with(size_t result_count, DType free_dtype) {
+std::vector<Value*> OpCall::build_with(size_t result_count, unsigned natural_literals) {
+  const auto first = std::ranges::find_if(inputs_, &Datum::value);
   std::vector<Value*> values;
   for (size_t slot = 0; slot < inputs_.size(); ++slot) {
     const Datum& input = inputs_[slot];
@@ -121,11 +122,29 @@ std::vector<Value*> OpCall::build_with(size_t result_count, DType free_dtype) {
       continue;
     }
     DType dtype = needed_dtype(slot);
-    if (dtype == DType::Undefined) dtype = free_dtype;
+    if (dtype == DType::Undefined && first != inputs_.end() && natural_literals % 2 == 0)
+      dtype = first->value()->type.dtype;
+    natural_literals = std::rotr(natural_literals, 1);
     values.push_back(
         build_literal(builder_, input, dtype == DType::Undefined ? natural_dtype(input) : dtype));
   }
   return builder_.call(schema_.name, values, attributes_, result_count);
+}
+
+/// A fused op declares no types. Each number takes that of the first tensor, unless the body then
+/// fails and does not with the number's own.
+std::vector<Value*> OpCall::build_fused(size_t result_count) {
+  constexpr int64_t kMostLiteralsTried = 4;
+  const int64_t literals = std::ranges::count_if(inputs_, is_literal);
+  const unsigned choices = 1U << std::min(literals, kMostLiteralsTried);
+  for (unsigned natural_literals = 0; natural_literals + 1 < choices; ++natural_literals) {
+    try {
+      return build_with(result_count, natural_literals);
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  return build_with(result_count, ~0U);
 }
 
 std::vector<Value*> OpCall::build(size_t result_count) {
@@ -138,17 +157,7 @@ std::vector<Value*> OpCall::build(size_t result_count) {
   if (schema_.name == "Split" && unsized && !attributes_.find("num_outputs")) {
     attributes_.set("num_outputs", static_cast<int64_t>(count));
   }
-  std::vector<Value*> results;
-  // A fused op declares no types. Its numbers mostly go with its first tensor.
-  const auto first = std::ranges::find_if(inputs_, &Datum::value);
-  if (schema_.is_fused() && first != inputs_.end() && std::ranges::any_of(inputs_, is_literal)) {
-    try {
-      results = build_with(count, first->value()->type.dtype);
-    } catch (const Error&) {
-      results.clear();
-    }
-  }
-  if (results.empty()) results = build_with(count, DType::Undefined);
+  std::vector<Value*> results = schema_.is_fused() ? build_fused(count) : build_with(count, 0);
   if (result_count > 0) results.resize(result_count);
   return results;
 }

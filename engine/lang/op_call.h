@@ -23,7 +23,9 @@ class OpCall {
  private:
   DType needed_dtype(size_t slot) const;
   size_t own_result_count() const;
-  std::vector<Value*> build_with(size_t result_count, DType free_dtype);
+  /// `natural_literals` has a bit for each literal, set if it keeps its own type where it is free.
+  std::vector<Value*> build_with(size_t result_count, unsigned natural_literals);
+  std::vector<Value*> build_fused(size_t result_count);
 
   Builder& builder_;
   const Schema& schema_;

@@ -14,6 +14,7 @@ std::optional<bool> negated(std::optional<bool> outcome) {
 std::optional<bool> is_at_most(const Datum& left, const Datum& right) {
   if (!left.as<double>() && !right.as<double>())
     return compare_less_equal(left.to_dim(), right.to_dim());
+  if (left.as<double>() && right.as<double>() && compare_equal(left, right) == true) return true;
   const auto range = [](const Datum& datum) {
     if (const auto* number = datum.as<double>()) return std::pair(*number, *number);
     const Bounds bounds = datum.to_dim().bounds();
@@ -34,6 +35,15 @@ std::optional<bool> is_member(const Datum& item, const Datum& list) {
     if (!same) found.reset();
   }
   return found;
+}
+
+Datum repeated(const Datum::List& items, int64_t times) {
+  constexpr int64_t kMostItems = 1 << 20;
+  if (items.empty()) return items;
+  if (times > kMostItems / std::ssize(items)) fail("a repeated list may hold {} items", kMostItems);
+  Datum::List all;
+  for (; times > 0; --times) all.insert(all.end(), items.begin(), items.end());
+  return all;
 }
 
 Datum calculate_integers(Operator op, Dim a, Dim b) {
@@ -62,6 +72,7 @@ Datum calculate(Operator op, const Datum& left, const Datum& right) {
     joined.insert(joined.end(), right.to_list().begin(), right.to_list().end());
     return joined;
   }
+  if (op == Operator::Multiply && left.list()) return repeated(*left.list(), right.to_integer());
   if (left.value() || right.value())
     fail("arithmetic takes numbers; on tensors use an op, or '.value' of a constant");
   if (!left.as<double>() && !right.as<double>())
@@ -78,6 +89,11 @@ Datum calculate(Operator op, const Datum& left, const Datum& right) {
 }
 
 std::optional<bool> compare(Operator op, const Datum& left, const Datum& right) {
+  const auto is_number = [](const Datum& side) {
+    return side.as<double>() || side.as<Datum::Integer>();
+  };
+  if ((left.value() && is_number(right)) || (right.value() && is_number(left)))
+    fail("a tensor does not compare with a number; use '.value' of a constant, or 'is_filled'");
   switch (op) {
     case Operator::Equal: return compare_equal(left, right);
     case Operator::NotEqual: return negated(compare_equal(left, right));

@@ -93,7 +93,7 @@ class ItemParser : public RwParser {
       return "rule, pattern, fn, op, fuse, attr, test, import, phase or target";
     }
     if (rule == RuleName) return "a name";
-    if (rule == RuleTyping) return "an element type or a shape";
+    if (rule == RuleTyping) return "an element type or a shape after ':' (a range is 'a..b')";
     if (looked_ahead) return "a pattern or an expression";
     const antlr4::misc::IntervalSet expected = getExpectedTokens();
     if (expected.contains(static_cast<size_t>(NAME))) return "a pattern or an expression";
@@ -156,6 +156,9 @@ size_t next_item_index(const TokenStream& stream, size_t start, uint32_t error) 
     braces += (text == "{") - (text == "}");
     const bool fresh =
         token.getCharPositionInLine() == 0 || (braces == 0 && stream.text(index - 1) == "}");
+    const bool misspelt = token.getCharPositionInLine() == 0 && token.getType() == RwLexer::NAME &&
+                          braces == 0 && stream.text(index - 1) == "}";
+    if (misspelt && token.getStartIndex() > error) break;
     if (fresh && token.getStartIndex() >= error && std::ranges::count(kStarts, text) > 0) break;
   }
   return index;

@@ -107,6 +107,10 @@ std::vector<const Definition*> rules_with_imports(const Module& module) {
   std::set<const Module*> seen;
   std::vector<const Definition*> rules;
   collect_rules(module, seen, rules);
+  const std::string target = module.definitions.empty() ? "" : module.definitions[0].target;
+  std::erase_if(rules, [&](const Definition* rule) {
+    return !rule->target.empty() && rule->target != target;
+  });
   return rules;
 }
 

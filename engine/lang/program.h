@@ -27,7 +27,7 @@ Program load_program(const std::vector<std::string>& paths);
 /// The same for text in memory. Its name places its imports.
 Program load_program_text(const Source& source);
 
-/// The rules of a file's imports and then its own.
+/// The rules of a file's imports and then its own, less those of another target.
 std::vector<const Definition*> rules_with_imports(const Module& module);
 
 }  // namespace rw::lang

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <numbers>
 
 #include "engine/base/text.h"
 #include "engine/lang/builtins.h"
@@ -70,6 +71,10 @@ bool Resolver::check_op(const std::string& name, Span span, bool in_pattern) {
 
 void Resolver::resolve_name(Expr& name) {
   if (find(name.text) >= 0) return mention(name);
+  if (name.text == "pi") {
+    name = {.kind = Expr::Kind::Literal, .span = name.span, .literal = std::numbers::pi};
+    return;
+  }
   const std::optional<DType> dtype = parse_dtype(name.text);
   if (dtype || scope_.ops.find(name.text)) {
     name.kind = Expr::Kind::Literal;

@@ -1,18 +1,8 @@
 #pragma once
 
-#include "engine/lang/ast.h"
-
-namespace antlr4 {
-class ParserRuleContext;
-}
+#include "engine/lang/expr_reader.h"
 
 namespace rw::lang {
-
-/// A mistake that ends the item being read.
-struct SyntaxError {
-  Span span;
-  std::string message;
-};
 
 /// Turns the parse trees of a file's items, in order, into its definitions.
 class ModuleAssembler {

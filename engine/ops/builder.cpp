@@ -4,7 +4,6 @@
 
 #include "engine/base/error.h"
 #include "engine/graph/dim_polynomial.h"
-#include "engine/ops/fold.h"
 #include "engine/ops/infer.h"
 
 namespace rw {
@@ -14,12 +13,10 @@ std::vector<Value*> Builder::call(OpName op, std::span<Value* const> inputs, Att
   Node& node = *graph_.add_node(op, inputs, std::move(attributes), result_count);
   try {
     infer_node(ops_, node);
-    std::vector<Value*> results(node.outputs().begin(), node.outputs().end());
-    if (!evaluator_) return results;
-    std::vector<Tensor> tensors = fold_node(ops_, *evaluator_, node, FoldBudget::Requested);
-    for (size_t i = 0; i < tensors.size(); ++i) results[i] = constant(std::move(tensors[i]));
-    if (!tensors.empty()) graph_.remove_node(node);
-    return results;
+    std::vector<Value*> constants = fold(node, FoldBudget::Requested);
+    if (constants.empty()) return {node.outputs().begin(), node.outputs().end()};
+    graph_.remove_node(node);
+    return constants;
   } catch (const Error&) {
     graph_.remove_node(node);
     throw;
@@ -28,6 +25,14 @@ std::vector<Value*> Builder::call(OpName op, std::span<Value* const> inputs, Att
 
 Value* Builder::call(OpName op, std::initializer_list<Value*> inputs, Attributes attributes) {
   return call(op, inputs, std::move(attributes), 1)[0];
+}
+
+std::vector<Value*> Builder::fold(const Node& node, FoldBudget budget) {
+  if (!evaluator_) return {};
+  if (std::vector<Value*> earlier = derived_.find(graph_, node); !earlier.empty()) return earlier;
+  std::vector<Tensor> results = fold_node(ops_, *evaluator_, node, budget);
+  if (results.empty()) return {};
+  return derived_.add(graph_, node, std::move(results));
 }
 
 Value* Builder::read_dim(Dim dim) {

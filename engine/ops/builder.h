@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
-#include "engine/ops/evaluator.h"
-#include "engine/ops/op_set.h"
+#include "engine/ops/derived_constants.h"
+#include "engine/ops/fold.h"
 
 namespace rw {
 
@@ -24,6 +24,8 @@ class Builder {
   std::vector<Value*> call(OpName op, std::span<Value* const> inputs, Attributes attributes,
                            size_t result_count);
   Value* call(OpName op, std::initializer_list<Value*> inputs, Attributes attributes = {});
+  /// The results of `fold_node` as constants. The same fold of large constants gives the same ones.
+  std::vector<Value*> fold(const Node& node, FoldBudget budget);
 
   /// An i64 tensor of these sizes that holds `dims`, computed from the shapes of the graph's
   /// inputs. Throws if neither they nor the values given to `offer_shape` show one of the symbols.
@@ -41,6 +43,7 @@ class Builder {
   const OpSet& ops_;
   const Evaluator* evaluator_;
   std::vector<Value*> offered_;
+  DerivedConstants derived_;
 };
 
 }  // namespace rw

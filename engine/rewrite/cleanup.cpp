@@ -27,10 +27,6 @@ bool try_replace(Rewriter& rewriter, std::span<Value* const> values,
   return true;
 }
 
-bool is_vague(const Value* value) {
-  return value && (!value->type.shape || std::ranges::any_of(*value->type.shape, &Dim::is_opaque));
-}
-
 /// A folded operand can settle a shape that was open. Unknown dims are otherwise left alone,
 /// since other nodes' types refer to them.
 void sharpen_types(Rewriter& rewriter, Node& node) {
@@ -51,21 +47,15 @@ void sharpen_types(Rewriter& rewriter, Node& node) {
       continue;
     }
     rewriter.worklist().touch(*result);
-    for (const Use use : result->uses()) rewriter.worklist().push(*use.node);
+    rewriter.worklist().revisit_readers(*result);
   }
 }
 
 bool fold(Rewriter& rewriter, Node& node) {
   if (node.op == "Identity" && node.output()->is_output() && node.input(0)->is_constant)
     return false;
-  return try_replace(rewriter, node.outputs(), [&] {
-    std::vector<Value*> constants;
-    for (Tensor& tensor :
-         fold_node(rewriter.ops(), rewriter.evaluator(), node, FoldBudget::NoGrowth)) {
-      constants.push_back(rewriter.builder().constant(std::move(tensor)));
-    }
-    return constants;
-  });
+  return try_replace(rewriter, node.outputs(),
+                     [&] { return rewriter.builder().fold(node, FoldBudget::NoGrowth); });
 }
 
 bool merge_with_twin(Rewriter& rewriter, Node& node) {
@@ -157,6 +147,10 @@ int64_t rebuild_shape_values(Rewriter& rewriter, Node& node) {
 }
 
 }  // namespace
+
+bool is_vague(const Value* value) {
+  return value && (!value->type.shape || std::ranges::any_of(*value->type.shape, &Dim::is_opaque));
+}
 
 void clean_up(Rewriter& rewriter, Node& node, CleanupCounts& counts) {
   rewriter.remove_if_dead(node);

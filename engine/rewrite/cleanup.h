@@ -9,6 +9,9 @@ struct CleanupCounts {
   int64_t folded = 0, merged = 0, shapes_rebuilt = 0, branches_inlined = 0;
 };
 
+/// Whether the rank or some dim is known only while running. False for null.
+bool is_vague(const Value* value);
+
 /// Removes the node if it is dead, constant, or a repeat of another. Inlines the taken branch of
 /// an If. Computes the shape values that it reads from the graph's inputs, so that no Shape node
 /// holds on to an inner value.

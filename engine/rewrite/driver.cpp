@@ -7,6 +7,7 @@
 
 #include "engine/base/text.h"
 #include "engine/ops/infer.h"
+#include "engine/rewrite/captures.h"
 #include "engine/rewrite/rule_index.h"
 
 namespace rw {
@@ -56,6 +57,9 @@ class FixedPoint {
   }
 
  private:
+  /// Minus the size of a match, and the rule's place: the least goes first.
+  using SizedRule = std::pair<int64_t, size_t>;
+
   /// Runs `work` on one rule's account.
   template <class Work>
   auto as_rule(size_t rule, Work work) {
@@ -85,17 +89,23 @@ class FixedPoint {
       if (size > 0) sized_.emplace_back(-static_cast<int64_t>(size), rule);
     }
     std::ranges::sort(sized_);
-    const auto approve = [&](const Rewrite& rewrite) {
-      return !options_.observer || options_.observer->approve(rewrite);
-    };
-    for (const auto& [size, rule] : sized_) {
-      if (!as_rule(rule, [&](auto& definition) {
+    for (size_t next = 0; next < sized_.size(); ++next) {
+      const size_t rule = sized_[next].second;
+      // Guards may leave a rule with a smaller match than it promised; it then waits its turn.
+      std::optional<SizedRule> smaller;
+      const auto approve = [&](const Rewrite& rewrite) {
+        const SizedRule actual{-std::ssize(rewrite.matched), rule};
+        if (!smaller && next + 1 < sized_.size() && sized_[next + 1] < actual) smaller = actual;
+        return !smaller && (!options_.observer || options_.observer->approve(rewrite));
+      };
+      if (as_rule(rule, [&](auto& definition) {
             return applier_.apply(definition, root, approve, nullptr);
-          }))
-        continue;
-      if (options_.observer) options_.observer->committed();
-      if (!root.is_removed()) worklist_.push(root);
-      return count_hit(rule);
+          })) {
+        if (options_.observer) options_.observer->committed();
+        if (!root.is_removed()) worklist_.push(root);
+        return count_hit(rule);
+      }
+      if (smaller) sized_.insert(std::ranges::upper_bound(sized_, *smaller), *smaller);
     }
   }
 
@@ -124,28 +134,56 @@ class FixedPoint {
   Rewriter rewriter_;
   RuleApplier applier_;
   std::vector<size_t> found_;
-  std::vector<std::pair<int64_t, size_t>> sized_;
+  std::vector<SizedRule> sized_;
   std::array<size_t, 64> recent_{};
   int64_t rewrites_ = 0, most_rewrites_;
   size_t most_nodes_;
 };
 
-void rewrite_graph(Graph& graph, const OpSet& ops, const Evaluator& evaluator,
-                   const RuleIndex& index, const RewriteOptions& options,
-                   std::span<Value*> followed, RewriteStats& stats) {
-  FixedPoint(graph, ops, evaluator, index, options, stats).run(followed);
+size_t count_vague_values(const Graph& graph) {
+  size_t count = 0;
   for (uint32_t id = 0; id < graph.node_id_limit(); ++id) {
-    Node& node = graph.node_at(id);
-    if (node.is_removed()) continue;
-    for (Graph* subgraph : node.subgraphs()) {
-      for (Value* capture : subgraph->captures()) {
-        const Value& outer = *node.captures()[capture->index()];
-        if (outer.is_constant) copy_facts(outer, *capture);
-      }
-      rewrite_graph(*subgraph, ops, evaluator, index, options, {}, stats);
+    const Node& node = graph.node_at(id);
+    if (!node.is_removed()) count += std::ranges::count_if(node.outputs(), is_vague);
+  }
+  return count;
+}
+
+/// Takes a graph and the graphs inside it to a fixed point.
+struct GraphRewrite {
+  const OpSet& ops;
+  const Evaluator& evaluator;
+  const RuleIndex& index;
+  const RewriteOptions& options;
+  RewriteStats& stats;
+
+  void run(Graph& graph, std::span<Value*> followed, bool is_main) const {
+    constexpr int kMostRounds = 8;
+    for (int round = 0; round < kMostRounds; ++round) {
+      FixedPoint(graph, ops, evaluator, index, options, stats).run(followed);
+      const bool released = run_subgraphs(graph);
+      // Folding may have settled dims that were unknown, further down than clean-ups look.
+      const size_t vague = is_main ? count_vague_values(graph) : 0;
+      if (vague > 0) infer_graph(ops, graph);
+      if (!released && (vague == 0 || count_vague_values(graph) >= vague)) return;
     }
   }
-}
+
+  /// True if a subgraph no longer reads some outer value.
+  bool run_subgraphs(Graph& graph) const {
+    bool released = false;
+    for (uint32_t id = 0; id < graph.node_id_limit(); ++id) {
+      Node& node = graph.node_at(id);
+      if (node.is_removed()) continue;
+      for (Graph* subgraph : node.subgraphs()) {
+        refresh_captures(node, *subgraph);
+        run(*subgraph, {}, false);
+      }
+      released |= release_unread_captures(graph, node);
+    }
+    return released;
+  }
+};
 
 }  // namespace
 
@@ -162,10 +200,12 @@ RewriteStats rewrite_model(Model& model, std::span<const lang::Definition* const
   const std::map<std::string, Bounds> bounds = infer_model(model);
 
   const RuleIndex fusing(rules, lang::Phase::Simplify, lang::Phase::Fuse);
-  rewrite_graph(model.graph, model.ops, evaluator, fusing, options, options.followed, stats);
+  GraphRewrite{model.ops, evaluator, fusing, options, stats}.run(model.graph, options.followed,
+                                                                 true);
   const RuleIndex lowering(rules, lang::Phase::Lower, lang::Phase::Lower);
   if (!lowering.empty())
-    rewrite_graph(model.graph, model.ops, evaluator, lowering, options, options.followed, stats);
+    GraphRewrite{model.ops, evaluator, lowering, options, stats}.run(model.graph, options.followed,
+                                                                     true);
 
   const CleanupCounts& cleanups = stats.cleanups;
   if (stats.hits() + cleanups.folded + cleanups.shapes_rebuilt + cleanups.branches_inlined > 0)

@@ -1,7 +1,6 @@
 // The matcher's steps for the lines of a rule or pattern, and for calls of patterns.
 
 #include <algorithm>
-#include <set>
 
 #include "engine/base/scoped.h"
 #include "engine/lang/analysis.h"
@@ -27,13 +26,6 @@ Value* bound_result(const lang::Clause& line, lang::Frame& frame) {
 
 }  // namespace
 
-/// One match of an `each` pattern.
-struct Matcher::Member {
-  Value* result;
-  std::vector<MatchedNode> nodes;
-  Datum::List names;
-};
-
 bool Matcher::match_call(const Expr& call, Subject subject, Frame& frame, Next next) {
   const lang::Definition& pattern = *call.callee;
   if (calls_without_node_ > kMaxCallsWithoutNode) {
@@ -43,7 +35,8 @@ bool Matcher::match_call(const Expr& call, Subject subject, Frame& frame, Next n
   const Scoped called(calls_without_node_, calls_without_node_ + 1);
   Frame inner(pattern.variables.size());
   for (size_t i = 0; i < call.children.size(); ++i) {
-    const Expr& argument = call.children[i];
+    const Expr& written = call.children[i];
+    const Expr& argument = written.kind == Expr::Kind::Optional ? written.children[0] : written;
     if (argument.kind == Expr::Kind::Name) {
       inner[i] = Datum::Alias{&lang::cell(frame, argument.slot)};
     } else if (argument.computed && pattern.parameters[i].is_given) {
@@ -73,8 +66,8 @@ bool Matcher::match_arguments(const Expr& call, size_t index, Frame& inner, Fram
 bool Matcher::match_lines(const lang::Definition& definition, Subject subject, Frame& frame,
                           Next next) {
   const lang::Clause& root = lang::root_clause(definition);
-  if (&root == definition.clauses.data()) return match_line(root, &subject, frame, next);
-  return match_line(root, &subject, frame, [&] {
+  if (&root == definition.clauses.data()) return match_line(root, subject, frame, next);
+  return match_line(root, subject, frame, [&] {
     std::vector<const lang::Clause*> lines;
     for (const lang::Clause* line = &root; line != definition.clauses.data();)
       lines.push_back(--line);
@@ -95,11 +88,10 @@ bool Matcher::match_other_lines(std::vector<const lang::Clause*>& lines, Frame& 
   others.erase(others.begin() + (best - lines.begin()));
   const auto then_others = [&] { return match_other_lines(others, frame, next); };
 
-  if (line.values[0].kind == Expr::Kind::Each) return match_line(line, nullptr, frame, then_others);
+  if (line.values[0].kind == Expr::Kind::Each)
+    return match_other_each(line, bound_result(line, frame), frame, then_others);
   const auto match_at = [&](Value* value) {
-    const Datum result = value;
-    const Subject subject{result, true};
-    return match_line(line, &subject, frame, then_others);
+    return match_line(line, {value, true}, frame, then_others);
   };
   if (Value* known = bound_result(line, frame)) {
     const bool several = line.targets.size() > 1 || line.targets[0].kind == Expr::Kind::Spread;
@@ -110,18 +102,17 @@ bool Matcher::match_other_lines(std::vector<const lang::Clause*>& lines, Frame& 
          refuse(Miss::Cause::Op, line.span, [] { return std::string("no node fits this line"); });
 }
 
-bool Matcher::match_line(const lang::Clause& line, const Subject* subject, Frame& frame,
-                         Next next) {
+bool Matcher::match_line(const lang::Clause& line, Subject subject, Frame& frame, Next next) {
   const Expr& pattern = line.values[0];
   if (pattern.kind == Expr::Kind::Each) return match_each(line, subject, frame, next);
-  const auto then_pattern = [&] { return match(pattern, *subject, frame, next); };
+  const auto then_pattern = [&] { return match(pattern, subject, frame, next); };
   if (line.targets.empty()) return then_pattern();
   const bool spread = line.targets.back().kind == Expr::Kind::Spread;
   if (line.targets.size() == 1 && !spread)
-    return match(line.targets[0], *subject, frame, then_pattern);
+    return match(line.targets[0], subject, frame, then_pattern);
 
-  const Node* node = subject->datum.value() ? subject->datum.value()->producer() : nullptr;
-  if (!node) return match(pattern, *subject, frame, [] { return false; });
+  const Node* node = subject.datum.value() ? subject.datum.value()->producer() : nullptr;
+  if (!node) return match(pattern, subject, frame, [] { return false; });
   Datum::List results(node->outputs().begin(), node->outputs().end());
   // Optional results may be absent or go unnamed, but the parts of a Split must all be named.
   const Schema* schema = interpreter_.builder().ops().find(node->op);
@@ -136,96 +127,6 @@ bool Matcher::match_line(const lang::Clause& line, const Subject* subject, Frame
 
 std::vector<Node*> Matcher::candidates(const Expr& pattern, Frame& frame) {
   return find_roots(pattern, frame, interpreter_.builder().graph(), node_limit_, worklist_);
-}
-
-std::vector<Matcher::Member> Matcher::collect_members(const Expr& each, std::span<const int> listed,
-                                                      Frame& frame) {
-  const Expr& pattern = each.children[0];
-  std::vector<Member> members;
-  for (Node* root : candidates(each, frame)) {
-    const size_t first_node = nodes_.size(), first_postponed = postponed_.size();
-    match(pattern, {root->output(), true}, frame, [&] {
-      const std::span<const MatchedNode> own = std::span(nodes_).subspan(first_node);
-      if (own.empty() || !finish(first_postponed)) return false;
-      for (const MatchedNode& inner : own.subspan(1)) {
-        const auto escapes = [&](const Value* result) {
-          return result->is_output() || outside_reader(*result, own, node_limit_);
-        };
-        if (!inner.shared && std::ranges::any_of(inner.node->outputs(), escapes)) return false;
-      }
-      Member& member = members.emplace_back(Member{root->output(), {own.begin(), own.end()}});
-      for (const int slot : listed)
-        member.names.push_back(lang::cell(frame, slot).is_bound() ? lang::cell(frame, slot)
-                                                                  : Datum::None{});
-      return true;
-    });
-  }
-  // With optional nodes, the inner part of a member is a match too.
-  std::set<const Node*> inner;
-  for (const Member& member : members) {
-    for (const MatchedNode& part : std::span(member.nodes).subspan(1)) {
-      if (!part.shared) inner.insert(part.node);
-    }
-  }
-  std::erase_if(members,
-                [&](const Member& member) { return inner.contains(member.result->producer()); });
-  return members;
-}
-
-bool Matcher::match_each(const lang::Clause& line, const Subject* subject, Frame& frame,
-                         Next next) {
-  const Expr& each = line.values[0];
-  std::vector<int> listed;
-  std::ranges::copy_if(each.slots, std::back_inserter(listed),
-                       [&](int slot) { return !lang::cell(frame, slot).is_bound(); });
-
-  const auto gather = [&] {
-    const std::vector<Member> members = collect_members(each, listed, frame);
-    const auto is_subject = [&](const Member& member) {
-      return !subject || member.result == subject->datum.value();
-    };
-    if (std::ranges::none_of(members, is_subject))
-      return refuse(Miss::Cause::Op, each.span,
-                    [] { return std::string("nothing matches on its own"); });
-    const size_t first_node = nodes_.size();
-    Datum::List results;
-    for (const Member& member : members) {
-      results.emplace_back(member.result);
-      nodes_.insert(nodes_.end(), member.nodes.begin(), member.nodes.end());
-    }
-    for (size_t i = 0; i < listed.size(); ++i) {
-      Datum::List column;
-      for (const Member& member : members) column.push_back(member.names[i]);
-      lang::cell(frame, listed[i]) = std::move(column);
-    }
-    const Scoped roots(each_roots_, subject && first_node == 0 ? &results : each_roots_);
-    const bool whole = line.targets.size() == 1 && line.targets[0].kind != Expr::Kind::Spread;
-    const bool accepted = line.targets.empty() ? next()
-                          : whole ? match(line.targets[0], {Datum(results)}, frame, next)
-                                  : match_items(line.targets, results, frame, next);
-    for (const int slot : listed) lang::cell(frame, slot) = {};
-    nodes_.resize(first_node);
-    return accepted;
-  };
-  if (!subject) return gather();
-
-  // The root's own match says what is shared. Only that is kept for the search.
-  const std::span<const Expr> shared = std::span(each.children).subspan(1);
-  std::vector<Datum::List> choices;
-  match(each.children[0], *subject, frame, [&] {
-    Datum::List values;
-    for (const Expr& name : shared)
-      values.push_back(lang::cell(frame, name.slot).is_bound() ? lang::cell(frame, name.slot)
-                                                               : Datum::None{});
-    const auto is_same = [&](const Datum::List& other) {
-      return compare_equal(Datum(other), Datum(values)) == true;
-    };
-    if (std::ranges::none_of(choices, is_same)) choices.push_back(std::move(values));
-    return false;
-  });
-  return std::ranges::any_of(choices, [&](const Datum::List& values) {
-    return match_items(shared, values, frame, gather);
-  });
 }
 
 bool Matcher::run_guards(const lang::Definition& definition, Frame& frame, Next next) {

@@ -22,6 +22,12 @@ bool names_attribute(const lang::Expr& call, std::string_view name) {
   });
 }
 
+/// `Shape(x)`, for a plain name.
+bool asks_for_shape(const lang::Expr& call) {
+  return call.children.size() == 1 && call.children[0].kind == lang::Expr::Kind::Name &&
+         !call.optional_node && call.ops.size() == 1 && call.ops[0] == "Shape";
+}
+
 }  // namespace
 
 struct Matcher::Operands {
@@ -45,9 +51,13 @@ struct Matcher::Operands {
 bool Matcher::match_op(const Expr& call, Subject subject, Frame& frame, Next next) {
   const Value* value = subject.datum.value();
   Node* node = value ? value->producer() : nullptr;
-  if (node && value->index() == 0 && std::ranges::find(call.ops, node->op) != call.ops.end()) {
-    if (match_node(call, *node, frame, next)) return true;
-  } else if (!call.optional_node) {
+  const bool found =
+      node && value->index() == 0 && std::ranges::find(call.ops, node->op) != call.ops.end();
+  if (found && match_node(call, *node, frame, next)) return true;
+  // Clean-ups fold a Shape node, or read the dims from the graph's inputs instead.
+  if (value && value->elements && asks_for_shape(call))
+    return postpone({&call, &frame, subject.datum}, next);
+  if (!found && !call.optional_node) {
     return refuse(Miss::Cause::Op, call.span, [&] {
       const std::string expected = join(call.ops, " or ", [](OpName op) { return op.str(); });
       if (!node) return fmt::format("expected {}, found {}", expected, to_string(subject.datum));
@@ -56,6 +66,18 @@ bool Matcher::match_op(const Expr& call, Subject subject, Frame& frame, Next nex
     });
   }
   return call.optional_node && match(call.children[0], subject, frame, next);
+}
+
+bool Matcher::is_shape_of(const Expr& call, const Value& value, Frame& frame) {
+  const Value* operand = lang::cell(frame, call.children[0].slot).value();
+  if (operand && value.type.dtype == DType::I64 && value.type.rank() == 1 &&
+      operand->type.shape == value.elements) {
+    return true;
+  }
+  return refuse(Miss::Cause::Op, call.span, [&] {
+    return fmt::format("expected the shape of '{}', found {}", call.children[0].text,
+                       to_string(lang::list_of(*value.elements)));
+  });
 }
 
 bool Matcher::match_node(const Expr& call, Node& node, Frame& frame, Next next) {
@@ -118,7 +140,8 @@ bool Matcher::match_input(const Expr& pattern, const Node& node, size_t slot, Fr
                           Next next) {
   const Schema* schema = slot > 0 ? interpreter_.builder().ops().find(node.op) : nullptr;
   const Formal* formal = schema ? schema->input_at(slot) : nullptr;
-  return match(pattern, {node.input(slot), true, formal ? axis_rank(node, formal->axis_of) : 0},
+  return match(pattern,
+               {Datum::axes(node.input(slot), formal ? axis_rank(node, formal->axis_of) : 0), true},
                frame, next);
 }
 

@@ -17,7 +17,9 @@ bool is_open_ended(const lang::Expr& item) {
   return item.kind == lang::Expr::Kind::Rest || item.kind == lang::Expr::Kind::Spread;
 }
 
-bool fits(const lang::Datum& wanted, const lang::Datum& found, int axis_rank) {
+bool fits(const lang::Datum& wanted, const lang::Datum& found) {
+  const int axis_rank =
+      std::max(found.axis_rank(), wanted.value() && !found.value() ? wanted.axis_rank() : 0);
   const Value *a = wanted.value(), *b = found.value();
   if (a && b)
     return a == b || (axis_rank > 0 && lang::has_contents(*a) &&
@@ -28,9 +30,9 @@ bool fits(const lang::Datum& wanted, const lang::Datum& found, int axis_rank) {
     Graph scratch;
     return lang::holds(*scratch.add_constant(*tensor), wanted);
   }
-  // A float attribute has the rounding of f32.
-  if (found.as<double>() && wanted.as<double>())
-    return static_cast<float>(found.to_number()) == static_cast<float>(wanted.to_number());
+  if (found.list() && !found.list()->empty() &&
+      (wanted.as<double>() || wanted.as<lang::Datum::Integer>()))
+    return std::ranges::all_of(*found.list(), [&](auto& item) { return fits(wanted, item); });
   return compare_equal(wanted, found) == true;
 }
 
@@ -162,7 +164,7 @@ bool Matcher::match_name(const Expr& name, Subject subject, Frame& frame, Next n
     const Scoped bound(cell, subject.datum);
     return next();
   }
-  if (fits(cell, subject.datum, subject.axis_rank)) return next();
+  if (fits(cell, subject.datum)) return next();
   return refuse(subject.is_operand ? Miss::Cause::Binding : Miss::Cause::Type, name.span, [&] {
     return fmt::format("'{}' is already {}, found {}", name.text, to_string(cell),
                        to_string(subject.datum));
@@ -179,6 +181,7 @@ bool Matcher::match_optional(const Expr& optional, Subject subject, Frame& frame
 }
 
 bool Matcher::match_type(const Expr& type, const Datum& subject, Frame& frame, Next next) {
+  if (subject.list()) return match_type_of_all(type, *subject.list(), frame, next);
   const Expr &dtype = type.children[0], &shape = type.children[1];
   const Type* found = subject.value() ? &subject.value()->type : nullptr;
   const auto mismatch = [&] {
@@ -203,11 +206,21 @@ bool Matcher::match_type(const Expr& type, const Datum& subject, Frame& frame, N
                                         : then_shape();
 }
 
+bool Matcher::match_type_of_all(const Expr& type, std::span<const Datum> values, Frame& frame,
+                                Next next) {
+  if (values.empty()) return next();
+  const Scoped deeper(depth_, depth_ + 1);
+  return depth_ < kMaxMatchDepth && match_type(type, values[0], frame, [&] {
+           return match_type_of_all(type, values.subspan(1), frame, next);
+         });
+}
+
 bool Matcher::match_list(const Expr& list, Subject subject, Frame& frame, Next next) {
   const Value* value = subject.datum.value();
   const bool readable = value && lang::has_contents(*value) &&
                         element_count(*value->type.sizes()) <= kMaxMatchSteps / 4;
-  const Datum found = readable ? lang::contents_of(*value, subject.axis_rank) : subject.datum;
+  const Datum found =
+      readable ? lang::contents_of(*value, subject.datum.axis_rank()) : subject.datum;
   if (found.list() && match_items(list.children, *found.list(), frame, next)) return true;
   return refuse(value ? Miss::Cause::Constant : Miss::Cause::Attribute, list.span, [&] {
     return fmt::format("expected {}, found {}", list.span.text(), to_string(found));
@@ -239,7 +252,7 @@ bool Matcher::match_items(std::span<const Expr> patterns, std::span<const Datum>
 }
 
 bool Matcher::match_computed(const Expr& expr, Subject subject, Frame& frame, Next next) {
-  const Postponed check{&expr, &frame, subject.datum, subject.axis_rank};
+  const Postponed check{&expr, &frame, subject.datum};
   if (std::ranges::all_of(expr.slots,
                           [&](int slot) { return lang::cell(frame, slot).is_bound(); })) {
     return holds_now(check) && next();
@@ -257,6 +270,7 @@ bool Matcher::postpone(const Postponed& check, Next next) {
 bool Matcher::holds_now(const Postponed& check) {
   const Expr& expr = *check.expr;
   Frame& frame = *check.frame;
+  if (check.subject && !expr.computed) return is_shape_of(expr, *check.subject->value(), frame);
   try {
     if (check.subject) {
       const Datum& found = *check.subject;
@@ -264,7 +278,7 @@ bool Matcher::holds_now(const Postponed& check) {
         watch(*found.value());
       const Datum wanted =
           expr.kind == Expr::Kind::Literal ? expr.literal : interpreter_.evaluate(expr, frame);
-      return fits(wanted, found, check.axis_rank) ||
+      return fits(wanted, found) ||
              refuse(found.value() ? Miss::Cause::Constant : Miss::Cause::Attribute, expr.span, [&] {
                return fmt::format("expected {}, found {}", to_string(wanted), with_contents(found));
              });

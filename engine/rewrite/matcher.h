@@ -52,15 +52,13 @@ class Matcher {
     const Datum& datum;
     /// An operand, which must be present, and not an attribute or a dim.
     bool is_operand = false;
-    /// Above 0 where it holds axes.
-    int axis_rank = 0;
   };
-  /// A computed pattern, or with no subject a guard, that waits for its names to be bound.
+  /// A computed pattern or `Shape(x)`, or with no subject a guard, that waits for its names to be
+  /// bound.
   struct Postponed {
     const Expr* expr;
     Frame* frame;
     std::optional<Datum> subject;
-    int axis_rank;
   };
   struct Operands;
   struct Member;
@@ -71,6 +69,7 @@ class Matcher {
   bool match_name(const Expr& name, Subject subject, Frame& frame, Next next);
   bool match_optional(const Expr& optional, Subject subject, Frame& frame, Next next);
   bool match_type(const Expr& type, const Datum& subject, Frame& frame, Next next);
+  bool match_type_of_all(const Expr& type, std::span<const Datum> values, Frame& frame, Next next);
   bool match_list(const Expr& list, Subject subject, Frame& frame, Next next);
   bool match_items(std::span<const Expr> patterns, std::span<const Datum> items, Frame& frame,
                    Next next);
@@ -81,6 +80,7 @@ class Matcher {
 
   // match_node.cpp
   bool match_op(const Expr& call, Subject subject, Frame& frame, Next next);
+  bool is_shape_of(const Expr& call, const Value& value, Frame& frame);
   bool match_node(const Expr& call, Node& node, Frame& frame, Next next);
   bool unnamed_attributes_fit(const Expr& call, const Node& node);
   bool match_keywords(std::span<const Expr> arguments, const Node& node, Frame& frame, Next next);
@@ -93,12 +93,18 @@ class Matcher {
   bool match_arguments(const Expr& call, size_t index, Frame& inner, Frame& frame, Next next);
   bool match_lines(const lang::Definition& definition, Subject subject, Frame& frame, Next next);
   bool match_other_lines(std::vector<const lang::Clause*>& lines, Frame& frame, Next next);
-  bool match_line(const lang::Clause& line, const Subject* subject, Frame& frame, Next next);
-  bool match_each(const lang::Clause& line, const Subject* subject, Frame& frame, Next next);
-  std::vector<Member> collect_members(const Expr& each, std::span<const int> listed, Frame& frame);
+  bool match_line(const lang::Clause& line, Subject subject, Frame& frame, Next next);
   std::vector<Node*> candidates(const Expr& pattern, Frame& frame);
   bool run_guards_from(std::span<const lang::Clause> clauses, const lang::Definition& definition,
                        Frame& frame, Next next);
+
+  // match_each.cpp
+  bool match_each(const lang::Clause& line, Subject subject, Frame& frame, Next next);
+  bool match_other_each(const lang::Clause& line, Value* known, Frame& frame, Next next);
+  bool match_group(const lang::Clause& line, const Value* member, Frame& frame, Next next);
+  std::vector<Member> collect_members(const Expr& each, std::span<const int> listed, Frame& frame);
+  bool bind_columns(std::span<const int> listed, std::span<const Datum> earlier,
+                    std::span<const Member> members, Frame& frame);
 
   void watch(const Value& value) {
     if (worklist_) worklist_->watch(value);

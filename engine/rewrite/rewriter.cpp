@@ -191,10 +191,7 @@ void Rewriter::adopt_nodes(Draft draft, std::span<Replacement> replacements) {
 
 void Rewriter::replace(Value& from, Value& to) {
   if (&from == &to) return;
-  for (const Use use : from.uses()) {
-    worklist_.push(*use.node);
-    for (const Value* result : use.node->outputs()) worklist_.touch(*result);
-  }
+  worklist_.revisit_readers(from);
   const bool moves_later = position_of(to) > position_of(from);
   graph_.redirect_uses(from, to);
   if (moves_later) push_readers_back(*to.producer());

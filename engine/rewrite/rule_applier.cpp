@@ -19,6 +19,13 @@ bool rebuilds_a_node(const lang::Expr& expr) {
   return expr.kind == lang::Expr::Kind::With;
 }
 
+bool gives_one_value(const lang::Expr& expr, lang::Frame& frame, const OpSet& ops) {
+  if (expr.kind == lang::Expr::Kind::Name) return lang::cell(frame, expr.slot).value() != nullptr;
+  const Schema* schema = expr.kind == lang::Expr::Kind::OpCall ? ops.find(expr.ops[0]) : nullptr;
+  return schema && schema->outputs.size() == 1 &&
+         schema->outputs[0].arity != Formal::Arity::Variadic;
+}
+
 void append_flat(lang::Datum::List& all, const lang::Datum& datum) {
   if (datum.list()) {
     all.insert(all.end(), datum.list()->begin(), datum.list()->end());
@@ -32,11 +39,13 @@ void append_flat(lang::Datum::List& all, const lang::Datum& datum) {
 size_t RuleApplier::match_size(const lang::Definition& rule, Node& root) {
   const Rewriter::Draft draft = rewriter_.begin();
   frame_.assign(rule.variables.size(), {});
+  constexpr int kMostMatchesSized = 16;
   size_t size = 0;
+  int matches = 0;
   matcher_.record_misses(nullptr);
   matcher_.match_rule(rule, root, frame_, [&] {
-    size = matched_nodes().size();
-    return true;
+    size = std::max(size, matched_nodes().size());
+    return ++matches == kMostMatchesSized;
   });
   rewriter_.roll_back(draft);
   return size;
@@ -132,8 +141,10 @@ lang::Datum::List RuleApplier::targets(const lang::Definition& rule, const Node&
   if (!rewrite.targets.empty()) return all;
   if (matcher_.each_roots()) return *matcher_.each_roots();
   const std::vector<lang::Expr>& named = lang::root_clause(rule).targets;
+  const bool others_read = std::ranges::any_of(root.outputs().subspan(1), &Value::is_read);
   const bool several =
-      named.size() > 1 || (!named.empty() && named[0].kind == lang::Expr::Kind::Spread);
+      (named.size() > 1 || (!named.empty() && named[0].kind == lang::Expr::Kind::Spread)) &&
+      (others_read || !gives_one_value(rewrite.values[0], frame_, rewriter_.ops()));
   if (!several && rewrite.values.size() == 1 && !rebuilds_a_node(rewrite.values[0]))
     return {root.output()};
   all.assign(root.outputs().begin(), root.outputs().end());

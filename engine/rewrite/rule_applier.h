@@ -24,7 +24,7 @@ class RuleApplier {
         interpreter_(rewriter.builder()),
         matcher_(interpreter_, &rewriter.worklist()) {}
 
-  /// How many nodes the rule's pattern matches at `root`; 0 if it does not. Guards are not run.
+  /// The most nodes that the rule's pattern matches at `root`; 0 if none. Guards are not run.
   size_t match_size(const lang::Definition& rule, Node& root);
   /// Applies the first match that the engine and `approve` accept. `miss` may be null.
   bool apply(const lang::Definition& rule, Node& root, FunctionRef<bool(const Rewrite&)> approve,

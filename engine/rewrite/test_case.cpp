@@ -10,14 +10,16 @@ namespace rw {
 namespace {
 
 /// Floats stay away from 0 and integers are small and positive, so that they can divide and index.
-Tensor random_constant(DType dtype, Sizes sizes, std::mt19937_64& random) {
+Tensor random_constant(DType dtype, Sizes sizes, std::mt19937_64& random, TestCase::Values values) {
   Tensor tensor = Tensor::allocate(dtype, std::move(sizes));
   for (int64_t i = 0; i < tensor.count(); ++i) {
     const double magnitude = 0.25 + static_cast<double>(random() % 100'000) * 1.5e-5;
     const uint64_t draw = random() % 6;
-    tensor.set_number(i, is_float(dtype)
-                             ? (draw % 2 ? magnitude : -magnitude)
-                             : static_cast<double>(dtype == DType::Bool ? draw % 2 : 1 + draw % 3));
+    const bool tame = values == TestCase::Values::Tame;
+    const uint64_t whole = tame || dtype == DType::Bool ? draw % 2 : 1 + draw % 3;
+    tensor.set_number(i, !is_float(dtype)   ? static_cast<double>(whole)
+                         : tame || draw % 2 ? magnitude
+                                            : -magnitude);
   }
   return tensor;
 }
@@ -25,10 +27,11 @@ Tensor random_constant(DType dtype, Sizes sizes, std::mt19937_64& random) {
 }  // namespace
 
 TestCase::TestCase(const lang::Definition& test, const OpSet& ops, const Evaluator& evaluator,
-                   uint64_t seed)
+                   uint64_t seed, Values values)
     : test_(test),
       evaluator_(evaluator),
       random_(seed),
+      values_(values),
       model_{.ops = ops},
       frame_(test.variables.size()) {
   Builder builder(model_.graph, model_.ops, &evaluator);
@@ -98,7 +101,7 @@ void TestCase::declare(const lang::Clause& clause, lang::Interpreter& interprete
     if (type.shape) tensor = tensor.reshaped(*type.sizes());
     type = type_of(tensor);
   } else if (!is_input) {
-    tensor = random_constant(type.dtype, *type.sizes(), random_);
+    tensor = random_constant(type.dtype, *type.sizes(), random_, values_);
   }
   const lang::Expr& name = clause.targets[0];
   Value* value = is_input ? model_.graph.add_input(name.text, type)

@@ -67,6 +67,13 @@ void Worklist::wake(uint32_t& head) {
   }
 }
 
+void Worklist::revisit_readers(const Value& value) {
+  for (const Use use : value.uses()) {
+    push(*use.node);
+    for (const Value* result : use.node->outputs()) touch(*result);
+  }
+}
+
 void Worklist::touch(const Value& value) {
   if (value.id() < watch_heads_.size()) wake(watch_heads_[value.id()]);
   wake(watching_everything_);

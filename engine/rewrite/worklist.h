@@ -33,6 +33,8 @@ class Worklist {
   void watch_everything();
   /// The value's producer, its operands, or its readers have changed.
   void touch(const Value& value);
+  /// Its readers will see another operand, or another type.
+  void revisit_readers(const Value& value);
 
  private:
   struct Watch {

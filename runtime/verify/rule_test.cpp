@@ -1,6 +1,7 @@
 #include "runtime/verify/rule_test.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "engine/base/text.h"
 #include "engine/io/listing.h"
@@ -28,7 +29,30 @@ SampleOptions sizes_for_round(const std::map<std::string, Bounds>& dims, int rou
   return options;
 }
 
-std::optional<std::string> compare_runs(Model before, Model after) {
+/// One run of a test, on one kind of random values.
+struct TestOutcome {
+  std::vector<std::string> reports;
+  /// Before rewriting, the graph ran on those values and gave no NaN.
+  bool values_suit = false;
+};
+
+bool has_nan(const NamedTensor& named) {
+  return is_float(named.tensor.dtype()) &&
+         std::ranges::any_of(named.tensor.numbers(),
+                             [](double number) { return std::isnan(number); });
+}
+
+void make_positive(NamedTensors& inputs) {
+  for (auto& [name, tensor] : inputs) {
+    if (!is_float(tensor.dtype())) continue;
+    std::vector<double> numbers = tensor.numbers();
+    for (double& number : numbers) number = std::abs(number);
+    tensor = Tensor::from_numbers(tensor.dtype(), tensor.sizes(), numbers);
+  }
+}
+
+std::optional<std::string> compare_runs(Model before, Model after, TestCase::Values values,
+                                        bool& values_suit) {
   const CompileOptions reference{.device = Device::Reference, .threads = 1};
   const std::map<std::string, Bounds> dims = infer_model(before);
   Session original(CompiledModel(before.clone(), reference)),
@@ -36,7 +60,8 @@ std::optional<std::string> compare_runs(Model before, Model after) {
   std::optional<std::string> refusal;
   int compared = 0;
   for (int round = 0; round < kTestRounds && compared < 2; ++round) {
-    const NamedTensors inputs = sample_inputs(before, sizes_for_round(dims, round));
+    NamedTensors inputs = sample_inputs(before, sizes_for_round(dims, round));
+    if (values == TestCase::Values::Tame) make_positive(inputs);
     NamedTensors expected;
     try {
       expected = original.run(inputs);
@@ -44,12 +69,35 @@ std::optional<std::string> compare_runs(Model before, Model after) {
       if (!refusal) refusal = fmt::format("the test's graph does not run: {}", error.what());
       continue;
     }
+    values_suit = (compared == 0 || values_suit) && std::ranges::none_of(expected, has_nan);
     if (const auto difference = find_difference(expected, rewritten.run(inputs))) {
       return "the rewrite changes the result: " + *difference;
     }
     ++compared;
   }
   return compared > 0 ? std::nullopt : refusal;
+}
+
+TestOutcome run_on_values(const RuleTest& test, const OpSet& ops, TestCase::Values values) {
+  TestOutcome outcome;
+  std::vector<std::string>& reports = outcome.reports;
+  try {
+    TestCase test_case(*test.test, ops, reference_evaluator(), 0, values);
+    Model before = test_case.model().clone();
+    const RewriteStats stats = test_case.rewrite(test.rules);
+    Model after = test_case.model().clone();
+    reports = test_case.unmet_expectations(stats);
+    const std::string listing = list_nodes(after);
+    if (const auto difference =
+            compare_runs(std::move(before), std::move(after), values, outcome.values_suit)) {
+      reports.push_back(test.test->name_span.report("failed", *difference));
+    }
+    if (!reports.empty()) reports.back() += "\nthe graph after rewriting:\n" + listing;
+  } catch (const Error& error) {
+    reports.push_back(test.test->name_span.report("failed", "the test cannot run") + "\n" +
+                      error.what());
+  }
+  return outcome;
 }
 
 }  // namespace
@@ -70,23 +118,13 @@ std::vector<RuleTest> find_tests(const lang::Program& program) {
 }
 
 std::vector<std::string> run_test(const RuleTest& test, const OpSet& ops) {
-  std::vector<std::string> reports;
-  try {
-    TestCase test_case(*test.test, ops, reference_evaluator());
-    Model before = test_case.model().clone();
-    const RewriteStats stats = test_case.rewrite(test.rules);
-    Model after = test_case.model().clone();
-    reports = test_case.unmet_expectations(stats);
-    const std::string listing = list_nodes(after);
-    if (const auto difference = compare_runs(std::move(before), std::move(after))) {
-      reports.push_back(test.test->name_span.report("failed", *difference));
-    }
-    if (!reports.empty()) reports.back() += "\nthe graph after rewriting:\n" + listing;
-  } catch (const Error& error) {
-    reports.push_back(test.test->name_span.report("failed", "the test cannot run") + "\n" +
-                      error.what());
+  TestOutcome outcome = run_on_values(test, ops, TestCase::Values::Any);
+  // A test cannot say that a variance is positive, or that an index is in range.
+  if (!outcome.reports.empty() && !outcome.values_suit) {
+    TestOutcome tame = run_on_values(test, ops, TestCase::Values::Tame);
+    if (tame.values_suit) return std::move(tame.reports);
   }
-  return reports;
+  return std::move(outcome.reports);
 }
 
 }  // namespace rw

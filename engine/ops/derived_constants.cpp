@@ -1,0 +1,78 @@
+#include "engine/ops/derived_constants.h"
+
+#include <algorithm>
+
+namespace rw {
+namespace {
+
+/// Smaller constants are told apart by their contents.
+constexpr size_t kComparedBytes = 4 << 10;
+/// A recipe that writes this many times its own size is computed once, and kept.
+constexpr size_t kMostWorkPerByte = 32;
+
+const Value* largest_constant(const Node& node) {
+  const Value* largest = nullptr;
+  for (const Value* input : node.inputs()) {
+    if (input && !input->is_constant) return nullptr;
+    if (input && (!largest || input->tensor.byte_size() > largest->tensor.byte_size()))
+      largest = input;
+  }
+  return largest;
+}
+
+bool is_same_constant(const Tensor& seen, const Value* input) {
+  if (!seen || !input) return !seen && !input;
+  if (seen.byte_size() <= kComparedBytes) return seen == input->tensor;
+  return seen.shares_bytes_with(input->tensor) && seen.sizes() == input->tensor.sizes();
+}
+
+}  // namespace
+
+std::vector<Value*> DerivedConstants::find(const Graph& graph, const Node& node) const {
+  const Value* key = folds_.empty() ? nullptr : largest_constant(node);
+  if (!key) return {};
+  const auto is_alive = [&](const Result& result) {
+    return result.id < graph.value_id_limit() &&
+           is_same_constant(result.tensor, &graph.value_at(result.id));
+  };
+  for (auto [entry, last] = folds_.equal_range(key->id()); entry != last; ++entry) {
+    const Fold& fold = entry->second;
+    if (fold.op != node.op || fold.results.size() != node.outputs().size() ||
+        !std::ranges::equal(fold.inputs, node.inputs(), is_same_constant) ||
+        fold.attributes != node.attributes || !std::ranges::all_of(fold.results, is_alive)) {
+      continue;
+    }
+    std::vector<Value*> values;
+    for (const Result& result : fold.results) values.push_back(&graph.value_at(result.id));
+    return values;
+  }
+  return {};
+}
+
+std::vector<Value*> DerivedConstants::add(Graph& graph, const Node& node,
+                                          std::vector<Tensor> results) {
+  size_t work = 0;
+  for (const Value* input : node.inputs()) {
+    const auto known = input && input->tensor && input->tensor.is_deferred()
+                           ? work_.find(input->id())
+                           : work_.end();
+    if (known != work_.end()) work += known->second;
+  }
+  std::vector<Value*> values;
+  bool large = false;
+  for (Tensor& result : results) {
+    const size_t bytes = result.byte_size();
+    if (work > kMostWorkPerByte * bytes) result = result.resolved();
+    if (result.is_deferred()) work_[graph.value_id_limit()] = work + bytes;
+    large |= bytes > kComparedBytes;
+    values.push_back(graph.add_constant(std::move(result)));
+  }
+  const Value* key = large ? largest_constant(node) : nullptr;
+  if (!key) return values;
+  Fold& fold = folds_.emplace(key->id(), Fold{node.op, node.attributes})->second;
+  for (const Value* input : node.inputs()) fold.inputs.push_back(input ? input->tensor : Tensor());
+  for (const Value* value : values) fold.results.push_back({value->id(), value->tensor});
+  return values;
+}
+
+}  // namespace rw

@@ -1,0 +1,39 @@
+// A file dropped into cases/ or errors/ becomes a test.
+
+#include <fstream>
+
+#include "engine/base/text.h"
+#include "engine/base/text_file.h"
+#include "engine/lang/program.h"
+#include "runtime/verify/rule_test.h"
+#include "tests/engine/io/scratch.h"
+
+namespace rw {
+namespace {
+
+TEST_CASE("the tests in each file of cases/ pass") {
+  for (const std::filesystem::path& path : lang::find_rule_files({"tests/engine/lang/cases"})) {
+    const lang::Program program = lang::load_program({path.string()});
+    for (const RuleTest& test : find_tests(program)) {
+      INFO(path.string(), ": ", test.name);
+      CHECK(join(run_test(test, program.ops), "\n") == "");
+    }
+  }
+}
+
+TEST_CASE("each file of errors/ is refused with the text in its .txt file") {
+  const std::string folder = "tests/engine/lang/errors/";
+  for (std::filesystem::path path : lang::find_rule_files({folder})) {
+    std::string found = testing::error_of([&] { lang::load_program({path.string()}); }) + "\n";
+    for (size_t place = 0; (place = found.find(folder, place)) != std::string::npos;)
+      found.erase(place, folder.size());
+    path.replace_extension(".txt");
+    if (std::getenv("RWENGINE_PIN_ERRORS")) std::ofstream(path) << found;
+    INFO(path.string(), " (RWENGINE_PIN_ERRORS=1 writes what is found)");
+    CHECK(found == read_text_file(path));
+    CHECK(found.find(": error: ") != std::string::npos);
+  }
+}
+
+}  // namespace
+}  // namespace rw

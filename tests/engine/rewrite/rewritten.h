@@ -1,0 +1,18 @@
+#pragma once
+
+#include "engine/rewrite/job.h"
+#include "tests/engine/io/scratch.h"
+
+namespace rw::testing {
+
+/// The graph that the lines of a `test` block build, with nothing folded.
+Model graph_of(const std::string& lines);
+
+/// Applies the rules in this text.
+RewriteStats rewrite_with(Model& model, const std::string& rules,
+                          const RewriteOptions& options = {});
+
+/// The ops in order, with those of subgraphs in braces: "Neg If{Abs}{}".
+std::string ops_of(const Graph& graph);
+
+}  // namespace rw::testing
