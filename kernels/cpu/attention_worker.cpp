@@ -40,7 +40,8 @@ void copy_rotated(const Attention& a, const Heads<const float>& x, int64_t batch
 
 int64_t AttentionWorker::block_rows(const Attention& a) {
   // Short blocks follow a causal mask's diagonal closely; long ones use each tile of keys more.
-  return std::min<int64_t>(a.queries, a.keys() > 2 * kTileKeys ? kMaxBlockRows : 36);
+  const bool diagonal = (a.causal || a.keep.row_stride) && a.keys() <= 2 * kTileKeys;
+  return std::min<int64_t>(a.queries, diagonal ? 36 : kMaxBlockRows);
 }
 
 size_t AttentionWorker::scratch_bytes(const Attention& a) {

@@ -34,6 +34,30 @@ void run_depthwise(const Conv& conv, ThreadPool& pool) {
   });
 }
 
+/// A panel at a time, so that the reordered filters never exist whole beside their packed form.
+PackedWeights pack_filters(ConvMethod method, const float* weights, int64_t filters,
+                           int64_t channels, int64_t taps, ThreadPool& pool) {
+  const int64_t depth = channels * (method == ConvMethod::Direct ? taps : winograd_points(method));
+  const int64_t width = simd().panel_width;
+  PackedWeights packed(PanelFormat::F32, depth, filters);
+  pool.run(ceil_div(filters, width), [&](int64_t panel, int) {
+    const int64_t count = std::min(width, filters - panel * width);
+    std::vector<float> ordered(count * depth);
+    for (int64_t i = 0; i < count; ++i) {
+      const float* filter = weights + (panel * width + i) * channels * taps;
+      if (method != ConvMethod::Direct) {
+        transform_filter(method, filter, channels, &ordered[i * depth]);
+      } else if (taps > 1) {
+        simd().transpose(filter, taps, channels, taps, &ordered[i * depth], channels);
+      } else {
+        std::copy_n(filter, channels, &ordered[i * depth]);
+      }
+    }
+    load_panel({ordered.data(), depth, count, depth, true}, packed.mutable_panel(panel));
+  });
+  return packed;
+}
+
 /// A Linear for each group, whose rows are windows of the image, padded beforehand if need be.
 class DirectConv {
  public:
@@ -156,22 +180,9 @@ ConvWeights::ConvWeights(ConvMethod method, const float* weights, const Window& 
   }
   const int64_t channels = window.channels / group_count;
   const int64_t columns = filters / group_count;
-  const int64_t points = method == ConvMethod::Direct ? taps : winograd_points(method);
-  std::vector<float> ordered(points == 1 ? 0 : columns * points * channels);
   for (int64_t group = 0; group < group_count; ++group) {
-    const float* own = weights + group * columns * channels * taps;
-    for (int64_t filter = 0; points > 1 && filter < columns; ++filter) {
-      const float* from = own + filter * channels * taps;
-      float* to = &ordered[filter * points * channels];
-      if (method == ConvMethod::Direct) {
-        simd().transpose(from, taps, channels, taps, to, channels);
-      } else {
-        transform_filter(method, from, channels, to);
-      }
-    }
-    const int64_t depth = points * channels;
-    const Matrix matrix{points == 1 ? own : ordered.data(), depth, columns, depth, true};
-    groups.emplace_back(PanelFormat::F32, matrix, pool);
+    groups.push_back(pack_filters(method, weights + group * columns * channels * taps, columns,
+                                  channels, taps, pool));
   }
 }
 

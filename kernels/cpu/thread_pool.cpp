@@ -15,9 +15,10 @@ namespace {
 /// Long enough to bridge the serial steps between two kernels; waking a sleeper takes about 50 us.
 constexpr std::chrono::microseconds kSpinTime{1000};
 
-/// Spins until `ready()` or for kSpinTime, and lets other threads have the CPU now and then.
+/// Spins until `ready()` or for kSpinTime. Only an idle thread should yield: on a busy machine,
+/// the caller would give away a whole time slice for each job.
 template <class Ready>
-bool spin_until(const Ready& ready) {
+bool spin_until(bool yields, const Ready& ready) {
   const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
   do {
     for (int spin = 0; spin < 1024; ++spin) {
@@ -26,7 +27,8 @@ bool spin_until(const Ready& ready) {
       __builtin_ia32_pause();
 #endif
     }
-    std::this_thread::yield();
+    if (yields) std::this_thread::yield();
+
   } while (std::chrono::steady_clock::now() < deadline);
   return false;
 }
@@ -87,7 +89,7 @@ class ThreadPool::Crew {
   /// Waits only for the threads that joined, so that one without a CPU delays nobody.
   void close() {
     if (gate_.fetch_and(~kOpen, std::memory_order_acq_rel) == kOpen) return;
-    while (!spin_until([&] { return gate_.load(std::memory_order_acquire) == 0; })) {
+    while (!spin_until(false, [&] { return gate_.load(std::memory_order_acquire) == 0; })) {
       std::this_thread::sleep_for(std::chrono::microseconds(20));
     }
   }
@@ -102,7 +104,7 @@ class ThreadPool::Crew {
 
   void serve(int worker) {
     for (uint32_t seen = 0;;) {
-      if (!spin_until([&] { return epoch_.load(std::memory_order_relaxed) != seen; })) {
+      if (!spin_until(true, [&] { return epoch_.load(std::memory_order_relaxed) != seen; })) {
         ++sleepers_;
         epoch_.wait(seen);
         --sleepers_;

@@ -37,6 +37,12 @@ class PackedWeights {
   /// position holds the first value's row in bits 0-1 and the second's above them.
   PackedWeights(const Matrix& values, const uint8_t* positions, ThreadPool& pool);
 
+  /// Uninitialised, for a caller that makes F32 panels one at a time with `load_panel`.
+  PackedWeights(PanelFormat format, int64_t depth, int64_t columns);
+  float* mutable_panel(int64_t index) {
+    return reinterpret_cast<float*>(memory_.get() + index * panel_bytes_);
+  }
+
   PanelFormat format() const { return format_; }
   int64_t depth() const { return depth_; }
   int64_t columns() const { return columns_; }
@@ -46,8 +52,6 @@ class PackedWeights {
   std::span<const std::byte> bytes(int64_t index, int64_t first_row, int64_t rows) const;
 
  private:
-  PackedWeights(PanelFormat format, int64_t depth, int64_t columns);
-
   std::shared_ptr<std::byte> memory_;
   PanelFormat format_;
   int64_t depth_, columns_;
