@@ -3,18 +3,22 @@ project(rwengine VERSION 0.1.0 LANGUAGES C CXX)
 
 option(RWENGINE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(RWENGINE_WERROR "Treat warnings as errors" OFF)
+option(RWENGINE_UNITY "Compile each folder as one file: a far quicker first build" OFF)
 set(RWENGINE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/Settings.cmake)
 
-# In the order of their dependencies.
-foreach(part grammar engine kernels runtime cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
-    add_subdirectory(${part})
-  endif()
-endforeach()
+add_subdirectory(grammar)
+add_subdirectory(engine)
+add_subdirectory(kernels)
+add_subdirectory(runtime)
+add_subdirectory(cli)
 
 if(RWENGINE_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+
+if(RWENGINE_UNITY)
+  rwengine_group_by_folder(${PROJECT_SOURCE_DIR})
 endif()

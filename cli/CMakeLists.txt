@@ -2,10 +2,7 @@ find_package(CLI11 REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(rwengine ${sources})
-target_link_libraries(rwengine PRIVATE CLI11::CLI11 rwengine_ops)
-foreach(part rwengine_io rwengine_rewrite rwengine_runtime)
-  target_link_libraries(rwengine PRIVATE $<TARGET_NAME_IF_EXISTS:${part}>)
-endforeach()
+target_link_libraries(rwengine PRIVATE CLI11::CLI11 rwengine_runtime)
 set_target_properties(rwengine PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # Optimising CLI11 takes long. But the linker keeps this file's copies of inline functions, such as
 # std::string's, for the whole program, so at -O0 they would slow everything down.
