@@ -30,18 +30,21 @@ struct ResizedAxis {
   int64_t from, to;
   double scale, crop_start = 0, crop_end = 1;
 
-  double source_of(int64_t index, std::string_view mode) const {
-    const auto x = static_cast<double>(index), in = static_cast<double>(from), out = scale * in;
-    if (mode == "asymmetric") return x / scale;
+  /// In f32, as other runtimes do, since the nearest element can hang on the last bit.
+  float source_of(int64_t index, std::string_view mode) const {
+    const auto x = static_cast<float>(index), in = static_cast<float>(from);
+    const auto factor = static_cast<float>(scale), out = static_cast<float>(scale * in);
+    if (mode == "asymmetric") return x / factor;
     if (mode == "align_corners") return to == 1 ? 0 : x * (in - 1) / (out - 1);
-    if (mode == "tf_half_pixel_for_nn") return (x + 0.5) / scale;
+    if (mode == "tf_half_pixel_for_nn") return (x + 0.5F) / factor;
     if (mode == "tf_crop_and_resize") {
-      return (in - 1) * (crop_start + (crop_end - crop_start) * (to == 1 ? 0.5 : x / (out - 1)));
+      const double share = to == 1 ? 0.5 : x / (out - 1.0);
+      return static_cast<float>((in - 1) * (crop_start + (crop_end - crop_start) * share));
     }
     if (mode == "pytorch_half_pixel" && to == 1) return 0;
-    const double shift =
-        mode == "half_pixel_symmetric" ? in / 2 * (1 - static_cast<double>(to) / out) : 0;
-    return shift + (x + 0.5) / scale - 0.5;
+    const float shift =
+        mode == "half_pixel_symmetric" ? in / 2 * (1 - static_cast<float>(to) / out) : 0;
+    return shift + (x + 0.5F) / factor - 0.5F;
   }
 };
 
@@ -109,11 +112,9 @@ class ResizeFilter {
     const int64_t last = axis_.from - 1;
     if (transform_ == "tf_crop_and_resize" && (x < 0 || x > static_cast<double>(last))) return 0;
     if (mode_ == "nearest") {
-      // The coordinate is rounded to f32 first, or 3 / (3 / 7) would fall short of 7.
-      const double near = static_cast<float>(x), lead = rounding_.starts_with("round") ? 0.5 : 0;
+      const double lead = rounding_.starts_with("round") ? 0.5 : 0;
       const bool up = rounding_ == "ceil" || rounding_ == "round_prefer_floor";
-      *taps = {std::clamp<int64_t>(floor_index(up ? std::ceil(near - lead) : near + lead), 0, last),
-               1};
+      *taps = {std::clamp<int64_t>(floor_index(up ? std::ceil(x - lead) : x + lead), 0, last), 1};
       return 1;
     }
     int64_t count = 0;
