@@ -39,7 +39,7 @@ void check_same_results(const Model& before, const Model& after, Device device, 
 }
 
 TEST_CASE("the shipped rules keep a random model's results, in any order and on any kernels") {
-  for (const uint64_t seed : seeds(300)) {
+  for (const uint64_t seed : seeds(700)) {
     CAPTURE(seed);
     const Model original = random_model(seed, seed % 3 + 2);
     for (const bool shuffled : {false, true}) {
