@@ -199,6 +199,13 @@ RewriteStats rewrite_model(Model& model, std::span<const lang::Definition* const
   for (const lang::Definition* rule : rules) stats.rules.push_back({rule});
   const std::map<std::string, Bounds> bounds = infer_model(model);
 
+  // Dims that only simplification settles must be known before a small rule can take the nodes
+  // of a larger one.
+  if (count_vague_values(model.graph) > 0) {
+    const RuleIndex simplifying(rules, lang::Phase::Simplify, lang::Phase::Simplify);
+    GraphRewrite{model.ops, evaluator, simplifying, options, stats}.run(model.graph,
+                                                                        options.followed, true);
+  }
   const RuleIndex fusing(rules, lang::Phase::Simplify, lang::Phase::Fuse);
   GraphRewrite{model.ops, evaluator, fusing, options, stats}.run(model.graph, options.followed,
                                                                  true);
