@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "cli/command.h"
+#include "engine/base/progress.h"
 #include "engine/base/text.h"
 
 namespace rw::cli {
@@ -86,6 +87,7 @@ std::vector<CommandEntry>& commands() {
 
 int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);  // a file size limit is then an ordinary write error
+  rw::enable_progress();
   try {
     return static_cast<int>(rw::cli::dispatch(argc, argv));
   } catch (const std::bad_alloc&) {

@@ -96,9 +96,10 @@ AtomicFile::AtomicFile(std::filesystem::path destination) : destination_(std::mo
     remove_on_interrupt(temporary_.c_str());
   }
   struct stat earlier {};
-  if (lstat(destination_.c_str(), &earlier) == 0 && S_ISREG(earlier.st_mode)) {
-    fchmod(descriptor_, earlier.st_mode & 0777);
-  }
+  const bool replaces = lstat(destination_.c_str(), &earlier) == 0;
+  if (replaces && S_ISREG(earlier.st_mode)) fchmod(descriptor_, earlier.st_mode & 0777);
+  // Network file systems, which have no nameless files, report a full disk only when syncing.
+  must_sync_ = replaces || !temporary_.empty();
 }
 
 AtomicFile::~AtomicFile() {
@@ -123,10 +124,7 @@ void AtomicFile::check(bool succeeded) const {
 }
 
 void AtomicFile::write(std::string_view bytes) {
-  if (buffer_.size() + bytes.size() > kWriteBufferBytes) {
-    write_through(buffer_);
-    buffer_.clear();
-  }
+  if (buffer_.size() + bytes.size() > kWriteBufferBytes) flush();
   if (bytes.size() > kWriteBufferBytes) {
     write_through(bytes);
   } else {
@@ -143,7 +141,7 @@ void AtomicFile::write_through(std::string_view bytes) {
     written_ += count;
 #ifdef SYNC_FILE_RANGE_WRITE
     // The disk works while we do, and the final sync finds little left.
-    if (written_ - flushing_ >= kFlushBytes) {
+    if (must_sync_ && written_ - flushing_ >= kFlushBytes) {
       const uint64_t whole_blocks = (written_ - flushing_) / kFlushBytes * kFlushBytes;
       sync_file_range(descriptor_, flushing_, whole_blocks, SYNC_FILE_RANGE_WRITE);
       flushing_ += whole_blocks;
@@ -152,14 +150,19 @@ void AtomicFile::write_through(std::string_view bytes) {
   }
 }
 
-void AtomicFile::sync() {
+void AtomicFile::flush() {
   write_through(buffer_);
   buffer_.clear();
+}
+
+void AtomicFile::sync() {
+  flush();
+  must_sync_ = true;
   check(fsync(descriptor_) == 0 || errno == EINVAL);
 }
 
 void AtomicFile::commit() {
-  sync();
+  must_sync_ ? sync() : flush();
   const HeldInterrupts held;
   const auto link_as = [&](const std::filesystem::path& name) {
     return linkat(AT_FDCWD, descriptor_link(descriptor_).c_str(), AT_FDCWD, name.c_str(),
@@ -167,6 +170,7 @@ void AtomicFile::commit() {
   };
   // A link cannot replace a file, but a rename can.
   if (temporary_.empty() && !link_as(destination_)) {
+    if (!must_sync_) sync();
     temporary_ = temporary_name();
     check(link_as(temporary_));
   }
@@ -175,7 +179,7 @@ void AtomicFile::commit() {
     swap_unfinished(temporary_.c_str(), nullptr);
     temporary_.clear();
   }
-  sync_folder(folder_of(destination_));
+  if (must_sync_) sync_folder(folder_of(destination_));
 }
 
 void commit_together(AtomicFile& first, AtomicFile& second) {

@@ -7,8 +7,9 @@
 
 namespace rw::io {
 
-/// A file that takes its name only once it is whole and on the disk. Until then it has no name at
-/// all where the file system allows that, so not even a kill leaves a part of it behind.
+/// A file that takes its name only once it is whole. Until then it has no name at all where the
+/// file system allows that, so not even a kill leaves a part of it behind. One that replaces
+/// another is on the disk first, so that a power cut cannot cost both.
 class AtomicFile {
  public:
   explicit AtomicFile(std::filesystem::path destination);
@@ -22,12 +23,15 @@ class AtomicFile {
   uint64_t size() const { return written_ + buffer_.size(); }
 
   void write(std::string_view bytes);
+  /// Has `commit` wait for the disk even if nothing is replaced.
+  void require_sync() { must_sync_ = true; }
   /// Puts the bytes on the disk, which is where a full one shows at the latest.
   void sync();
-  /// Syncs, and replaces whatever has the name.
+  /// Replaces whatever has the name.
   void commit();
 
  private:
+  void flush();
   void write_through(std::string_view bytes);
   std::filesystem::path temporary_name() const;
   void check(bool succeeded) const;
@@ -37,6 +41,7 @@ class AtomicFile {
   std::string buffer_;
   uint64_t written_ = 0, flushing_ = 0;
   int descriptor_ = -1;
+  bool must_sync_ = false;
 };
 
 /// Commits `first` and then `second`, with interrupts held back in between.

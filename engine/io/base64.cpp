@@ -33,7 +33,10 @@ std::string from_base64(std::string_view text) {
     const size_t digit = kBase64Digits.find(letter);
     if (digit == std::string_view::npos) fail("expected base64 text");
     held = held << 6 | digit;
-    if ((bits += 6) >= 8) bytes += static_cast<char>(held >> (bits -= 8));
+    bits += 6;
+    if (bits < 8) continue;
+    bits -= 8;
+    bytes += static_cast<char>(held >> bits);
   }
   return bytes;
 }

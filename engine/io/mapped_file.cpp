@@ -118,7 +118,7 @@ Tensor MappedFile::tensor_at(uint64_t offset, DType dtype, Sizes sizes) const {
 Tensor tensor_from_bytes(DType dtype, Sizes sizes, std::string_view bytes) {
   if (dtype_bits(dtype) == 0) fail("a {} tensor cannot be stored as bytes", dtype_name(dtype));
   if (const size_t needed = byte_count(dtype, sizes); needed != bytes.size()) {
-    fail("{}{} takes {} bytes, found {}", dtype_name(dtype), to_string(sizes), needed,
+    fail("{}{} takes {} bytes, found {}", dtype_name(dtype), to_string(std::span(sizes)), needed,
          bytes.size());
   }
   Tensor tensor = Tensor::allocate(dtype, std::move(sizes));
@@ -128,7 +128,7 @@ Tensor tensor_from_bytes(DType dtype, Sizes sizes, std::string_view bytes) {
 
 Tensor string_tensor(Sizes sizes, std::span<const std::string_view> elements) {
   if (element_count(sizes) != std::ssize(elements)) {
-    fail("shape {} needs {} values, found {}", to_string(sizes), element_count(sizes),
+    fail("shape {} needs {} values, found {}", to_string(std::span(sizes)), element_count(sizes),
          elements.size());
   }
   const auto bytes = std::make_shared<std::string>();

@@ -122,7 +122,8 @@ void write_safetensors(const NamedTensors& tensors, FunctionRef<void(std::string
   const uint64_t header_size = header.size() - sizeof header_size;
   std::memcpy(header.data(), &header_size, sizeof header_size);
   write(header);
-  for (const NamedTensor* named : order) stream_tensor(named->tensor, write);
+  Progress progress("writing weights", offset);
+  for (const NamedTensor* named : order) stream_tensor(named->tensor, progress, write);
 }
 
 }  // namespace rw::io

@@ -98,7 +98,8 @@ std::vector<fs::path> weights_only_of(const fs::path& model, const fs::path& kep
       if (weights.empty()) break;
       const std::string extension = extension_of(other);
       if (extension == ".safetensors" || extension == ".data" || !is_regular_file(other)) continue;
-      if ((searched += file_size(other)) > kMaxSearchedBytes) return {};
+      searched += file_size(other);
+      if (searched > kMaxSearchedBytes) return {};
       std::erase_if(weights, [&](const fs::path& old) { return mentions(other, old.filename()); });
     }
   } catch (const std::runtime_error&) {
@@ -123,6 +124,7 @@ WeightSink::WeightSink(const fs::path& model)
       hash_(XXH3_createState(), [](XXH3_state_t* state) { XXH3_freeState(state); }) {
   if (!hash_) throw std::bad_alloc();
   XXH3_64bits_reset(hash_.get());
+  file_.require_sync();
 }
 
 void WeightSink::write(std::string_view bytes) {
@@ -149,13 +151,15 @@ void commit_model(AtomicFile& model, WeightSink* weights) {
   for (const fs::path& path : stale) remove(path, ignored);
 }
 
-void stream_tensor(const Tensor& tensor, FunctionRef<void(std::string_view)> write) {
+void stream_tensor(const Tensor& tensor, Progress& progress,
+                   FunctionRef<void(std::string_view)> write) {
   constexpr size_t kStep = size_t{1} << 22;
   const Tensor ready = tensor.resolved();
   const std::string_view bytes = bytes_of(ready);
   for (size_t start = 0; start < bytes.size(); start += kStep) {
     const std::string_view part = bytes.substr(start, kStep);
     write(part);
+    progress.advance(part.size());
     drop_mapped_pages(std::as_bytes(std::span(part)));
   }
 }

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "engine/base/function_ref.h"
+#include "engine/base/progress.h"
 #include "engine/io/atomic_file.h"
 #include "engine/io/mapped_file.h"
 
@@ -50,6 +51,7 @@ class WeightSink {
 void commit_model(AtomicFile& model, WeightSink* weights);
 
 /// Hands the tensor's bytes to `write`, and keeps none of them in memory afterwards.
-void stream_tensor(const Tensor& tensor, FunctionRef<void(std::string_view)> write);
+void stream_tensor(const Tensor& tensor, Progress& progress,
+                   FunctionRef<void(std::string_view)> write);
 
 }  // namespace rw::io

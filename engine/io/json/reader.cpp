@@ -283,7 +283,7 @@ class JsonGraphReader {
     const auto& stored = weights_in(location);
     const auto found = stored.find(key);
     if (found == stored.end()) fail("'{}' has no tensor '{}'", printable(location), printable(key));
-    const Tensor tensor = found->second;
+    const Tensor& tensor = found->second;
     const DType dtype = read_dtype(json.at("dtype"));
     const Sizes sizes = read_sizes(json.at("shape"));
     if (tensor.dtype() == dtype && tensor.sizes() == sizes) return tensor;

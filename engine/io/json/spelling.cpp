@@ -54,8 +54,9 @@ void put_name(std::string& out, std::string_view name) {
     const auto is_plain = [](char letter) {
       return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
     };
-    size_t length = std::ranges::find_if_not(name, is_plain) - name.begin();
-    if (length > 0 || (length = sequence_length(name)) > 1) {
+    const size_t plain = std::ranges::find_if_not(name, is_plain) - name.begin();
+    const size_t length = plain > 0 ? plain : sequence_length(name);
+    if (plain > 0 || length > 1) {
       out += name.substr(0, length);
     } else if (name[0] == '"' || name[0] == '\\') {
       out += {'\\', name[0]};

@@ -250,13 +250,14 @@ SerialisedModel serialise_in_oldest_opset(const Model& model) {
 }
 
 /// Writes the tensors, and gives for each the fields that say where it is.
-std::vector<std::string> write_external_data(std::span<const Tensor> tensors, WeightSink& sink) {
+std::vector<std::string> write_external_data(std::span<const Tensor> tensors, WeightSink& sink,
+                                             Progress& progress) {
   constexpr size_t kPageBytes = 4096;  // ONNX asks for this alignment, so that data can be mapped
   std::vector<uint64_t> offsets;
   for (const Tensor& tensor : tensors) {
     sink.write(std::string((kPageBytes - sink.size() % kPageBytes) % kPageBytes, '\0'));
     offsets.push_back(sink.size());
-    stream_tensor(tensor, [&](std::string_view bytes) { sink.write(bytes); });
+    stream_tensor(tensor, progress, [&](std::string_view bytes) { sink.write(bytes); });
   }
   const std::string location = sink.finish();
   std::vector<std::string> places;
@@ -288,9 +289,11 @@ void write_onnx(const Model& model, const std::filesystem::path& path, uint64_t 
   uint64_t size = 0;
   for (const Piece& piece : pieces) size += piece.bytes.size() + piece.tensor.byte_size();
 
+  Progress progress("writing weights", size);
   std::optional<WeightSink> weights;
   if (size > most_bytes) {
-    const std::vector<std::string> places = write_external_data(tensors, weights.emplace(path));
+    const std::vector<std::string> places =
+        write_external_data(tensors, weights.emplace(path), progress);
     pieces =
         splice_tensors(serialised.bytes, [&](size_t index) { return Piece{places.at(index)}; });
   }
@@ -298,7 +301,7 @@ void write_onnx(const Model& model, const std::filesystem::path& path, uint64_t 
   for (const Piece& piece : pieces) {
     file.write(piece.bytes);
     if (piece.tensor)
-      stream_tensor(piece.tensor, [&](std::string_view bytes) { file.write(bytes); });
+      stream_tensor(piece.tensor, progress, [&](std::string_view bytes) { file.write(bytes); });
   }
   commit_model(file, weights ? &*weights : nullptr);
 }

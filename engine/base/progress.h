@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace rw {
+
+/// Lets `Progress` draw on standard error, if that is a terminal. A library user sees nothing.
+void enable_progress();
+
+/// One line that says how far some work is. It appears after a second, and is wiped at the end.
+class Progress {
+ public:
+  /// `activity` must outlive it. With a `total` it shows a percentage, and else the count.
+  explicit Progress(std::string_view activity, uint64_t total = 0);
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress();
+
+  void advance(uint64_t amount = 1);
+
+ private:
+  std::string_view activity_;
+  uint64_t total_, done_ = 0;
+  int64_t next_drawing_ms_;
+  bool drawn_ = false;
+};
+
+}  // namespace rw
