@@ -28,7 +28,7 @@ PROMPTS = ["The capital of France is", "A compiler is a program that reads sourc
 TOKEN_INPUTS = ["input_ids", "attention_mask", "position_ids"]
 
 
-class FlatCache(torch.nn.Module):  # type: ignore[misc,unused-ignore]
+class FlatCache(torch.nn.Module):
     """A language model whose cache goes in and out as plain tensors."""
 
     def __init__(self, model: Any) -> None:
@@ -64,7 +64,9 @@ def export(name: str, path: Path) -> None:
     model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
     cache = zero_cache(model.config, batch=2, length=5)
     feed = token_inputs(np.ones((2, 3), np.int64), np.ones((2, 8), np.int64)) | cache
-    axes = {key: {0: "batch", 2: "past"} if key in cache else {0: "batch", 1: "seq"} for key in feed}
+    axes = {
+        key: {0: "batch", 2: "past"} if key in cache else {0: "batch", 1: "seq"} for key in feed
+    }
     axes["attention_mask"][1] = "total"
     torch.onnx.export(
         FlatCache(model).eval(),
