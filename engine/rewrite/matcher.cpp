@@ -106,14 +106,16 @@ bool Matcher::match(const Expr& pattern, Subject subject, Frame& frame, Next nex
   spend_step(pattern);
   if (depth_ >= kMaxMatchDepth) return false;
   const Scoped deeper(depth_, depth_ + 1);
-  if (pattern.kind == Expr::Kind::Optional) return match_optional(pattern, subject, frame, next);
-  if (subject.is_operand && subject.datum.is_none() && pattern.kind != Expr::Kind::Alternatives &&
-      !pattern.computed) {
-    return refuse(Miss::Cause::Input, pattern.span,
-                  [] { return std::string("expected an input, found none"); });
-  }
-  return pattern.computed ? match_computed(pattern, subject, frame, next)
-                          : match_form(pattern, subject, frame, next);
+  return traced(pattern, subject.datum, frame, [&] {
+    if (pattern.kind == Expr::Kind::Optional) return match_optional(pattern, subject, frame, next);
+    if (subject.is_operand && subject.datum.is_none() && pattern.kind != Expr::Kind::Alternatives &&
+        !pattern.computed) {
+      return refuse(Miss::Cause::Input, pattern.span,
+                    [] { return std::string("expected an input, found none"); });
+    }
+    return pattern.computed ? match_computed(pattern, subject, frame, next)
+                            : match_form(pattern, subject, frame, next);
+  });
 }
 
 bool Matcher::match_form(const Expr& pattern, Subject subject, Frame& frame, Next next) {
@@ -132,7 +134,8 @@ bool Matcher::match_form(const Expr& pattern, Subject subject, Frame& frame, Nex
     case Typed:
       return match(parts[0], subject, frame, [&] {
         return std::any_of(parts.begin() + 1, parts.end(), [&](const Expr& type) {
-          return match_type(type, subject.datum, frame, next);
+          return traced(type, subject.datum, frame,
+                        [&] { return match_type(type, subject.datum, frame, next); });
         });
       });
     case Shared: {

@@ -14,6 +14,14 @@ struct MatchedNode {
   const lang::Expr* pattern;
 };
 
+/// A part of a pattern, and what it was matched against.
+struct MatchStep {
+  const lang::Expr* pattern;
+  lang::Datum subject;
+  /// Tells apart the calls of a pattern. It may be gone by now.
+  const lang::Frame* frame;
+};
+
 /// Matches patterns by backtracking. Each step takes what must follow it as a continuation, and
 /// returns true once some continuation has accepted; what it bound is undone on return.
 class Matcher {
@@ -38,6 +46,8 @@ class Matcher {
 
   /// From now on, keeps the failure that got furthest in `miss`, which may be null.
   void record_misses(Miss* miss) { miss_ = miss; }
+  /// From now on, appends the steps of each accepted match to `trail`.
+  void record_trail(std::vector<MatchStep>* trail) { trail_ = trail; }
   /// Notes a failure, and returns false.
   bool refuse(Miss::Cause cause, lang::Span span, FunctionRef<std::string()> reason,
               const Node* node = nullptr);
@@ -109,6 +119,14 @@ class Matcher {
   void watch(const Value& value) {
     if (worklist_) worklist_->watch(value);
   }
+  template <class Attempt>
+  bool traced(const Expr& pattern, const Datum& subject, const Frame& frame, Attempt attempt) {
+    const size_t length = trail_ ? trail_->size() : 0;
+    if (trail_) trail_->push_back({&pattern, subject, &frame});
+    if (attempt()) return true;
+    if (trail_) trail_->resize(length);
+    return false;
+  }
   void spend_step(const Expr& pattern);
 
   lang::Interpreter& interpreter_;
@@ -123,6 +141,7 @@ class Matcher {
   /// Later nodes belong to the draft of a replacement.
   uint32_t node_limit_ = UINT32_MAX;
   Miss* miss_ = nullptr;
+  std::vector<MatchStep>* trail_ = nullptr;
 };
 
 bool is_matched(const Node* node, std::span<const MatchedNode> nodes);

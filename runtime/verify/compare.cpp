@@ -24,11 +24,7 @@ std::optional<std::string> compare_tensors(const Tensor& expected, const Tensor&
   if (expected == found) return std::nullopt;
   if (!is_computable(expected.dtype())) return "has other values";
   const std::vector<double> was = expected.numbers();
-  double scale = 1;
-  for (const double number : was) {
-    // A mask's fill value would otherwise excuse any error beside it.
-    if (std::abs(number) < 1e4) scale = std::max(scale, std::abs(number));
-  }
+  const double scale = typical_magnitude(expected);
   for (int64_t i = 0; i < expected.count(); ++i) {
     const double now = found.number(i);
     const bool same =
@@ -42,6 +38,15 @@ std::optional<std::string> compare_tensors(const Tensor& expected, const Tensor&
 }
 
 }  // namespace
+
+double typical_magnitude(const Tensor& tensor) {
+  double scale = 1;
+  for (const double number : tensor.numbers()) {
+    // A mask's fill value would otherwise excuse any error beside it.
+    if (std::abs(number) < 9e3) scale = std::max(scale, std::abs(number));
+  }
+  return scale;
+}
 
 std::optional<std::string> find_difference(const NamedTensors& expected,
                                            const NamedTensors& found) {

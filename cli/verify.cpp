@@ -1,0 +1,36 @@
+#include <algorithm>
+
+#include "cli/command.h"
+#include "engine/base/error.h"
+#include "runtime/verify/verify_rules.h"
+
+namespace rw::cli {
+namespace {
+
+class Verify : public Command {
+  void declare(Arguments& arguments) override {
+    arguments.positionals("RULES", rules_, ".rw files, or folders of them");
+    arguments.option("--only", "TEXT", options_.only, "Verify the rules whose name contains this");
+    arguments.number("--seed", seed_, 0, "Try other instances; one seed gives one result");
+    arguments.number("--effort", options_.effort, 1, "Search this many times as long");
+  }
+
+  Status run() override {
+    const lang::Program program = lang::load_program(rules_);
+    options_.seed = seed_;
+    const std::vector<RuleVerdict> verdicts = verify_rules(program, options_);
+    if (verdicts.empty()) fmt::print(stderr, "warning: these files have no rules\n");
+    fmt::print("{}", summarize(verdicts));
+    return std::ranges::all_of(verdicts, &RuleVerdict::passed) ? Status::Done : Status::CheckFailed;
+  }
+
+  std::vector<std::string> rules_;
+  VerifyOptions options_;
+  int seed_ = 0;
+};
+
+const Registered<Verify> kVerify("verify", "Search for graphs whose results a rule changes",
+                                 "rwengine verify rules/");
+
+}  // namespace
+}  // namespace rw::cli

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "runtime/verify/flat_graph.h"
+
+namespace rw {
+
+struct ExactOptions {
+  /// A Cast to a float type coarser than this is part of the meaning, and still rounds.
+  double epsilon_in_use = 0;
+  /// The integer types whose overflow has a meaning.
+  DTypeSet wrapping = 0;
+  /// The relative nudge given to each computed float. Constants then get their type's rounding.
+  /// The same seed with the opposite sign nudges the other way.
+  double nudge = 0;
+  uint64_t seed = 0;
+};
+
+struct ExactResult {
+  std::vector<Tensor> outputs;
+  /// No op made an infinity or NaN from finite values, and no integer left its range.
+  bool is_defined = true;
+  /// Even f64 overflowed or underflowed.
+  bool is_extreme = false;
+};
+
+/// Runs the graph with every float in f64, as a stand-in for real numbers. With a nudge, the
+/// change in the outputs shows how far rounding alone can move them.
+ExactResult run_exactly(const FlatGraph& graph, const NamedTensors& inputs,
+                        const ExactOptions& options);
+
+/// Whether the step is a Cast that still rounds under these options.
+bool is_narrowing(const FlatGraph& graph, const FlatGraph::Step& step, double epsilon_in_use);
+
+}  // namespace rw

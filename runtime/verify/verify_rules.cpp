@@ -1,0 +1,80 @@
+#include "runtime/verify/verify_rules.h"
+
+#include <algorithm>
+
+#include "engine/base/error.h"
+#include "engine/base/text.h"
+#include "kernels/cpu/thread_pool.h"
+
+namespace rw {
+namespace {
+
+constexpr int64_t kWorkInAll = 25'000'000, kLeastWorkPerRule = 60'000, kMostWorkPerRule = 1'500'000;
+
+std::string describe_verdict(const RuleVerdict& verdict) {
+  const lang::Definition& rule = *verdict.rule;
+  const char* word = verdict.counterexample ? "UNSOUND" : verdict.fired == 0 ? "UNVERIFIED" : "ok";
+  std::string text = fmt::format("{:<10} {}: fired on {} of {}\n", word, rule.name, verdict.fired,
+                                 counted(verdict.instances, "instance"));
+  if (const auto& found = verdict.counterexample) {
+    text +=
+        fmt::format("{}\nPaste this into the rule; it passes once the rule refuses the case:\n{}",
+                    rule.name_span.report("failed", found->difference), found->test);
+  } else if (verdict.fired == 0) {
+    text += rule.name_span.report(
+                "failed", "it never fired on a graph that runs; give it a test where it does") +
+            "\n";
+  }
+  return text;
+}
+
+/// An alternative of a shared pattern need fire in only one of the rules that use it.
+std::string describe_gaps(std::span<const RuleVerdict> verdicts) {
+  std::set<verify::Choice> settled;
+  for (const RuleVerdict& verdict : verdicts)
+    settled.insert(verdict.covered.begin(), verdict.covered.end());
+  std::string text;
+  for (const RuleVerdict& verdict : verdicts) {
+    for (const verify::Choice& choice : verify::choices_of(*verdict.rule)) {
+      if (!verdict.passed() || !settled.insert(choice).second) continue;
+      text += choice.span().report("note", fmt::format("'{}' never fired with {}",
+                                                       verdict.rule->name, choice.describe())) +
+              "\n";
+    }
+  }
+  return text;
+}
+
+}  // namespace
+
+std::vector<RuleVerdict> verify_rules(const lang::Program& program, const VerifyOptions& options) {
+  std::vector<RuleVerdict> verdicts;
+  for (const lang::Definition* rule : program.rules) {
+    if (rule->name.find(options.only) != std::string::npos) verdicts.push_back({rule});
+  }
+  if (verdicts.empty() && !options.only.empty())
+    fail("no rule's name contains '{}'", printable(options.only));
+  if (verdicts.empty()) return {};
+  const std::vector<RuleTest> tests = find_tests(program);
+  const int64_t work = options.effort * std::clamp(kWorkInAll / std::ssize(verdicts),
+                                                   kLeastWorkPerRule, kMostWorkPerRule);
+  cpu::ThreadPool pool(cpu::available_cpus());
+  pool.run(std::ssize(verdicts), [&](int64_t task, int) {
+    verdicts[task] = verify_rule(*verdicts[task].rule, program.ops, tests, options.seed, work);
+  });
+  return verdicts;
+}
+
+std::string summarize(std::span<const RuleVerdict> verdicts) {
+  std::string passed, failed;
+  for (const RuleVerdict& verdict : verdicts)
+    (verdict.passed() ? passed : failed) += describe_verdict(verdict);
+  const int64_t unsound = std::ranges::count_if(
+      verdicts, [](auto& verdict) { return verdict.counterexample.has_value(); });
+  const int64_t good = std::ranges::count_if(verdicts, &RuleVerdict::passed);
+  return fmt::format("{}{}{}{} passed, {} unsound, {} unverified\n", passed,
+                     describe_gaps(verdicts), failed, good, unsound,
+                     std::ssize(verdicts) - good - unsound);
+}
+
+}  // namespace rw

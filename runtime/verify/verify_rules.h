@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime/verify/rule_verifier.h"
+
+namespace rw {
+
+struct VerifyOptions {
+  uint64_t seed = 0;
+  /// Multiplies the work that each rule gets.
+  int effort = 1;
+  /// Only the rules whose name contains this.
+  std::string only;
+};
+
+/// Verifies the program's rules in parallel. A few rules get a longer search each than many do.
+std::vector<RuleVerdict> verify_rules(const lang::Program& program, const VerifyOptions& options);
+
+/// A line for each rule, the counterexamples, the alternatives that never fired, and the totals.
+std::string summarize(std::span<const RuleVerdict> verdicts);
+
+}  // namespace rw
