@@ -123,7 +123,7 @@ Tensor Tensor::view(DType dtype, Sizes sizes, std::span<const std::byte> bytes,
                     std::shared_ptr<const void> owner) {
   Tensor tensor(dtype, std::move(sizes));
   if (dtype != DType::String && bytes.size() != tensor.byte_size_) {
-    fail("{}{} takes {} bytes, found {}", dtype_name(dtype), to_string(tensor.sizes_),
+    fail("{}{} takes {} bytes, found {}", dtype_name(dtype), to_string(std::span(tensor.sizes_)),
          tensor.byte_size_, bytes.size());
   }
   alignas(64) static constexpr std::byte kNoBytes{};
@@ -142,7 +142,7 @@ Tensor Tensor::deferred(DType dtype, Sizes sizes, std::function<Tensor()> recipe
 Tensor Tensor::from_numbers(DType dtype, Sizes sizes, std::span<const double> numbers) {
   Tensor tensor = allocate(dtype, std::move(sizes));
   if (std::ssize(numbers) != tensor.count_) {
-    fail("shape {} needs {} values, found {}", to_string(tensor.sizes_), tensor.count_,
+    fail("shape {} needs {} values, found {}", to_string(std::span(tensor.sizes_)), tensor.count_,
          numbers.size());
   }
   for (int64_t i = 0; i < tensor.count_; ++i) tensor.set_number(i, numbers[i]);
@@ -152,7 +152,7 @@ Tensor Tensor::from_numbers(DType dtype, Sizes sizes, std::span<const double> nu
 Tensor Tensor::from_integers(DType dtype, Sizes sizes, std::span<const int64_t> integers) {
   Tensor tensor = allocate(dtype, std::move(sizes));
   if (std::ssize(integers) != tensor.count_) {
-    fail("shape {} needs {} values, found {}", to_string(tensor.sizes_), tensor.count_,
+    fail("shape {} needs {} values, found {}", to_string(std::span(tensor.sizes_)), tensor.count_,
          integers.size());
   }
   for (int64_t i = 0; i < tensor.count_; ++i) tensor.set_integer(i, integers[i]);
@@ -189,7 +189,7 @@ Tensor Tensor::resolved() const {
 
 Tensor Tensor::reshaped(Sizes sizes) const {
   if (element_count(sizes) != count_) {
-    fail("cannot reshape {} to {}", to_string(sizes_), to_string(sizes));
+    fail("cannot reshape {} to {}", to_string(std::span(sizes_)), to_string(std::span(sizes)));
   }
   Tensor tensor = *this;
   tensor.sizes_ = std::move(sizes);

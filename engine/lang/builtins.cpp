@@ -120,6 +120,21 @@ Datum zip_lists(Interpreter&, Arguments arguments) {
   return rows;
 }
 
+/// An empty separator gives the characters.
+Datum split_text(Interpreter& interpreter, Arguments arguments) {
+  if (!arguments[0].text() || !arguments[1].text()) fail("'split' takes two strings");
+  const std::string &text = *arguments[0].text(), &separator = *arguments[1].text();
+  interpreter.charge(std::ssize(text));
+  Datum::List parts;
+  for (size_t start = 0; separator.empty() ? start < text.size() : start <= text.size();) {
+    const size_t end =
+        separator.empty() ? start + 1 : std::min(text.find(separator, start), text.size());
+    parts.emplace_back(text.substr(start, end - start));
+    start = end + separator.size();
+  }
+  return parts;
+}
+
 Datum real_result(double number) {
   if (std::isnan(number)) fail("the result is not a number");
   return number;
@@ -193,6 +208,7 @@ constexpr Builtin kBuiltins[]{
      }},
     {"index", 2, 2, find_index},
     {"zip", 2, kMany, zip_lists},
+    {"split", 2, 2, split_text},
     // Numbers
     {"is_number", 1, 1, check_number},
     {"abs", 1, 1, absolute},

@@ -90,7 +90,9 @@ struct Recipe {
 
 std::vector<Tensor> evaluate_checked(const Recipe& recipe, const Node& node) {
   std::vector<Tensor> results = recipe.run();
-  if (!std::ranges::all_of(results, is_finite) && std::ranges::all_of(recipe.inputs, is_finite)) {
+  const bool computes = node.op != "ConstantOfShape";  // that one only repeats its attribute
+  if (computes && !std::ranges::all_of(results, is_finite) &&
+      std::ranges::all_of(recipe.inputs, is_finite)) {
     fail("{} of finite constants is not finite in {}", node.op.str(),
          dtype_name(results[0].dtype()));
   }
