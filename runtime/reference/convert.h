@@ -65,11 +65,11 @@ bool is_nan(T x) {
 /// These two pass a NaN on.
 template <class T>
 T larger(T a, T b) {
-  return (a > b) | is_nan(a) ? a : b;
+  return a > b || is_nan(a) ? a : b;
 }
 template <class T>
 T smaller(T a, T b) {
-  return (a < b) | is_nan(a) ? a : b;
+  return a < b || is_nan(a) ? a : b;
 }
 
 }  // namespace rw::reference

@@ -1,3 +1,5 @@
+#include <thread>
+
 #include "tests/runtime/models.h"
 
 namespace rw {
@@ -66,6 +68,24 @@ TEST_CASE("sizes that a kernel declines go to the next kernel, and then to the b
   CHECK(kernels_used(session, ones_of(4)).starts_with("plain"));
   CHECK(session.run(ones_of(4))[0].tensor == f32({4}, {11, 12, 13, 14}));
   CHECK(session.run(ones_of(2))[0].tensor == f32({2}, {11, 12}));
+}
+
+TEST_CASE("parallel sessions share the fallbacks that they prepare") {
+  const ShiftModel g(f32({}, {5}));
+  const CompiledModel model(g.model.clone(), g.options());
+  std::array<double, 4> last{};
+  {
+    std::array<std::jthread, 4> threads;
+    for (size_t i = 0; i < threads.size(); ++i) {
+      threads[i] = std::jthread([&, i] {
+        Session session(model);
+        session.run(ones_of(3));
+        session.run(ones_of(0));
+        last[i] = session.run(ones_of(4))[0].tensor.number(3);
+      });
+    }
+  }
+  CHECK(last == std::array<double, 4>{14, 14, 14, 14});
 }
 
 TEST_CASE("a released constant is not kept in memory") {
