@@ -175,8 +175,9 @@ Datum make_constant(Interpreter& interpreter, Arguments arguments) {
   return build_literal(interpreter.builder(), arguments[0], dtype);
 }
 
-Datum count_readers(Interpreter&, Arguments arguments) {
+Datum count_readers(Interpreter& interpreter, Arguments arguments) {
   const Value& value = arguments[0].to_value();
+  if (interpreter.on_readers_counted) interpreter.on_readers_counted(value);
   return std::ssize(value.uses()) + int64_t{value.is_output()};
 }
 

@@ -11,10 +11,7 @@
 namespace rw::lang {
 namespace {
 
-constexpr int64_t kMaxEvaluationSteps = 10'000'000;
-constexpr int kMaxEvaluationDepth = 1000;
-
-Datum read_field(const std::string& field, const Datum& object) {
+Datum read_field(std::string_view field, const Datum& object) {
   Value& value = object.to_value();
   if (field == "value") return contents_of(value, object.axis_rank());
   if (field == "dtype") {
@@ -49,8 +46,8 @@ Datum items_between(const Datum::List& items, const Datum& from, const Datum& to
   return Datum::List(items.begin() + first, items.begin() + std::max(first, place(to, size)));
 }
 
-Datum::List unpack(const Datum& datum, size_t count) {
-  if (count == 1) return {datum};
+std::span<const Datum> unpack(const Datum& datum, size_t count) {
+  if (count == 1) return {&datum, 1};
   if (!datum.list() || datum.list()->size() != count)
     fail("expected {} values, found {}", count, to_string(datum));
   return *datum.list();
@@ -64,9 +61,10 @@ void assign(const Expr& target, Datum datum, Frame& frame) {
 /// A loop's names must not outlive it: they may hold nodes of a draft that is then dropped.
 class LoopNames {
  public:
-  LoopNames(std::span<const Expr> names, Datum::List& values, Frame& frame)
+  LoopNames(std::span<const Expr> names, const Datum& item, Frame& frame)
       : names_(names), frame_(frame) {
-    for (size_t i = 0; i < names.size(); ++i) assign(names[i], std::move(values[i]), frame);
+    const std::span<const Datum> values = unpack(item, names.size());
+    for (size_t i = 0; i < names.size(); ++i) assign(names[i], values[i], frame);
   }
   LoopNames(const LoopNames&) = delete;
   LoopNames& operator=(const LoopNames&) = delete;
@@ -81,15 +79,12 @@ class LoopNames {
 
 }  // namespace
 
-void Interpreter::charge(int64_t steps) {
-  steps_ += std::min(steps, kMaxEvaluationSteps + 1);
-  if (steps_ <= kMaxEvaluationSteps && depth_ <= kMaxEvaluationDepth) return;
+void Interpreter::run_out() const {
   const std::string where = function_ ? fmt::format(" in '{}'", function_->name) : "";
   throw BudgetError(current_->span.report(
-      "error",
-      depth_ > kMaxEvaluationDepth
-          ? fmt::format("evaluation nests more than {} deep{}", kMaxEvaluationDepth, where)
-          : fmt::format("evaluation takes more than {} steps{}", kMaxEvaluationSteps, where)));
+      "error", depth_ > kMaxDepth
+                   ? fmt::format("evaluation nests more than {} deep{}", kMaxDepth, where)
+                   : fmt::format("evaluation takes more than {} steps{}", kMaxSteps, where)));
 }
 
 bool Interpreter::settle(std::optional<bool> outcome) {
@@ -146,7 +141,10 @@ Datum::List Interpreter::evaluate_let(const Clause& let, Frame& frame) {
   const Datum all = depth_ > 0 ? visit(let.values[0], frame, spread ? 0 : count)
                                : evaluate(let.values[0], frame, spread ? 0 : count);
   try {
-    if (!spread) return unpack(all, count);
+    if (!spread) {
+      const std::span<const Datum> values = unpack(all, count);
+      return {values.begin(), values.end()};
+    }
     const Datum::List& list = all.to_list();
     Datum::List values;
     for (size_t i = 0; i + 1 < count; ++i) values.push_back(item_at(list, static_cast<int64_t>(i)));
@@ -178,6 +176,10 @@ Datum Interpreter::run_body(const Definition& definition, Frame& frame, size_t r
 
 Datum Interpreter::visit(const Expr& expr, Frame& frame, size_t results) {
   if (expr.kind == Expr::Kind::Literal) return expr.literal;
+  if (expr.kind == Expr::Kind::Name) {
+    const Datum& bound = cell(frame, expr.slot);
+    return bound.is_bound() ? bound : Datum(Datum::None{});
+  }
   const Scoped deeper(depth_, depth_ + 1);
   const Scoped here(current_, &expr);
   charge(1);
@@ -196,7 +198,6 @@ Datum Interpreter::dispatch(const Expr& expr, Frame& frame, size_t results) {
   using enum Expr::Kind;
   const auto child = [&](size_t index) { return visit(expr.children[index], frame); };
   switch (expr.kind) {
-    case Name: return cell(frame, expr.slot).is_bound() ? cell(frame, expr.slot) : Datum::None{};
     case Wildcard: return Datum::None{};
     case List: return items(expr.children, frame);
     case Comprehension: {
@@ -209,7 +210,7 @@ Datum Interpreter::dispatch(const Expr& expr, Frame& frame, size_t results) {
     case Negate: return calculate(Operator::Multiply, child(0), int64_t{-1});
     case Binary: return binary(expr, frame);
     case Field: return read_field(expr.text, child(0));
-    case Index: return item_at(child(0).to_list(), child(1).to_integer());
+    case Index: return index(expr, frame);
     case Range: {
       Datum part = items_between(child(0).to_list(), child(1), child(2));
       charge(std::ssize(*part.list()));
@@ -229,9 +230,23 @@ Datum Interpreter::dispatch(const Expr& expr, Frame& frame, size_t results) {
   }
 }
 
-Datum::List Interpreter::items(std::span<const Expr> exprs, Frame& frame) {
+Datum Interpreter::index(const Expr& expr, Frame& frame) {
+  const Expr& list = expr.children[0];
+  const int64_t place = visit(expr.children[1], frame).to_integer();
+  // `x.shape[i]` is common enough to go without its list.
+  if (list.kind == Expr::Kind::Field && list.text == "shape" &&
+      list.children[0].kind == Expr::Kind::Name) {
+    const Value* value = cell(frame, list.children[0].slot).value();
+    const int rank = value ? value->type.rank() : -1;
+    if (place >= -rank && place < rank)
+      return (*value->type.shape)[place < 0 ? place + rank : place];
+  }
+  return item_at(visit(list, frame).to_list(), place);
+}
+
+Datum::List Interpreter::items(std::span<const Expr> exprs, Frame& frame, size_t room) {
   Datum::List all;
-  all.reserve(exprs.size());
+  all.reserve(std::max(exprs.size(), room));
   for (const Expr& expr : exprs) {
     if (expr.kind != Expr::Kind::Spread) {
       all.push_back(visit(expr, frame));
@@ -253,10 +268,10 @@ void Interpreter::loop(const Expr& comprehension, size_t level, Frame& frame, Da
   const std::vector<Expr>& parts = comprehension.children[level].children;
   const std::vector<Expr>& names = parts[0].children;
   const Datum source = visit(parts[1], frame);
+  if (into.empty()) into.reserve(source.to_list().size());
   for (const Datum& item : source.to_list()) {
     charge(1);
-    Datum::List values = unpack(item, names.size());
-    const LoopNames bound(names, values, frame);
+    const LoopNames bound(names, item, frame);
     if (parts.size() == 2 || visit(parts[2], frame).to_bool())
       loop(comprehension, level + 1, frame, into);
   }
@@ -280,7 +295,7 @@ Datum Interpreter::binary(const Expr& expr, Frame& frame) {
 
 Datum Interpreter::call_function(const Expr& call, Frame& frame, size_t results) {
   const Definition& function = *call.callee;
-  Frame inner = items(call.children, frame);
+  Frame inner = items(call.children, frame, function.variables.size());
   if (inner.size() != function.parameters.size()) {
     fail("'{}' takes {} arguments, found {}", function.name, function.parameters.size(),
          inner.size());

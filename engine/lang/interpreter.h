@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <functional>
+
 #include "engine/base/error.h"
 #include "engine/lang/ast.h"
 #include "engine/ops/builder.h"
@@ -43,14 +46,25 @@ class Interpreter {
   /// For builtins: the outcome of a comparison, which is noted if it is open.
   bool settle(std::optional<bool> outcome);
   /// For builtins: counts work against the budget.
-  void charge(int64_t steps);
+  void charge(int64_t steps) {
+    steps_ += std::min(steps, kMaxSteps + 1);
+    if (steps_ > kMaxSteps || depth_ > kMaxDepth) run_out();
+  }
+
+  /// If set, is told of each value given to `readers`.
+  std::function<void(const Value&)> on_readers_counted;
 
  private:
+  static constexpr int64_t kMaxSteps = 10'000'000;
+  static constexpr int kMaxDepth = 1000;
+
+  [[noreturn]] void run_out() const;
+  Datum index(const Expr& expr, Frame& frame);
   Datum visit(const Expr& expr, Frame& frame, size_t results = 1);
   /// For `known`: an open or failed part does not count if another part decides.
   std::optional<bool> prove(const Expr& condition, Frame& frame);
   Datum dispatch(const Expr& expr, Frame& frame, size_t results);
-  Datum::List items(std::span<const Expr> exprs, Frame& frame);
+  Datum::List items(std::span<const Expr> exprs, Frame& frame, size_t room = 0);
   void loop(const Expr& comprehension, size_t level, Frame& frame, Datum::List& into);
   Datum binary(const Expr& expr, Frame& frame);
   Datum call_function(const Expr& call, Frame& frame, size_t results);

@@ -7,20 +7,41 @@
 #include "engine/ops/infer.h"
 
 namespace rw {
+namespace {
+
+bool is_large(const Tensor& tensor) { return tensor.byte_size() > ConstantPool::kMostBytes; }
+
+}  // namespace
+
+Value* Builder::constant(Tensor tensor) {
+  Value* known = pool_.find(tensor);
+  return known ? known : graph_.add_constant(std::move(tensor));
+}
 
 std::vector<Value*> Builder::call(OpName op, std::span<Value* const> inputs, Attributes attributes,
                                   size_t result_count) {
+  const uint32_t values_before = graph_.value_id_limit();
   Node& node = *graph_.add_node(op, inputs, std::move(attributes), result_count);
+  std::vector<Value*> earlier;
+  std::vector<Tensor> tensors;
   try {
     infer_node(ops_, node);
-    std::vector<Value*> constants = fold(node, FoldBudget::Requested);
-    if (constants.empty()) return {node.outputs().begin(), node.outputs().end()};
-    graph_.remove_node(node);
-    return constants;
+    if (evaluator_) earlier = derived_.find(graph_, node);
+    if (evaluator_ && earlier.empty())
+      tensors = fold_node(ops_, *evaluator_, node, FoldBudget::Requested);
   } catch (const Error&) {
     graph_.remove_node(node);
     throw;
   }
+  if (earlier.empty() && tensors.empty()) return {node.outputs().begin(), node.outputs().end()};
+  if (std::ranges::any_of(tensors, is_large)) {
+    std::vector<Value*> constants = add_folded(node, std::move(tensors));
+    graph_.remove_node(node);
+    return constants;
+  }
+  graph_.truncate(node.id(), values_before);
+  for (Tensor& tensor : tensors) earlier.push_back(constant(std::move(tensor)));
+  return earlier;
 }
 
 Value* Builder::call(OpName op, std::initializer_list<Value*> inputs, Attributes attributes) {
@@ -31,8 +52,15 @@ std::vector<Value*> Builder::fold(const Node& node, FoldBudget budget) {
   if (!evaluator_) return {};
   if (std::vector<Value*> earlier = derived_.find(graph_, node); !earlier.empty()) return earlier;
   std::vector<Tensor> results = fold_node(ops_, *evaluator_, node, budget);
-  if (results.empty()) return {};
-  return derived_.add(graph_, node, std::move(results));
+  return add_folded(node, std::move(results));
+}
+
+std::vector<Value*> Builder::add_folded(const Node& node, std::vector<Tensor> results) {
+  if (std::ranges::any_of(results, is_large)) return derived_.add(graph_, node, std::move(results));
+  std::vector<Value*> constants;
+  constants.reserve(results.size());
+  for (Tensor& result : results) constants.push_back(constant(std::move(result)));
+  return constants;
 }
 
 Value* Builder::read_dim(Dim dim) {

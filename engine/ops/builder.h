@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "engine/ops/constant_pool.h"
 #include "engine/ops/derived_constants.h"
 #include "engine/ops/fold.h"
 
@@ -19,7 +20,11 @@ class Builder {
   Graph& graph() const { return graph_; }
   const OpSet& ops() const { return ops_; }
 
-  Value* constant(Tensor tensor) { return graph_.add_constant(std::move(tensor)); }
+  /// `constant` gives these again. Only a constant that is sure to stay in the graph may be added.
+  ConstantPool& pool() { return pool_; }
+  const ConstantPool& pool() const { return pool_; }
+
+  Value* constant(Tensor tensor);
   /// Throws if the node is ill formed, or if a computed constant overflows.
   std::vector<Value*> call(OpName op, std::span<Value* const> inputs, Attributes attributes,
                            size_t result_count);
@@ -35,6 +40,7 @@ class Builder {
   void withdraw_shapes() { offered_.clear(); }
 
  private:
+  std::vector<Value*> add_folded(const Node& node, std::vector<Tensor> results);
   Value* read_dim(Dim dim);
   Value* compute_dim(Dim dim);
   Value* compute_atom(const DimAtom& atom);
@@ -43,6 +49,7 @@ class Builder {
   const OpSet& ops_;
   const Evaluator* evaluator_;
   std::vector<Value*> offered_;
+  ConstantPool pool_;
   DerivedConstants derived_;
 };
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "engine/ops/constant_pool.h"
+
 namespace rw {
 namespace {
 
-/// Smaller constants are told apart by their contents.
-constexpr size_t kComparedBytes = 4 << 10;
 /// A recipe that writes this many times its own size is computed once, and kept.
 constexpr size_t kMostWorkPerByte = 32;
 
@@ -22,7 +22,7 @@ const Value* largest_constant(const Node& node) {
 
 bool is_same_constant(const Tensor& seen, const Value* input) {
   if (!seen || !input) return !seen && !input;
-  if (seen.byte_size() <= kComparedBytes) return seen == input->tensor;
+  if (seen.byte_size() <= ConstantPool::kMostBytes) return seen == input->tensor;
   return seen.shares_bytes_with(input->tensor) && seen.sizes() == input->tensor.sizes();
 }
 
@@ -59,15 +59,13 @@ std::vector<Value*> DerivedConstants::add(Graph& graph, const Node& node,
     if (known != work_.end()) work += known->second;
   }
   std::vector<Value*> values;
-  bool large = false;
   for (Tensor& result : results) {
     const size_t bytes = result.byte_size();
     if (work > kMostWorkPerByte * bytes) result = result.resolved();
     if (result.is_deferred()) work_[graph.value_id_limit()] = work + bytes;
-    large |= bytes > kComparedBytes;
     values.push_back(graph.add_constant(std::move(result)));
   }
-  const Value* key = large ? largest_constant(node) : nullptr;
+  const Value* key = largest_constant(node);
   if (!key) return values;
   Fold& fold = folds_.emplace(key->id(), Fold{node.op, node.attributes})->second;
   for (const Value* input : node.inputs()) fold.inputs.push_back(input ? input->tensor : Tensor());

@@ -47,6 +47,7 @@ void sharpen_types(Rewriter& rewriter, Node& node) {
       continue;
     }
     rewriter.worklist().touch(*result);
+    rewriter.worklist().touch(*node.output());
     rewriter.worklist().revisit_readers(*result);
   }
 }

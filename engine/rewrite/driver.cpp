@@ -6,6 +6,7 @@
 #include <set>
 
 #include "engine/base/text.h"
+#include "engine/lang/analysis.h"
 #include "engine/ops/infer.h"
 #include "engine/rewrite/captures.h"
 #include "engine/rewrite/rule_index.h"
@@ -25,11 +26,6 @@ size_t count_nodes(const Graph& graph) {
   return count;
 }
 
-Worklist make_worklist(const Graph& graph, const RuleIndex& index, std::optional<uint64_t> seed) {
-  return {graph, index.level_count(), [&index](OpName op) -> auto& { return index.levels_of(op); },
-          seed};
-}
-
 /// Takes one graph to a fixed point of the rules in an index.
 class FixedPoint {
  public:
@@ -38,7 +34,7 @@ class FixedPoint {
       : index_(index),
         options_(options),
         stats_(stats),
-        worklist_(make_worklist(graph, index, options.shuffle_seed)),
+        worklist_(graph, index, options.shuffle_seed),
         rewriter_(graph, ops, evaluator, worklist_),
         applier_(rewriter_),
         most_rewrites_(kSpareRewrites +
@@ -80,9 +76,12 @@ class FixedPoint {
 
   void visit(Node& root, size_t level) {
     index_.find(root, level, found_);
+    std::erase_if(found_, [&](size_t rule) {
+      ++stats_.rules[rule].attempts;
+      return !may_match(index_.outline(rule), root, worklist_);
+    });
     sized_.clear();
     for (const size_t rule : found_) {
-      ++stats_.rules[rule].attempts;
       const size_t size = found_.size() == 1 ? 1 : as_rule(rule, [&](auto& definition) {
         return applier_.match_size(definition, root);
       });
@@ -225,11 +224,12 @@ void probe_rule(Graph& graph, const OpSet& ops, const lang::Definition& rule,
                 const Evaluator& evaluator,
                 FunctionRef<void(const Node& root, const Miss*)> report) {
   const RuleIndex index(std::array{&rule}, rule.phase, rule.phase);
-  Worklist worklist = make_worklist(graph, index, std::nullopt);
+  Worklist worklist(graph, index, std::nullopt);
   Rewriter rewriter(graph, ops, evaluator, worklist);
   RuleApplier applier(rewriter);
+  const std::vector<OpName> roots = lang::top_ops(lang::root_clause(rule).values[0]).ops;
   while (const std::optional<Worklist::Item> item = worklist.pop()) {
-    if (item->level == 0) continue;
+    if (item->level > 0 || std::ranges::count(roots, item->node->op) == 0) continue;
     Miss miss;
     bool fits = false;
     applier.apply(

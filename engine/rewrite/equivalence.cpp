@@ -8,15 +8,8 @@
 namespace rw {
 namespace {
 
-constexpr size_t kPooledBytes = 4 << 10;
 /// Keeps the search linear when a value has a great many readers.
 constexpr size_t kMostTwinsTried = 4096;
-
-size_t content_hash(const Tensor& tensor) {
-  const Tensor ready = tensor.resolved();
-  const std::string_view bytes(reinterpret_cast<const char*>(ready.bytes()), ready.byte_size());
-  return std::hash<std::string_view>()(bytes) + ready.sizes().size();
-}
 
 bool same_attribute(const Node& node, const AttributeSpec& spec, const Attribute& a,
                     const Attribute& b) {
@@ -38,19 +31,6 @@ bool attributes_within(const Schema& schema, const Node& a, const Node& b) {
 }
 
 }  // namespace
-
-Value* ConstantPool::find(const Value& constant) const {
-  if (constant.tensor.byte_size() > kPooledBytes) return nullptr;
-  const auto [first, last] = by_hash_.equal_range(content_hash(constant.tensor));
-  const auto found = std::find_if(
-      first, last, [&](auto& entry) { return entry.second->tensor == constant.tensor; });
-  return found == last ? nullptr : found->second;
-}
-
-void ConstantPool::add(Value& constant) {
-  if (constant.tensor.byte_size() <= kPooledBytes)
-    by_hash_.emplace(content_hash(constant.tensor), &constant);
-}
 
 int axis_rank(const Node& node, AxisOf axis_of) {
   const Value* of = axis_of == AxisOf::FirstInput    ? node.input(0)

@@ -153,6 +153,9 @@ std::vector<Matcher::Member> Matcher::collect_members(const Expr& each, std::spa
       match(each.children[0], {root->output(), true}, frame, [&] {
         const std::span<const MatchedNode> own = std::span(nodes_).subspan(first_node);
         if (own.empty() || !finish(first_postponed)) return false;
+        for (const MatchedNode& inner : own.subspan(1)) {
+          if (!inner.shared) watch_readers(*inner.node);
+        }
         if (group && !stays_within(own, *group, node_limit_)) return false;
         self_contained &= stays_within(own, {}, node_limit_);
         Member& member = members.emplace_back(Member{root->output(), {own.begin(), own.end()}});

@@ -81,7 +81,8 @@ bool Matcher::is_shape_of(const Expr& call, const Value& value, Frame& frame) {
 }
 
 bool Matcher::match_node(const Expr& call, Node& node, Frame& frame, Next next) {
-  for (const Value* result : node.outputs()) watch(*result);
+  // The root is queued again whenever it changes.
+  if (!nodes_.empty()) watch(*node.output());
   const Scoped consumed(calls_without_node_, 0);
   nodes_.push_back({&node, shared_, &call});
   const Schema* schema = interpreter_.builder().ops().find(node.op);

@@ -153,7 +153,6 @@ bool Matcher::match_form(const Expr& pattern, Subject subject, Frame& frame, Nex
       const Datum& found = subject.datum;
       if (found.list() ? std::ranges::all_of(*found.list(), is_constant) : is_constant(found))
         return match(parts[0], subject, frame, next);
-      if (found.value() && found.value()->producer()) watch(*found.value());
       return refuse(Miss::Cause::Constant, pattern.span,
                     [&] { return "expected a constant, found " + to_string(found); });
     }

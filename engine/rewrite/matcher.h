@@ -127,6 +127,11 @@ class Matcher {
     if (trail_) trail_->resize(length);
     return false;
   }
+  void watch_readers(const Node& node) {
+    for (const Value* result : node.outputs()) {
+      if (worklist_) worklist_->watch_readers(*result);
+    }
+  }
   void spend_step(const Expr& pattern);
 
   lang::Interpreter& interpreter_;

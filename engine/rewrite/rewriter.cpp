@@ -37,11 +37,11 @@ bool only_keeps_name_of(const Value& output, const Value& value) {
 Rewriter::Rewriter(Graph& graph, const OpSet& ops, const Evaluator& evaluator, Worklist& worklist)
     : graph_(graph), evaluator_(evaluator), worklist_(worklist), builder_(graph, ops, &evaluator) {
   for (Value* constant : graph.constants()) {
-    if (Value* twin = constants_.find(*constant)) {
+    if (Value* twin = builder_.pool().find(constant->tensor)) {
       graph.redirect_uses(*constant, *twin);
       forward(*constant, *twin);
     } else {
-      constants_.add(*constant);
+      builder_.pool().add(*constant);
     }
   }
   uint32_t position = 0;
@@ -99,8 +99,8 @@ bool Rewriter::changes_nothing(Draft draft, std::span<const Replacement> replace
   std::vector<Value*> existing(graph_.value_id_limit() - draft.values);
   const auto known_as = [&](Value* value) -> Value* {
     if (!value || value->id() < draft.values) return value;
-    Value* twin =
-        value->producer() ? existing[value->id() - draft.values] : constants_.find(*value);
+    Value* twin = value->producer() ? existing[value->id() - draft.values]
+                                    : builder_.pool().find(value->tensor);
     return twin ? twin : value;
   };
   for (uint32_t id = draft.nodes; id < graph_.node_id_limit(); ++id) {
@@ -135,11 +135,11 @@ void Rewriter::commit(Draft draft, std::vector<Replacement> replacements) {
       return std::ranges::count(replacements, &value, &Replacement::to) > 0;
     };
     if (value.producer() || (!value.is_read() && !replaces())) continue;
-    if (Value* twin = constants_.find(value)) {
+    if (Value* twin = builder_.pool().find(value.tensor)) {
       graph_.redirect_uses(value, *twin);
       forward(value, *twin);
     } else {
-      constants_.add(value);
+      builder_.pool().add(value);
     }
   }
   adopt_nodes(draft, replacements);
@@ -154,7 +154,7 @@ void Rewriter::commit(Draft draft, std::vector<Replacement> replacements) {
     const Node& node = graph_.node_at(id);
     if (!node.is_removed()) worklist_.push(node);
     for (const Value* operand : node.operands()) {
-      if (operand) worklist_.touch(*operand);
+      if (operand) worklist_.touch_readers(*operand);
     }
   }
 }
@@ -191,12 +191,14 @@ void Rewriter::adopt_nodes(Draft draft, std::span<Replacement> replacements) {
 
 void Rewriter::replace(Value& from, Value& to) {
   if (&from == &to) return;
-  worklist_.revisit_readers(from);
+  const size_t earlier_uses = to.uses().size();
   const bool moves_later = position_of(to) > position_of(from);
   graph_.redirect_uses(from, to);
   if (moves_later) push_readers_back(*to.producer());
+  worklist_.revisit_readers(to, earlier_uses);
   worklist_.touch(from);
-  worklist_.touch(to);
+  worklist_.touch_readers(from);
+  worklist_.touch_readers(to);
   if (from.is_output() && !only_keeps_name_of(from, to)) keep_output_name(from, to);
   forward(from, to);
 }
@@ -244,7 +246,7 @@ void Rewriter::remove_if_dead(Node& node) {
     graph_.remove_node(dead);
     for (const Value* operand : operands) {
       if (!operand) continue;
-      worklist_.touch(*operand);
+      worklist_.touch_readers(*operand);
       if (operand->producer()) open.push_back(operand->producer());
       // Its last reader may now be folded without a second copy.
       if (operand->is_constant && operand->uses().size() == 1)

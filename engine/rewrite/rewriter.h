@@ -67,7 +67,6 @@ class Rewriter {
   const Evaluator& evaluator_;
   Worklist& worklist_;
   Builder builder_;
-  ConstantPool constants_;
   std::vector<Value*> forwarded_;
   std::vector<bool> settled_;
 };

@@ -55,7 +55,7 @@ std::vector<Node*> find_roots(const lang::Expr& pattern, lang::Frame& frame, con
   if (pattern.kind == lang::Expr::Kind::Bind && !front.empty()) visit(front[0]->producer());
   for (int depth = lang::pattern_depth(pattern, kMaxSearchDepth); depth > 0; --depth) {
     for (const Value* value : std::exchange(front, {})) {
-      if (worklist) worklist->watch(*value);
+      if (worklist) worklist->watch_readers(*value);
       for (const Use use : value->uses()) {
         if (visit(use.node))
           front.insert(front.end(), use.node->outputs().begin(), use.node->outputs().end());

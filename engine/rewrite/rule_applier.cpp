@@ -10,8 +10,8 @@
 namespace rw {
 namespace {
 
-/// Past this a value's readers change too often to wake every match that named it.
-constexpr size_t kMostWatchedReaders = 8;
+/// Past this a value's readers change too often to wake every guard that counted them.
+constexpr size_t kMostWatchedReaders = 64;
 
 bool rebuilds_a_node(const lang::Expr& expr) {
   if (expr.kind == lang::Expr::Kind::If)
@@ -35,6 +35,15 @@ void append_flat(lang::Datum::List& all, const lang::Datum& datum) {
 }
 
 }  // namespace
+
+RuleApplier::RuleApplier(Rewriter& rewriter)
+    : rewriter_(rewriter),
+      interpreter_(rewriter.builder()),
+      matcher_(interpreter_, &rewriter.worklist()) {
+  interpreter_.on_readers_counted = [&worklist = rewriter.worklist()](const Value& value) {
+    if (value.uses().size() <= kMostWatchedReaders) worklist.watch_readers(value);
+  };
+}
 
 size_t RuleApplier::match_size(const lang::Definition& rule, Node& root) {
   const Rewriter::Draft draft = rewriter_.begin();
@@ -96,12 +105,13 @@ bool RuleApplier::apply(const lang::Definition& rule, Node& root,
   const bool matched = matcher_.match_rule(rule, root, frame_, [&] {
     offer_shapes();
     if (matcher_.run_guards(rule, frame_, try_replacement)) return true;
-    // A guard can look at an operand's producer and readers.
+    // A guard can look at an operand's producer.
     for (const lang::Datum& bound : frame_) {
       const Value* value = bound.value();
-      if (value && value->id() < draft.values && value->uses().size() <= kMostWatchedReaders)
+      if (value && value->producer() && value->id() < draft.values)
         rewriter_.worklist().watch(*value);
     }
+    for (const Value* later : root.outputs().subspan(1)) rewriter_.worklist().watch_readers(*later);
     return false;
   });
   rewriter_.builder().withdraw_shapes();
@@ -166,6 +176,7 @@ bool RuleApplier::is_contained(const lang::Definition& rule, const lang::Datum::
             return other.node == matched.node && other.shared;
           }))
         continue;
+      rewriter_.worklist().watch_readers(*result);
       return matcher_.refuse(
           Miss::Cause::OutsideReader, matched.pattern ? matched.pattern->span : rule.name_span,
           [&] {

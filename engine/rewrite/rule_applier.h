@@ -19,10 +19,7 @@ struct Rewrite {
 /// Takes one rule from its match, through its guards and its replacement, to the rewriter.
 class RuleApplier {
  public:
-  explicit RuleApplier(Rewriter& rewriter)
-      : rewriter_(rewriter),
-        interpreter_(rewriter.builder()),
-        matcher_(interpreter_, &rewriter.worklist()) {}
+  explicit RuleApplier(Rewriter& rewriter);
 
   /// The most nodes that the rule's pattern matches at `root`; 0 if none. Guards are not run.
   size_t match_size(const lang::Definition& rule, Node& root);

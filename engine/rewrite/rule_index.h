@@ -3,11 +3,11 @@
 #include <span>
 #include <vector>
 
-#include "engine/lang/ast.h"
+#include "engine/rewrite/outline.h"
 
 namespace rw {
 
-/// Rules by level, by the op of their root, and by an op that must feed the root. A level is a
+/// Rules by the op of their root, by an op that must feed the root, and by level. A level is a
 /// phase and a priority. Level 0 is the clean-up's; lower levels go first.
 class RuleIndex {
  public:
@@ -16,29 +16,39 @@ class RuleIndex {
 
   size_t level_count() const { return level_count_; }
   bool empty() const { return level_count_ == 1; }
-  /// 0, and the levels with a rule for this op.
-  const std::vector<size_t>& levels_of(OpName op) const { return entry_of(op).levels; }
+  /// Calls `visit`, perhaps twice, with each level that has a rule for this node and its inputs.
+  template <class Visit>
+  void for_each_level(const Node& root, Visit visit) const {
+    for_each_shelf(root, [&](const Shelf& shelf) {
+      for (const Level& level : shelf) visit(level.number);
+    });
+  }
   /// The places in `rules` of those that could match at this node, in source order.
   void find(const Node& root, size_t level, std::vector<size_t>& found) const;
+  const Outline& outline(size_t rule) const { return outlines_[rule]; }
 
  private:
-  struct Candidate {
-    size_t level;
-    /// One more than the index of the op that must feed the root; 0 for any.
-    uint32_t feeder;
-    size_t rule;
-    auto operator<=>(const Candidate&) const = default;
+  struct Level {
+    size_t number;
+    std::vector<size_t> rules;
   };
-  struct Entry {
-    std::vector<size_t> levels{0};
-    std::vector<Candidate> candidates;  ///< Sorted.
-  };
-  const Entry& entry_of(OpName op) const {
-    return op.index() < by_op_.size() ? by_op_[op.index()] : no_rules_;
+  using Shelf = std::vector<Level>;
+
+  void add(OpName root, size_t shelf, size_t level, size_t rule);
+  template <class Visit>
+  void for_each_shelf(const Node& root, Visit visit) const {
+    if (root.op.index() >= by_op_.size() || by_op_[root.op.index()].empty()) return;
+    const std::vector<Shelf>& shelves = by_op_[root.op.index()];
+    visit(shelves[0]);
+    for (const Value* input : root.inputs()) {
+      const Node* feeder = input ? input->producer() : nullptr;
+      if (feeder && feeder->op.index() + 1 < shelves.size()) visit(shelves[feeder->op.index() + 1]);
+    }
   }
 
-  std::vector<Entry> by_op_;
-  Entry no_rules_;
+  /// By the root's op: the rules for any inputs, and then those for each feeding op.
+  std::vector<std::vector<Shelf>> by_op_;
+  std::vector<Outline> outlines_;
   size_t level_count_ = 1;
 };
 

@@ -2,16 +2,18 @@
 
 #include <utility>
 
+#include "engine/rewrite/rule_index.h"
+
 namespace rw {
 
-Worklist::Worklist(const Graph& graph, size_t level_count, LevelsOf levels_of,
-                   std::optional<uint64_t> seed)
-    : graph_(graph), levels_(level_count), levels_of_(std::move(levels_of)) {
+Worklist::Worklist(const Graph& graph, const RuleIndex& index, std::optional<uint64_t> seed)
+    : graph_(graph), index_(index), levels_(index.level_count()) {
   if (seed) shuffle_.emplace(*seed + 1);
 }
 
 void Worklist::push(const Node& node) {
-  for (const size_t level : levels_of_(node.op)) push_at(node.id(), level);
+  push_at(node.id(), 0);
+  index_.for_each_level(node, [&](size_t level) { push_at(node.id(), level); });
 }
 
 void Worklist::push_at(uint32_t node, size_t level) {
@@ -52,12 +54,10 @@ void Worklist::add_watch(uint32_t& head) {
   }
 }
 
-void Worklist::watch(const Value& value) {
-  if (value.id() >= watch_heads_.size()) watch_heads_.resize(graph_.value_id_limit(), kNoWatch);
-  add_watch(watch_heads_[value.id()]);
+Worklist::Heads& Worklist::heads_of(const Value& value) {
+  if (value.id() >= watch_heads_.size()) watch_heads_.resize(graph_.value_id_limit());
+  return watch_heads_[value.id()];
 }
-
-void Worklist::watch_everything() { add_watch(watching_everything_); }
 
 void Worklist::wake(uint32_t& head) {
   while (head != kNoWatch) {
@@ -67,15 +67,22 @@ void Worklist::wake(uint32_t& head) {
   }
 }
 
-void Worklist::revisit_readers(const Value& value) {
-  for (const Use use : value.uses()) {
+void Worklist::revisit_readers(const Value& value, size_t first_use) {
+  // `redirect_uses` reverses their order.
+  for (size_t place = value.uses().size(); place-- > first_use;) {
+    const Use use = value.uses()[place];
     push(*use.node);
     for (const Value* result : use.node->outputs()) touch(*result);
   }
 }
 
 void Worklist::touch(const Value& value) {
-  if (value.id() < watch_heads_.size()) wake(watch_heads_[value.id()]);
+  if (value.id() < watch_heads_.size()) wake(watch_heads_[value.id()].making);
+  wake(watching_everything_);
+}
+
+void Worklist::touch_readers(const Value& value) {
+  if (value.id() < watch_heads_.size()) wake(watch_heads_[value.id()].readers);
   wake(watching_everything_);
 }
 

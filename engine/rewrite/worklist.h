@@ -1,7 +1,6 @@
 #pragma once
 
 #include <deque>
-#include <functional>
 #include <optional>
 #include <random>
 #include <vector>
@@ -9,6 +8,8 @@
 #include "engine/graph/graph.h"
 
 namespace rw {
+
+class RuleIndex;
 
 /// The nodes still to be visited, at each level of priority. A failed match leaves a watch on the
 /// values that it looked at, so that its root is visited again exactly when one of them changes.
@@ -18,23 +19,26 @@ class Worklist {
     Node* node;
     size_t level;
   };
-  using LevelsOf = std::function<const std::vector<size_t>&(OpName)>;
 
-  /// `levels_of` gives the levels at which an op is visited; 0 goes first. With a seed, each
+  /// A node is visited at level 0 and at those where `index` has rules for it. With a seed, each
   /// level's nodes come in random order.
-  Worklist(const Graph& graph, size_t level_count, LevelsOf levels_of,
-           std::optional<uint64_t> seed);
+  Worklist(const Graph& graph, const RuleIndex& index, std::optional<uint64_t> seed);
 
   void push(const Node& node);
   std::optional<Item> pop();
-  /// Until the next `pop`, watches are for the item that the last one gave.
-  void watch(const Value& value);
+  /// Until the next `pop`, watches are for the item that the last one gave. This one is for the
+  /// value's type, its producer and that node's operands.
+  void watch(const Value& value) { add_watch(heads_of(value).making); }
+  void watch_readers(const Value& value) { add_watch(heads_of(value).readers); }
   /// For a match that searched the whole graph.
-  void watch_everything();
-  /// The value's producer, its operands, or its readers have changed.
+  void watch_everything() { add_watch(watching_everything_); }
+  /// The value's type, its producer or that node's operands have changed.
   void touch(const Value& value);
-  /// Its readers will see another operand, or another type.
-  void revisit_readers(const Value& value);
+  /// It has gained or lost a reader. A mask that every layer reads does so all the time, and few
+  /// matches care.
+  void touch_readers(const Value& value);
+  /// Its uses from this one on see another operand, or another type.
+  void revisit_readers(const Value& value, size_t first_use = 0);
 
  private:
   struct Watch {
@@ -46,18 +50,23 @@ class Worklist {
   };
   static constexpr uint32_t kNoWatch = UINT32_MAX;
 
+  struct Heads {
+    uint32_t making = kNoWatch, readers = kNoWatch;
+  };
+
+  Heads& heads_of(const Value& value);
   void push_at(uint32_t node, size_t level);
   void add_watch(uint32_t& head);
   void wake(uint32_t& head);
 
   const Graph& graph_;
+  const RuleIndex& index_;
   std::vector<Level> levels_;
-  LevelsOf levels_of_;
   std::optional<std::minstd_rand> shuffle_;
   size_t first_level_ = 0;
   Item current_{};
   std::vector<Watch> watches_;
-  std::vector<uint32_t> watch_heads_;  ///< By value id.
+  std::vector<Heads> watch_heads_;  ///< By value id.
   uint32_t watching_everything_ = kNoWatch, free_watches_ = kNoWatch;
 };
 
