@@ -33,7 +33,8 @@ class Apply : public Command {
 
     const lang::Program program = lang::load_program(paths_);
     const std::vector<const lang::Definition*> rules = rules_for_target(program, target_);
-    Model model = load_model(input);
+    // Never freed: taking a large graph apart would add a tenth to the run.
+    static Model& model = *new Model(load_model(input));
     check_model_destination(output);
     model.ops.merge(program.ops);
     fix_dims(model, parse_dims(dims_));

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <set>
 
+#include "engine/base/progress.h"
 #include "engine/base/text.h"
 #include "engine/lang/analysis.h"
 #include "engine/ops/infer.h"
@@ -42,7 +43,11 @@ class FixedPoint {
         most_nodes_(kSpareNodes + kGrowthFactor * graph.node_count()) {}
 
   void run(std::span<Value*> followed) {
+    constexpr uint64_t kVisitsPerReport = 256;
+    Progress progress("visiting nodes");
+    uint64_t visits = 0;
     while (const std::optional<Worklist::Item> item = worklist_.pop()) {
+      if (++visits % kVisitsPerReport == 0) progress.advance(kVisitsPerReport);
       if (item->level == 0) {
         clean_up(rewriter_, *item->node, stats_.cleanups);
       } else {
@@ -198,20 +203,17 @@ RewriteStats rewrite_model(Model& model, std::span<const lang::Definition* const
   for (const lang::Definition* rule : rules) stats.rules.push_back({rule});
   const std::map<std::string, Bounds> bounds = infer_model(model);
 
+  const auto run_phases = [&](lang::Phase first, lang::Phase last) {
+    const RuleIndex index(rules, first, last);
+    if (index.empty() && first == lang::Phase::Lower) return;
+    GraphRewrite{model.ops, evaluator, index, options, stats}.run(model.graph, options.followed,
+                                                                  true);
+  };
   // Dims that only simplification settles must be known before a small rule can take the nodes
   // of a larger one.
-  if (count_vague_values(model.graph) > 0) {
-    const RuleIndex simplifying(rules, lang::Phase::Simplify, lang::Phase::Simplify);
-    GraphRewrite{model.ops, evaluator, simplifying, options, stats}.run(model.graph,
-                                                                        options.followed, true);
-  }
-  const RuleIndex fusing(rules, lang::Phase::Simplify, lang::Phase::Fuse);
-  GraphRewrite{model.ops, evaluator, fusing, options, stats}.run(model.graph, options.followed,
-                                                                 true);
-  const RuleIndex lowering(rules, lang::Phase::Lower, lang::Phase::Lower);
-  if (!lowering.empty())
-    GraphRewrite{model.ops, evaluator, lowering, options, stats}.run(model.graph, options.followed,
-                                                                     true);
+  if (count_vague_values(model.graph) > 0) run_phases(lang::Phase::Simplify, lang::Phase::Simplify);
+  run_phases(lang::Phase::Simplify, lang::Phase::Fuse);
+  run_phases(lang::Phase::Lower, lang::Phase::Lower);
 
   const CleanupCounts& cleanups = stats.cleanups;
   if (stats.hits() + cleanups.folded + cleanups.shapes_rebuilt + cleanups.branches_inlined > 0)
