@@ -7,6 +7,7 @@ option(RWENGINE_UNITY "Compile each folder as one file: a far quicker first buil
 set(RWENGINE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/Settings.cmake)
+include(cmake/Cuda.cmake)
 
 add_subdirectory(grammar)
 add_subdirectory(engine)

@@ -26,8 +26,8 @@ class Run : public Command {
                      "Default: cpu. reference uses only plain kernels and op bodies");
     arguments.number("--threads", threads_, 1, "Default: all CPUs that the process may use");
     arguments.number("--repeat", repeat_, 1, "Run the loaded model N times");
-    arguments.choice("--precision", precision_, {"f32", "bf16"},
-                     "Of matrix products with constant weights. Default: f32");
+    arguments.choice("--precision", precision_, {"f32", "bf16", "tf32"},
+                     "Of f32 matrix products: bf16 is for the CPU, tf32 for CUDA. Default: f32");
     arguments.choice("--matmul", matmul_, {"packed", "openblas"},
                      "The kernels for constant weights. Default: packed");
     arguments.flag("--profile", prints_profile_, "Print time, GFLOP/s and kernel by op");
@@ -67,12 +67,16 @@ class Run : public Command {
   }
 
   CompileOptions compile_options() const {
+    if (precision_ == "tf32" && device_ != "cuda") fail("--precision tf32 needs --device cuda");
+    if (precision_ == "bf16" && device_ == "cuda")
+      fail("--precision bf16 is for the CPU; on CUDA, use tf32 or a bf16 model");
     return {.device = device_ == "cuda"  ? Device::Cuda
                       : device_ == "cpu" ? Device::Cpu
                                          : Device::Reference,
             .threads = threads_,
             .precision = precision_ == "bf16" ? Precision::BF16 : Precision::F32,
-            .matmul = matmul_ == "openblas" ? MatMulChoice::Blas : MatMulChoice::Packed};
+            .matmul = matmul_ == "openblas" ? MatMulChoice::Blas : MatMulChoice::Packed,
+            .cuda = {.tf32 = precision_ == "tf32"}};
   }
 
   std::string model_, inputs_, output_, trace_;

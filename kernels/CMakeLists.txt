@@ -9,3 +9,7 @@ target_link_libraries(rwengine_cpu_kernels PRIVATE hwy::hwy Threads::Threads ${C
 target_include_directories(rwengine_cpu_kernels SYSTEM PRIVATE ${OPENBLAS_INCLUDE_DIR})
 target_compile_definitions(rwengine_cpu_kernels PRIVATE
   RWENGINE_OPENBLAS_LIBRARY="${OPENBLAS_LIBRARY}")
+
+if(RWENGINE_HAS_CUDA)
+  add_subdirectory(cuda)
+endif()

@@ -4,7 +4,12 @@ target_link_libraries(rwengine_reference PUBLIC rwengine_graph rwengine_cpu_kern
 target_compile_options(rwengine_reference PRIVATE -fno-math-errno -fno-trapping-math
   $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 
-rwengine_library(rwengine_runtime compile cpu execute tile verify)
+rwengine_library(rwengine_runtime compile cpu device execute tile verify)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 target_sources(rwengine_runtime PRIVATE ${sources})
 target_link_libraries(rwengine_runtime PUBLIC rwengine_reference rwengine_io rwengine_rewrite)
+target_link_libraries(rwengine_runtime PRIVATE ${CMAKE_DL_LIBS})
+
+if(RWENGINE_HAS_CUDA)
+  add_subdirectory(cuda)
+endif()

@@ -5,6 +5,7 @@
 #include "engine/ops/infer.h"
 #include "runtime/compile/compiler.h"
 #include "runtime/compile/constants.h"
+#include "runtime/device/device_runner.h"
 #include "runtime/execute/executor.h"
 #include "runtime/execute/input_check.h"
 
@@ -68,7 +69,9 @@ bool lies_within_inferred_bounds(const Graph& graph, const std::vector<const Ten
 
 struct Session::State {
   explicit State(std::shared_ptr<const CompiledModel::State> of)
-      : compiled(std::move(of)), executor(compiled->context), general(compiled->program) {}
+      : compiled(std::move(of)), executor(compiled->context), general(compiled->program) {
+    if (compiled->context.device) device.emplace(compiled->context, executor);
+  }
 
   void adopt_new_sizes() {
     const Model& model = compiled->model;
@@ -79,6 +82,7 @@ struct Session::State {
       special_frame.emplace(special.emplace(compiled->context, model, inputs).program);
     }
     executor.begin_sizes(symbols);
+    if (device) device->begin_sizes();
     input_sizes.resize(inputs.size());
     for (size_t i = 0; i < inputs.size(); ++i) input_sizes[i] = inputs[i]->sizes();
   }
@@ -109,13 +113,14 @@ struct Session::State {
       slot.data = const_cast<std::byte*>(inputs[i]->bytes());
     }
     prepare_outputs(outputs);
-    executor.run_model(frame, outputs);
+    device ? device->run_model(frame, outputs) : executor.run_model(frame, outputs);
     if (executor.profile) ++executor.profile->runs;
     last_run_ended = true;
   }
 
   std::shared_ptr<const CompiledModel::State> compiled;
   runtime::Executor executor;
+  std::optional<runtime::DeviceRunner> device;
   Frame general;
   std::optional<Specialization> special;
   std::optional<Frame> special_frame;
@@ -146,6 +151,9 @@ void Session::run(const NamedTensors& inputs, NamedTensors& outputs) {
 
 void Session::set_profile(Profile* profile) { state_->executor.profile = profile; }
 
-size_t Session::arena_bytes() const { return state_->executor.arena().used_bytes(); }
+size_t Session::arena_bytes() const {
+  return state_->executor.arena().used_bytes() +
+         (state_->device ? state_->device->arena_bytes() : 0);
+}
 
 }  // namespace rw

@@ -17,6 +17,13 @@ enum class Device : uint8_t {
   Cuda
 };
 
+struct CudaOptions {
+  /// Lets f32 matrix products round their factors to TF32, for the tensor cores.
+  bool tf32 = false;
+  /// The plug-in's file. By default it is sought beside the program, and in ../lib/rwengine.
+  std::string plugin;
+};
+
 struct CompileOptions {
   Device device = Device::Cpu;
   /// 0 takes all the CPUs that the process may use.
@@ -25,6 +32,7 @@ struct CompileOptions {
   MatMulChoice matmul = MatMulChoice::Packed;
   /// The caller's own kernels, tried before the built-in ones.
   std::vector<KernelDef> kernels;
+  CudaOptions cuda;
 };
 
 /// A model bound to kernels, with its weights packed. Immutable; copies share everything.

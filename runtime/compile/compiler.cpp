@@ -105,7 +105,8 @@ class GraphLowering {
     const reference::PlainKernel plain =
         has_own_body ? nullptr : reference::find_plain_kernel(node.op);
     if (!plain && !has_own_body && !schema->body) refuse(node);
-    std::shared_ptr<const KernelChoices> choices = KernelChoices::bind(context_, node);
+    std::shared_ptr<const KernelChoices> choices =
+        KernelChoices::bind(context_, node, program_.allows_device);
     if (!choices && !plain) return inline_body(node);
 
     Step& step = add_step(node, choices ? Step::Kind::Tuned : Step::Kind::Plain);
@@ -194,7 +195,7 @@ Program compile_nested(CompileContext& context, Graph& graph, const Node* origin
 
 Program compile_model_graph(CompileContext& context, Graph& graph) {
   const std::lock_guard lock(context.mutex);
-  Program program;
+  Program program{.allows_device = true};
   GraphLowering(context, program, graph, nullptr).lower_whole();
   hoist_prologue(program);
   plan_lifetimes(program);

@@ -6,6 +6,7 @@
 #include "engine/base/text.h"
 #include "engine/lang/definitions.h"
 #include "runtime/cpu/register.h"
+#include "runtime/device/plugin.h"
 
 namespace rw::runtime {
 namespace {
@@ -24,10 +25,11 @@ const Body* shipped_body(const std::string& name, bool of_extension) {
 CompileContext::CompileContext(OpSet model_ops, const CompileOptions& compile_options)
     : ops(std::move(model_ops)), options(compile_options), workers(options.threads) {
   if (options.device == Device::Cuda) {
-    fail("the device 'cuda' needs the CUDA plug-in, which this build of rwengine does not have");
+    device = std::make_unique<DeviceModel>(open_cuda(options.cuda));
   }
   if (options.device == Device::Reference) return;
   for (const KernelDef& kernel : options.kernels) add(kernel);
+  if (device) device->backend().register_kernels(*this);
   register_cpu_kernels(*this);
 }
 
@@ -37,7 +39,8 @@ void CompileContext::add(KernelDef kernel) {
          kernel.api_version, kKernelApiVersion);
   }
   if (!kernel.bind) fail("the kernel '{}' has no bind function", kernel.name);
-  if (kernel.device == "cpu") kernels_[kernel.op].push_back(std::move(kernel));
+  if (kernel.device == "cpu" || (device && kernel.device == "cuda"))
+    kernels_[kernel.op].push_back(std::move(kernel));
 }
 
 bool CompileContext::computes_body(const KernelDef& kernel, const std::string& name,
@@ -47,12 +50,15 @@ bool CompileContext::computes_body(const KernelDef& kernel, const std::string& n
     if (shipped) expected = shipped->fingerprint;
   }
   if (expected == body.fingerprint) return true;
-  std::string notice = fmt::format(
+  add_notice(fmt::format(
       "{} is defined differently (fingerprint {:#018x}) from what its kernel computes, so its "
       "body runs instead",
-      printable(name), body.fingerprint);
-  if (std::ranges::find(notices, notice) == notices.end()) notices.push_back(std::move(notice));
+      printable(name), body.fingerprint));
   return false;
+}
+
+void CompileContext::add_notice(std::string notice) {
+  if (std::ranges::find(notices, notice) == notices.end()) notices.push_back(std::move(notice));
 }
 
 std::vector<const KernelDef*> CompileContext::kernels_for(const Node& node) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "kernels/cpu/thread_pool.h"
+#include "runtime/device/device_model.h"
 #include "runtime/session.h"
 
 namespace rw::runtime {
@@ -34,12 +35,16 @@ class CompileContext final : public KernelRegistry {
   std::vector<const KernelDef*> kernels_for(const Node& node);
   std::shared_ptr<const void> shared_form(const Tensor& constant, std::string_view form,
                                           FunctionRef<std::shared_ptr<const void>()> make);
+  /// Unless it is there already.
+  void add_notice(std::string notice);
   /// Whether the sizes of the model's inputs settle it.
   bool follows_from_inputs(Dim dim) const;
 
   const OpSet ops;
   const CompileOptions options;
   PoolWorkers workers;
+  /// Null unless the model runs on a device with its own memory.
+  std::unique_ptr<DeviceModel> device;
   /// Numbers the symbols that are whole dims of the model's inputs.
   std::unordered_map<std::string, size_t> input_symbols;
   std::vector<std::string> notices;

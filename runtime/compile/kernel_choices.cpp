@@ -38,14 +38,14 @@ bool can_size_results(const CompileContext& context, const Node& node) {
 
 }  // namespace
 
-std::shared_ptr<const KernelChoices> KernelChoices::bind(CompileContext& context,
-                                                         const Node& node) {
+std::shared_ptr<const KernelChoices> KernelChoices::bind(CompileContext& context, const Node& node,
+                                                         bool allows_device) {
   if (context.options.device == Device::Reference) return nullptr;
-  auto choices = std::make_shared<KernelChoices>(context, node);
+  auto choices = std::make_shared<KernelChoices>(context, node, allows_device);
   return choices->first_ ? choices : nullptr;
 }
 
-KernelChoices::KernelChoices(CompileContext& context, const Node& node)
+KernelChoices::KernelChoices(CompileContext& context, const Node& node, bool allows_device)
     : context_(context), node_(node), candidates_(context.kernels_for(node)) {
   if (!can_size_results(context, node)) return;
   for (const Value* input : node.inputs()) {
@@ -53,7 +53,32 @@ KernelChoices::KernelChoices(CompileContext& context, const Node& node)
     for (const Dim dim : *input->type.shape)
       is_data_dependent_ |= !context.follows_from_inputs(dim);
   }
+  if (context.device) {
+    const auto on_device = std::ranges::stable_partition(
+        candidates_, [](const KernelDef* kernel) { return kernel->device == "cpu"; });
+    if (allows_device) bind_on_device(on_device);
+    candidates_.erase(on_device.begin(), on_device.end());
+  }
   first_ = at(0);
+}
+
+void KernelChoices::bind_on_device(std::span<const KernelDef* const> candidates) {
+  std::vector<bool> constants;
+  for (const Value* input : node_.inputs()) constants.push_back(input && input->is_constant);
+  for (const KernelDef* candidate : candidates) {
+    bind_registered(*candidate);
+    if (!bound_.empty()) break;
+  }
+  if (!bound_.empty()) {
+    std::string notice = context_.device->backend().notice_for(NodeView(context_, node_));
+    if (!notice.empty()) context_.add_notice(std::move(notice));
+  } else if (auto kernel = context_.device->bind_tiles(context_.ops, node_)) {
+    bound_.emplace_back(new BoundKernel{std::move(kernel), "nvrtc_tiles", constants});
+  } else {
+    return;
+  }
+  bound_[0]->is_on_device = true;
+  bound_[0]->unread = std::exchange(bound_[0]->released, constants);
 }
 
 const BoundKernel* KernelChoices::at(size_t rank) const {

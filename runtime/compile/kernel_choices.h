@@ -12,6 +12,9 @@ struct BoundKernel {
   const char* name;
   /// By input slot: the constants that it does not read.
   std::vector<bool> released;
+  /// Such a kernel reads no constant on the host, and on the device none of the `unread` ones.
+  bool is_on_device = false;
+  std::vector<bool> unread;
 };
 
 /// The registered kernels that take one node, its tile program, and then its body. All but the
@@ -19,9 +22,10 @@ struct BoundKernel {
 /// that never run.
 class KernelChoices {
  public:
-  /// Null if no kernel takes the node.
-  static std::shared_ptr<const KernelChoices> bind(CompileContext& context, const Node& node);
-  KernelChoices(CompileContext& context, const Node& node);
+  /// Null if no kernel takes the node. Only the first can be a device's, and only if allowed.
+  static std::shared_ptr<const KernelChoices> bind(CompileContext& context, const Node& node,
+                                                   bool allows_device = false);
+  KernelChoices(CompileContext& context, const Node& node, bool allows_device);
 
   /// Null past the last.
   const BoundKernel* at(size_t rank) const;
@@ -32,6 +36,7 @@ class KernelChoices {
  private:
   void bind_registered(const KernelDef& candidate) const;
   void bind_tiles() const;
+  void bind_on_device(std::span<const KernelDef* const> candidates);
 
   CompileContext& context_;
   const Node& node_;

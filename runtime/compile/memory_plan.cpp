@@ -5,13 +5,6 @@
 namespace rw::runtime {
 namespace {
 
-bool is_view_step(const Step& step) {
-  const OpName op = step.node->op;
-  return step.kind == Step::Kind::Plain &&
-         (op == "Reshape" || op == "Squeeze" || op == "Unsqueeze" || op == "Flatten" ||
-          op == "Identity");
-}
-
 /// By slot: whether it outlives every step. Constants do, and so do results of the prologue that
 /// later runs read again.
 std::vector<bool> permanent_slots(const Program& program) {
@@ -32,6 +25,13 @@ std::vector<bool> permanent_slots(const Program& program) {
 }
 
 }  // namespace
+
+bool is_view_step(const Step& step) {
+  const OpName op = step.node->op;
+  return step.kind == Step::Kind::Plain &&
+         (op == "Reshape" || op == "Squeeze" || op == "Unsqueeze" || op == "Flatten" ||
+          op == "Identity");
+}
 
 void hoist_prologue(Program& program) {
   std::vector<bool> fixed(program.slots.size());

@@ -7,6 +7,9 @@
 
 namespace rw::runtime {
 
+/// Whether its result is its first input's memory under other sizes.
+bool is_view_step(const Step& step);
+
 /// Moves the steps that depend only on constants and sizes to the front, and sets `prologue`.
 void hoist_prologue(Program& program);
 

@@ -71,6 +71,8 @@ struct Program {
   std::vector<SlotId> final_releases;
   /// The expanded bodies that steps point into.
   std::vector<std::unique_ptr<Graph>> graphs;
+  /// Only a model's own program runs on a device; subgraphs and fallbacks run on the CPU.
+  bool allows_device = false;
 };
 
 }  // namespace rw::runtime

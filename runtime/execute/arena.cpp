@@ -12,7 +12,6 @@
 namespace rw::runtime {
 namespace {
 
-constexpr size_t kBlockAlignment = 64;
 constexpr size_t kHugePageBytes = size_t{2} << 20;
 /// Only address space: pages cost memory once they are touched.
 constexpr size_t kLeastSegmentBytes = size_t{128} << 20;
@@ -28,26 +27,29 @@ void set_accessible([[maybe_unused]] std::byte* start, [[maybe_unused]] size_t s
 }  // namespace
 
 Arena::~Arena() {
-  for (const Segment& segment : segments_) {
-    set_accessible(segment.start, segment.used, true);
-    munmap(segment.start, segment.size);
-  }
+  for (const Segment& segment : segments_) set_accessible(segment.start, segment.used, true);
+}
+
+std::shared_ptr<void> Arena::map_memory(size_t size) {
+  void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) throw std::bad_alloc();
+  // A tiny model should not pay for clearing a huge page.
+  madvise(static_cast<std::byte*>(memory) + kHugePageBytes / 4, size - kHugePageBytes / 4,
+          MADV_HUGEPAGE);
+  return {memory, [size](void* start) { munmap(start, size); }};
 }
 
 void Arena::add_segment(size_t at_least) {
   const size_t wanted = std::max({at_least, kLeastSegmentBytes, used_bytes()});
   const size_t size = (wanted + kHugePageBytes - 1) / kHugePageBytes * kHugePageBytes;
-  void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) throw std::bad_alloc();
-  auto* start = static_cast<std::byte*>(memory);
-  // A tiny model should not pay for clearing a huge page.
-  madvise(start + kHugePageBytes / 4, size - kHugePageBytes / 4, MADV_HUGEPAGE);
+  std::shared_ptr<void> owner = source_(size);
+  auto* start = static_cast<std::byte*>(owner.get());
   gaps_.push_back({segments_.size(), start, size});
-  segments_.push_back({start, size, 0});
+  segments_.push_back({start, size, 0, std::move(owner)});
 }
 
 Arena::BlockId Arena::allocate(size_t bytes) {
-  const size_t size = (bytes / kBlockAlignment + 1) * kBlockAlignment;
+  const size_t size = (bytes / alignment_ + 1) * alignment_;
   auto gap = std::ranges::find_if(gaps_, [&](const Range& range) { return range.size >= size; });
   if (gap == gaps_.end()) {
     add_segment(size);

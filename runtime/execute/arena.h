@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <vector>
 
 namespace rw::runtime {
@@ -13,7 +15,11 @@ class Arena {
   using BlockId = int32_t;
   static constexpr BlockId kNoBlock = -1;
 
+  using Source = std::function<std::shared_ptr<void>(size_t bytes)>;
+
   Arena() = default;
+  /// In a device's memory, where blocks are 256-byte aligned.
+  explicit Arena(Source source) : source_(std::move(source)), alignment_(256) {}
   Arena(const Arena&) = delete;
   Arena& operator=(const Arena&) = delete;
   ~Arena();
@@ -49,11 +55,15 @@ class Arena {
   struct Segment {
     std::byte* start;
     size_t size, used;
+    std::shared_ptr<void> owner;
   };
 
+  static std::shared_ptr<void> map_memory(size_t size);
   void add_segment(size_t at_least);
   void free_block(BlockId block);
 
+  Source source_ = map_memory;
+  size_t alignment_ = 64;
   std::vector<Segment> segments_;
   /// By segment and address; no two touch.
   std::vector<Range> gaps_;

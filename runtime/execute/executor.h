@@ -47,6 +47,7 @@ class Executor {
   Profile* profile = nullptr;
 
  private:
+  friend class DeviceRunner;
   class PlainCall;
   /// What a step did, for the profile. Steps that only run others have no kernel.
   struct Work {

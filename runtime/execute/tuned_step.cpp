@@ -80,6 +80,7 @@ void Executor::choose_kernel(const StepSite& site, StepState& state) {
   if (size_results(site)) {
     const KernelCall call = kernel_call(site);
     for (size_t rank = 0; (state.kernel = site.step.choices->at(rank)) != nullptr; ++rank) {
+      if (state.kernel->is_on_device) continue;
       const std::optional<KernelPlan> plan = state.kernel->kernel->plan(call);
       if (!plan) continue;
       state.plan = *plan;

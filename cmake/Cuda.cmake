@@ -1,0 +1,43 @@
+# Finds the CUDA toolkit and cuSPARSELt, and settles RWENGINE_HAS_CUDA.
+
+set(RWENGINE_CUDA OFF CACHE STRING "Build the CUDA plug-in: ON, OFF, or AUTO where the toolkit is found")
+set(RWENGINE_HAS_CUDA OFF)
+if(NOT RWENGINE_CUDA)
+  return()
+endif()
+
+# 12.8 is the first with cudaLibraryLoadData.
+find_package(CUDAToolkit 12.8 QUIET)
+if(CUDAToolkit_FOUND AND TARGET CUDA::cublasLt AND CUDA_nvrtc_LIBRARY)
+  include(CheckLanguage)
+  set(ENV{PATH} "$ENV{PATH}:${CUDAToolkit_BIN_DIR}")
+  check_language(CUDA)
+endif()
+if(NOT CMAKE_CUDA_COMPILER)
+  set(missing "the CUDA toolkit (12.8 or later, with nvcc, cuBLASLt and NVRTC) was not found")
+  if(NOT RWENGINE_CUDA STREQUAL "AUTO")
+    message(FATAL_ERROR "RWENGINE_CUDA is on, but ${missing}")
+  endif()
+  message(STATUS "Building without the CUDA plug-in: ${missing}")
+  return()
+endif()
+
+set(RWENGINE_HAS_CUDA ON)
+set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
+enable_language(CUDA)
+
+add_library(rwengine_cuda_headers INTERFACE)
+target_link_libraries(rwengine_cuda_headers INTERFACE rwengine_settings)
+target_include_directories(rwengine_cuda_headers SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS})
+
+find_path(CUSPARSELT_INCLUDE_DIR cusparseLt.h
+  HINTS ${CUSPARSELT_ROOT}/include ${CUDAToolkit_INCLUDE_DIRS}
+  PATH_SUFFIXES libcusparseLt/${CUDAToolkit_VERSION_MAJOR})
+find_library(CUSPARSELT_LIBRARY NAMES cusparseLt libcusparseLt.so.0
+  HINTS ${CUSPARSELT_ROOT}/lib ${CUDAToolkit_LIBRARY_DIR}
+  PATH_SUFFIXES libcusparseLt/${CUDAToolkit_VERSION_MAJOR})
+if(CUSPARSELT_INCLUDE_DIR AND CUSPARSELT_LIBRARY)
+  set(RWENGINE_HAS_CUSPARSELT ON)
+  target_include_directories(rwengine_cuda_headers SYSTEM INTERFACE ${CUSPARSELT_INCLUDE_DIR})
+  target_compile_definitions(rwengine_cuda_headers INTERFACE RWENGINE_CUSPARSELT)
+endif()

@@ -1,0 +1,140 @@
+#pragma once
+
+// Device code that both attention kernels share.
+
+#include "kernels/cuda/arithmetic.h"
+#include "kernels/cuda/attention.h"
+#include "kernels/cuda/layout.h"
+
+namespace rw::cuda {
+
+/// Queries of a block, and keys of a step.
+constexpr int kAttentionTile = 64;
+
+inline unsigned attention_blocks(const Attention& a) {
+  return static_cast<unsigned>(divide_up(a.queries, kAttentionTile) * a.batch * a.heads);
+}
+
+/// The queries that a block serves, and their masks.
+class QueryTile {
+ public:
+  __device__ QueryTile(const Attention& a, Element element)
+      : a_(a), element_(element), fill_(round_to(element, a.fill)) {
+    const int tiles = (a.queries + kAttentionTile - 1) / kAttentionTile;
+    const int block = static_cast<int>(blockIdx.x);
+    // Under a causal mask the last queries take longest, so they start first.
+    first = (tiles - 1 - block % tiles) * kAttentionTile;
+    head_ = block / tiles % a.heads;
+    batch_ = block / tiles / a.heads;
+  }
+
+  __device__ Index offset(const Operand& operand, int query) const {
+    return batch_ * operand.strides[0] + head_ * operand.strides[1] + query * operand.strides[2];
+  }
+  __device__ Index key_offset(const Operand& operand, int key) const {
+    return batch_ * operand.strides[0] + head_ / (a_.heads / a_.kv_heads) * operand.strides[1] +
+           key * operand.strides[2];
+  }
+
+  /// Whether the step that starts at this key can leave its scores as they are.
+  __device__ bool is_unmasked(int first_key) const {
+    const int last_key = first_key + kAttentionTile - 1;
+    return !a_.bias.data && !a_.keep.data && !a_.mask.data && last_key < a_.keys &&
+           !is_ahead(first, last_key);
+  }
+
+  /// Whether the causal mask hides this key from every query, with a fill so low that no hidden
+  /// score can make up for it.
+  __device__ bool may_stop_at(int key) const {
+    return is_ahead(first + kAttentionTile - 1, key) &&
+           (fill_ <= -1e30F || (a_.replace && !a_.mask.data && fill_ <= -1e3F));
+  }
+  /// Whether such keys weigh nothing beside this score. In a row that is all hidden, they count.
+  __device__ bool outweighs_hidden(int query, float largest) const {
+    return query >= a_.queries || largest > fill_ / 2;
+  }
+
+  /// Masks the scaled scores of one query. `score(i)` is that of the key `key(i)`.
+  template <int kCount, class Score, class Key>
+  __device__ void mask_row(int query, Score score, Key key) const {
+    // Rows and keys past the end read the last one's masks.
+    const int row = query < a_.queries ? query : a_.queries - 1;
+    const auto for_each = [&](const Operand& operand, auto function) {
+      const Index start = offset(operand, row);
+      const int step = static_cast<int>(operand.strides[3]);
+#pragma unroll
+      for (int i = 0; i < kCount; ++i) {
+        function(i, start + (key(i) < a_.keys ? key(i) : a_.keys - 1) * step);
+      }
+    };
+    if (a_.bias.data) {
+      for_each(a_.bias, [&](int i, Index at) { score(i) += load(a_.bias.data, element_, at); });
+    }
+    unsigned dropped = 0;
+    if (a_.keep.data) {
+      for_each(a_.keep, [&](int i, Index at) {
+        dropped |= (read_at<unsigned char>(a_.keep.data, at) == 0 ? 1U : 0U) << i;
+      });
+    }
+    // A sum with a large fill is rounded as in the op's body: that decides a row that is all
+    // hidden.
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      const float hidden = a_.replace ? fill_ : round_to(element_, score(i) + fill_);
+      if ((dropped >> i & 1) != 0 || is_ahead(row, key(i))) score(i) = hidden;
+    }
+    if (a_.mask.data) {
+      for_each(a_.mask, [&](int i, Index at) {
+        const float term = load(a_.mask.data, element_, at);
+        if (term != 0) score(i) = round_to(element_, score(i) + term);
+      });
+    }
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      if (key(i) >= a_.keys) score(i) = -infinity();
+    }
+  }
+
+  int first;
+
+ private:
+  __device__ bool is_ahead(int query, int key) const {
+    return a_.causal && key > query + a_.keys - a_.queries;
+  }
+
+  const Attention& a_;
+  Element element_;
+  float fill_;
+  int batch_, head_;
+};
+
+/// The softmax of a row that `kLanes` neighbouring lanes hold, a step at a time.
+template <int kLanes>
+struct OnlineSoftmax {
+  /// Turns scores into weights, and gives the factor that earlier sums need.
+  template <int kCount, class Score>
+  __device__ float step(Score score) {
+    float next = largest;
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) next = fmaxf(next, score(i));
+    next = across_lanes<Larger, kLanes>(next);
+    const float shift = next == -infinity() ? 0 : next;
+    const float factor = __expf(largest - shift);
+    largest = next;
+    total *= factor;
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) total += score(i) = __expf(score(i) - shift);
+    return factor;
+  }
+
+  __device__ void finish() { total = across_lanes<Plus, kLanes>(total); }
+  __device__ float normalized(float sum, bool zero_nan) const {
+    return zero_nan && !(total > 0) ? 0 : sum * (1 / total);
+  }
+
+  float largest = -infinity();
+  /// This lane's share, until `finish`.
+  float total = 0;
+};
+
+}  // namespace rw::cuda

@@ -1,0 +1,145 @@
+// Attention in f32 arithmetic. A block is 16 x 16 threads, and each holds 4 x 4 scores.
+
+#include "kernels/cuda/attention_tile.h"
+#include "kernels/cuda/launch.h"
+
+namespace rw::cuda {
+namespace {
+
+constexpr int kSide = kAttentionTile / kPack;
+/// A block computes this many tiles of the result's columns; wider heads take more blocks.
+constexpr int kValueTiles = 2;
+/// One more pack a row spreads a column over the banks.
+using SharedTile = Pack[kAttentionTile][kSide + 1];
+
+/// Fills the tile from `first_column` on, with zeros past `rows` and `width`.
+__device__ void load_tile(SharedTile& tile, const Operand& operand, Index start, int rows,
+                          int first_column, int width) {
+  const int pack = static_cast<int>(threadIdx.x) % kSide;
+#pragma unroll 1
+  for (int row = static_cast<int>(threadIdx.x) / kSide; row < kAttentionTile; row += kSide) {
+    const int column = first_column + pack * kPack;
+    tile[row][pack] = row < rows && column < width ? Row(operand.data, operand.element,
+                                                         start + row * operand.strides[2], 1, width)
+                                                         .load_pack(column)
+                                                   : Pack{};
+  }
+}
+
+/// The thread's keys are `kSide` apart.
+__device__ void add_scores(float (&scores)[kPack][kPack], const SharedTile& q, const SharedTile& k,
+                           int depth) {
+  const unsigned row = threadIdx.x / kSide * kPack, key = threadIdx.x % kSide;
+#pragma unroll 1
+  for (int pack = 0; pack < kSide && pack * kPack < depth; ++pack) {
+#pragma unroll
+    for (int j = 0; j < kPack; ++j) {
+      const Pack right = k[key + j * kSide][pack];
+#pragma unroll
+      for (int i = 0; i < kPack; ++i) {
+        const Pack left = q[row + i][pack];
+#pragma unroll
+        for (int d = 0; d < kPack; ++d) scores[i][j] += left.at[d] * right.at[d];
+      }
+    }
+  }
+}
+
+__device__ void add_values(Pack (&sums)[kPack], const SharedTile& weights, const SharedTile& v,
+                           int keys) {
+  const unsigned row = threadIdx.x / kSide * kPack, column = threadIdx.x % kSide;
+#pragma unroll 1
+  for (int pack = 0; pack < kSide && pack * kPack < keys; ++pack) {
+#pragma unroll
+    for (int i = 0; i < kPack; ++i) {
+      const Pack left = weights[row + i][pack];
+#pragma unroll
+      for (int key = 0; key < kPack; ++key) {
+        sums[i] = each(sums[i], v[pack * kPack + key][column],
+                       [=](float sum, float value) { return sum + left.at[key] * value; });
+      }
+    }
+  }
+}
+
+__global__ void __launch_bounds__(kSide* kSide, 1)
+    attend_tiled(const __grid_constant__ Attention a) {
+  // Queries and keys, and later in each step weights and values.
+  __shared__ SharedTile left, right;
+  const QueryTile tile(a, a.element);
+  const int row = static_cast<int>(threadIdx.x) / kSide * kPack;
+  const int lane = static_cast<int>(threadIdx.x) % kSide;
+  const int first_column = static_cast<int>(blockIdx.y) * kValueTiles * kAttentionTile;
+  OnlineSoftmax<kSide> softmax[kPack];
+  Pack sums[kValueTiles][kPack] = {};
+
+  for (int first_key = 0; first_key < a.keys; first_key += kAttentionTile) {
+    if (tile.may_stop_at(first_key)) {
+      bool is_done = true;
+#pragma unroll
+      for (int i = 0; i < kPack; ++i) {
+        is_done = is_done && tile.outweighs_hidden(tile.first + row + i, softmax[i].largest);
+      }
+      if (__syncthreads_and(is_done)) break;
+    }
+    const int keys = a.keys - first_key;
+    float scores[kPack][kPack] = {};
+    for (int depth = 0; depth < a.key_size; depth += kAttentionTile) {
+      load_tile(left, a.q, tile.offset(a.q, tile.first), a.queries - tile.first, depth, a.key_size);
+      load_tile(right, a.k, tile.key_offset(a.k, first_key), keys, depth, a.key_size);
+      __syncthreads();
+      add_scores(scores, left, right, a.key_size - depth);
+      __syncthreads();
+    }
+#pragma unroll
+    for (int i = 0; i < kPack; ++i) {
+      const auto score = [&](int j) -> float& { return scores[i][j]; };
+#pragma unroll
+      for (int j = 0; j < kPack; ++j) score(j) *= a.scale;
+      if (!tile.is_unmasked(first_key)) {
+        tile.mask_row<kPack>(tile.first + row + i, score,
+                             [=](int j) { return first_key + lane + j * kSide; });
+      }
+      const float factor = softmax[i].step<kPack>(score);
+#pragma unroll
+      for (auto& part : sums) part[i] = each(part[i], [=](float sum) { return sum * factor; });
+#pragma unroll
+      for (int j = 0; j < kPack; ++j) {
+        left[row + i][(lane + j * kSide) / kPack].at[lane % kPack] = score(j);
+      }
+    }
+#pragma unroll
+    for (int part = 0; part < kValueTiles; ++part) {
+      const int column = first_column + part * kAttentionTile;
+      if (column >= a.value_size) break;
+      load_tile(right, a.v, tile.key_offset(a.v, first_key), keys, column, a.value_size);
+      __syncthreads();
+      add_values(sums[part], left, right, keys);
+      __syncthreads();
+    }
+  }
+
+#pragma unroll
+  for (int i = 0; i < kPack; ++i) {
+    softmax[i].finish();
+    const int query = tile.first + row + i;
+    if (query >= a.queries) continue;
+    const Row y(a.y.data, a.element, tile.offset(a.y, query), 1, a.value_size);
+#pragma unroll
+    for (int part = 0; part < kValueTiles; ++part) {
+      y.store_pack(
+          first_column + part * kAttentionTile + lane * kPack,
+          each(sums[part][i], [&](float sum) { return softmax[i].normalized(sum, a.zero_nan); }));
+    }
+  }
+}
+
+}  // namespace
+
+void run_tiled(const Attention& attention, const Stream& stream) {
+  const auto parts =
+      static_cast<unsigned>(divide_up(attention.value_size, kValueTiles * kAttentionTile));
+  launch(attend_tiled, dim3(attention_blocks(attention), parts), kSide * kSide, stream, attention);
+}
+
+}  // namespace rw::cuda

@@ -1,0 +1,5 @@
+#include "tests/cuda/platform.h"
+
+std::string rw::plugin_under_test() { return ""; }
+/// A GPU chooses its own order.
+void rw::reverse_threads(bool) {}

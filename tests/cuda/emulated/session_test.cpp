@@ -1,0 +1,98 @@
+#include "tests/cuda/device_trial.h"
+#include "tests/cuda/emulated/controls.h"
+
+namespace rw {
+namespace {
+
+std::string refusal_of(const CompileOptions& options) {
+  return error_of([&] { Draft().session(options); });
+}
+
+}  // namespace
+
+TEST_CASE("what is missing is named") {
+  CHECK(mentions(refusal_of({.device = Device::Cuda, .cuda = {.plugin = "absent.so"}}),
+                 "plug-in is missing"));
+  CHECK(mentions(refusal_of({.device = Device::Cuda, .cuda = {.plugin = "CMakeLists.txt"}}),
+                 "cannot load the CUDA plug-in"));
+  const FreshControls controls;
+  controls->capability = 75;
+  CHECK(mentions(refusal_of(on_cuda()), "compute capability 7.5"));
+  controls->device_count = 0;
+  CHECK(mentions(refusal_of(on_cuda()), "device is missing"));
+  controls->driver_version = 11080;
+  CHECK(mentions(refusal_of(on_cuda()), "driver is too old: it has CUDA 11.8"));
+  controls->driver_version = 0;
+  CHECK(mentions(refusal_of(on_cuda()), "driver is missing"));
+}
+
+TEST_CASE("weights go up once, and repeated sizes replay a graph") {
+  Draft g;
+  Value* x = g.in("x", {named("rows"), 16});
+  g.out(g("Relu", {g("Reshape", {g("MatMul", {x, g.weights({16, 16})}),
+                                 g.concat({g.size(x, 0), g.list({4, 4})})})}));
+  const FreshControls controls;
+  const CompiledModel model(g.model.clone(), on_cuda());
+  Session first(model), second(model), reference = g.session({.device = Device::Reference});
+  const auto run = [&](Session& session, int64_t rows, double scale) {
+    const NamedTensors inputs{{"x", noise({rows, 16}, DType::F32, scale)}};
+    CHECK(all_close(session.run(inputs), reference.run(inputs)));
+  };
+  run(first, 1, 1);
+  run(second, 1, 1);
+  CHECK(controls->uploaded_bytes == (16 * 16 + 2 * 16) * sizeof(float));
+  CHECK(controls->graph_launches == 0);
+  run(first, 1, 2);
+  const emulation::Controls recorded = emulation::controls();
+  run(first, 1, 3);
+  CHECK(controls->graph_launches == 2);
+  CHECK(controls->queued_kernels == recorded.queued_kernels);
+  run(first, 5, 1);
+  CHECK(controls->graph_launches == 2);
+  run(first, 5, 2);
+  CHECK(controls->graph_launches == 3);
+  CHECK(controls->allocations == recorded.allocations);
+}
+
+TEST_CASE("bounds that are data are read in each run, and never replayed") {
+  Draft g;
+  g.out(g("Relu", {g("CumSum", {g.in("x", {3, 3}), g.in("axis", {}, DType::I64)})}));
+  const FreshControls controls;
+  Session device = g.session(on_cuda()), reference = g.session({.device = Device::Reference});
+  for (const double axis : {0, 0, 1}) {
+    const NamedTensors inputs{{"x", noise({3, 3})}, {"axis", Tensor::scalar(DType::I64, axis)}};
+    CHECK(all_close(device.run(inputs), reference.run(inputs)));
+  }
+  CHECK(controls->graph_launches == 0);
+}
+
+TEST_CASE("TF32 is a choice") {
+  Draft g;
+  g.out(g("MatMul", {g.in("x", {1, 1}), g.graph.add_constant(f32({1, 1}, {1}))}));
+  CompileOptions options = on_cuda();
+  const double fine = 1 + 0x1p-15;
+  CHECK(g.session(options).run({{"x", f32({1, 1}, {fine})}})[0].tensor.number(0) == fine);
+  options.cuda.tf32 = true;
+  CHECK(g.session(options).run({{"x", f32({1, 1}, {fine})}})[0].tensor.number(0) == 1);
+}
+
+TEST_CASE("a product does without an epilogue that cuBLASLt lacks") {
+  const FreshControls controls;
+  controls->lacks_epilogues = true;
+  DeviceTrial t;
+  t.result("rw.Linear", {t.given({3, 5}), t.fixed({5, 7}), t.fixed({7}), t.given({3, 7})},
+           with_activation("GeluTanh"));
+  t.expect("cublaslt_linear");
+}
+
+TEST_CASE("NVRTC compiles for sm_90, and to PTX for a device that it does not know") {
+  const FreshControls controls;
+  for (const int capability : {90, 990}) {
+    controls->capability = capability;
+    DeviceTrial t;
+    t.result("Erf", {t.given(Sizes{5})});
+    t.expect("nvrtc_tiles");
+  }
+}
+
+}  // namespace rw

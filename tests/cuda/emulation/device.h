@@ -1,0 +1,47 @@
+#pragma once
+
+// An emulated GPU, for tests on one host thread. Its threads are fibers, and work is done when it
+// is queued. Generated kernels include this, so it includes nothing.
+
+#pragma GCC visibility push(default)
+
+namespace rw::emulation {
+
+struct Triple {
+  unsigned x = 0, y = 0, z = 0;
+};
+/// Of the thread that is running.
+extern Triple thread_index, block_index, block_size;
+
+/// What a test can set and see.
+struct Controls {
+  /// Blocks, warps and lanes take their turns from the last to the first.
+  bool is_reversed = false;
+  /// Each thread walks through the barrier that it meets with this number, counted from 1.
+  int removed_barrier = 0;
+  int driver_version = 13000, device_count = 1, capability = 80;
+  /// cuBLASLt finds no algorithm for a product with an epilogue.
+  bool lacks_epilogues = false;
+
+  long allocations = 0, uploaded_bytes = 0, queued_kernels = 0, graph_launches = 0;
+};
+Controls& controls();
+
+// For kernels. Each ends the kernel with a fault if it is misused.
+
+void check_access(const void* place, unsigned long bytes, unsigned long alignment);
+/// Whether all threads gave true.
+bool barrier(bool vote);
+float shuffle_xor(unsigned lanes, float value, int distance);
+void multiply_fragments(bool is_bf16, float* c, const unsigned* a, unsigned b0, unsigned b1);
+void load_fragments(bool is_transposed, unsigned* to, const unsigned short* row);
+/// The target holds NaNs until the thread finishes its copies.
+void start_copy(void* to, const void* from, bool is_read);
+void finish_copies();
+
+float widen(bool is_bf16, unsigned short bits);
+unsigned short narrow(bool is_bf16, float value);
+
+}  // namespace rw::emulation
+
+#pragma GCC visibility pop
