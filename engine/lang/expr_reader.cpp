@@ -54,6 +54,24 @@ void limit_depth(const Expr& expr, int room) {
   for (const Expr& child : expr.children) limit_depth(child, room - 1);
 }
 
+/// The generated accessors cast every child dynamically, which is a sixth of the time to load
+/// rules. No rule of the grammar is empty, so a child without children is a token.
+template <class Context>
+Context* as_part(antlr4::tree::ParseTree* child, size_t rule) {
+  const bool found =
+      !child->children.empty() && static_cast<antlr4::RuleContext*>(child)->getRuleIndex() == rule;
+  return found ? static_cast<Context*>(child) : nullptr;
+}
+
+template <class Context>
+std::vector<Context*> parts_of(antlr4::ParserRuleContext* tree, size_t rule) {
+  std::vector<Context*> parts;
+  for (auto* child : tree->children) {
+    if (auto* part = as_part<Context>(child, rule)) parts.push_back(part);
+  }
+  return parts;
+}
+
 /// Gives a flat row of terms and operators its structure.
 class TermReader : private ExprReader {
  public:
@@ -70,7 +88,7 @@ class TermReader : private ExprReader {
   };
 
   Expr expression(Grammar::ExpressionContext* tree) const {
-    Row row{tree->term()};
+    Row row{parts_of<Grammar::TermContext>(tree, Grammar::RuleTerm)};
     if (row.terms.empty()) {
       return make_expr(Kind::If, span(tree), expression(tree->expression(0)),
                        expression(tree->expression(1)), expression(tree->expression(2)));
@@ -79,7 +97,7 @@ class TermReader : private ExprReader {
       throw SyntaxError{span(row.terms[kMaxNesting]),
                         fmt::format("more than {} operators in a row", kMaxNesting)};
     }
-    for (auto* infix : tree->infix())
+    for (auto* infix : parts_of<Grammar::InfixContext>(tree, Grammar::RuleInfix))
       row.infixes.push_back(std::ranges::find(kInfixes, infix->getText(), &Infix::text));
     return climb(row, kOr);
   }
@@ -126,8 +144,9 @@ class TermReader : private ExprReader {
 
   Expr operand(Row& row) const {
     Grammar::TermContext* tree = row.terms[row.next];
-    const auto prefixes = tree->prefix();
-    const auto suffixes = tree->suffix();
+    const auto prefixes = parts_of<Grammar::PrefixContext>(tree, Grammar::RulePrefix);
+    const auto suffixes = parts_of<Grammar::SuffixContext>(tree, Grammar::RuleSuffix);
+    const bool typed = tree->children.size() > prefixes.size() + 1 + suffixes.size();
     if (prefixes.size() + suffixes.size() > kMaxNesting)
       throw SyntaxError{span(tree), fmt::format("this nests more than {} deep", kMaxNesting)};
     if (row.used_prefixes < prefixes.size() && keyword(prefixes[row.used_prefixes]) == "not") {
@@ -139,7 +158,7 @@ class TermReader : private ExprReader {
     const size_t first_prefix = std::exchange(row.used_prefixes, 0);
     ++row.next;
 
-    Expr expr = primary(tree->primary());
+    Expr expr = primary(static_cast<Grammar::PrimaryContext*>(tree->children[prefixes.size()]));
     for (auto* each : suffixes) expr = suffix(std::move(expr), each);
     // `?` and `...` speak of the place in a list, so they go outside `const` and the type.
     std::optional<Kind> marker;
@@ -147,10 +166,10 @@ class TermReader : private ExprReader {
       marker = expr.kind;
       expr = Expr(std::move(expr.children[0]));
     }
-    if (tree->QUESTION()) marker = Kind::Optional;
+    if (typed && tree->QUESTION()) marker = Kind::Optional;
     for (size_t i = prefixes.size(); i-- > first_prefix;)
       expr = prefix(prefixes[i], std::move(expr));
-    if (tree->typing()) {
+    if (typed) {
       expr = make_expr(Kind::Typed, span(tree), std::move(expr), typing(tree->typing()));
       continue_type(row, expr);
     }
@@ -192,9 +211,10 @@ class TermReader : private ExprReader {
   }
 
   Expr primary(Grammar::PrimaryContext* tree) const {
-    if (tree->name()) return name(tree->name());
-    if (tree->list()) return list(tree->list());
-    if (!tree->expression()) return literal(tree->getStart());
+    antlr4::tree::ParseTree* first = tree->children[0];
+    if (auto* word = as_part<Grammar::NameContext>(first, Grammar::RuleName)) return name(word);
+    if (auto* items = as_part<Grammar::ListContext>(first, Grammar::RuleList)) return list(items);
+    if (tree->children.size() == 1) return literal(tree->getStart());
     Expr inner = expression(tree->expression());
     if (inner.kind != Kind::Name) inner.span = span(tree);
     return inner;
@@ -212,7 +232,8 @@ class TermReader : private ExprReader {
     }
     if (word == "(") {
       Expr call = make_expr(Kind::Call, all, std::move(base));
-      for (auto* each : tree->argument()) call.children.push_back(argument(each));
+      for (auto* each : parts_of<Grammar::ArgumentContext>(tree, Grammar::RuleArgument))
+        call.children.push_back(argument(each));
       return call;
     }
     std::vector<Expr> indices = elements(tree).children;
@@ -225,26 +246,27 @@ class TermReader : private ExprReader {
   }
 
   Expr argument(Grammar::ArgumentContext* tree) const {
-    if (tree->ELLIPSIS()) return make_expr(Kind::Rest, span(tree));
-    if (!tree->dottedName()) return expression(tree->expression());
-    Expr named = make_expr(Kind::Keyword, span(tree), expression(tree->expression()));
+    auto* value =
+        as_part<Grammar::ExpressionContext>(tree->children.back(), Grammar::RuleExpression);
+    if (!value) return make_expr(Kind::Rest, span(tree));
+    if (tree->children.size() == 1) return expression(value);
+    Expr named = make_expr(Kind::Keyword, span(tree), expression(value));
     named.text = tree->dottedName()->getText();
     return named;
   }
 
-  template <class Context>
-  Expr elements(Context* tree) const {
+  Expr elements(Tree* tree) const {
     Expr all = make_expr(Kind::List, span(tree));
-    for (auto* each : tree->element()) {
-      all.children.push_back(each->ELLIPSIS() ? make_expr(Kind::Rest, span(each))
-                                              : expression(each->expression()));
+    for (auto* each : parts_of<Grammar::ElementContext>(tree, Grammar::RuleElement)) {
+      auto* value = as_part<Grammar::ExpressionContext>(each->children[0], Grammar::RuleExpression);
+      all.children.push_back(value ? expression(value) : make_expr(Kind::Rest, span(each)));
     }
     return all;
   }
 
   Expr list(Grammar::ListContext* tree) const {
     Expr all = elements(tree);
-    for (auto* loop : tree->loop()) {
+    for (auto* loop : parts_of<Grammar::LoopContext>(tree, Grammar::RuleLoop)) {
       if (all.children.size() > kMaxNesting)
         throw SyntaxError{span(loop), "too many loops in one list"};
       all.kind = Kind::Comprehension;
@@ -289,7 +311,8 @@ Expr ExprReader::literal(const antlr4::Token* token) const {
 }
 
 Expr ExprReader::name(Tree* tree) const {
-  const std::string text = tree->getText();
+  const std::string text =
+      tree->getStart() == tree->getStop() ? std::string(keyword(tree)) : tree->getText();
   if (text == "_") return make_expr(Expr::Kind::Wildcard, span(tree));
   if (text == "none") return make_literal(span(tree), Datum::None{});
   if (text == "true" || text == "false") return make_literal(span(tree), Datum(text == "true"));
