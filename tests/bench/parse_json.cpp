@@ -12,6 +12,7 @@ int main(int argc, char** argv) {
   const std::string text = rw::read_text_file(argv[1]);
   const auto start = std::chrono::steady_clock::now();
   const nlohmann::json document = nlohmann::json::parse(text);
-  fmt::print("{}\n", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  fmt::print("{}\n",
+             std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   return document.empty() ? 1 : 0;
 }
