@@ -12,7 +12,7 @@ namespace rw::cpu {
 namespace {
 
 constexpr size_t kHugePage = size_t{2} << 20;
-constexpr size_t kRegionBytes = 32 * kHugePage;
+constexpr size_t kRegionBytes = 64 * kHugePage;
 
 /// Address space that is handed out front to back. Only what is touched takes memory.
 class Region {

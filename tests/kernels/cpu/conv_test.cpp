@@ -98,6 +98,7 @@ TEST_CASE("Winograd is chosen only for wide 3x3 layers on images that are not ti
     return choose_conv_method({1, channels, axis, axis}, channels, 1);
   };
   CHECK(method(56, 64) == ConvMethod::Winograd4);
+  CHECK(method(28, 128) == ConvMethod::Winograd2);
   CHECK(method(14, 256) == ConvMethod::Winograd2);
   CHECK(method(7, 512) == ConvMethod::Direct);
   CHECK(method(56, 8) == ConvMethod::Direct);
