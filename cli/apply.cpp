@@ -1,54 +1,65 @@
 #include "cli/command.h"
 #include "cli/dim_option.h"
-#include "engine/base/text.h"
-#include "engine/io/model_file.h"
-#include "engine/rewrite/job.h"
-#include "runtime/reference/evaluator.h"
+#include "engine/base/error.h"
+#include "runtime/apply_job.h"
 
 namespace rw::cli {
 namespace {
 
 class Apply : public Command {
   void declare(Arguments& arguments) override {
-    arguments.positionals("RULES... MODEL", paths_,
+    arguments.positionals("RULES... MODEL", job_.rule_paths,
                           ".rw files or folders of them, then a .json or .onnx model");
     arguments.option("-o,--output", "OUT", output_,
                      "The result, .json or .onnx (default: NAME.opt.EXT beside MODEL)");
-    arguments.option("--target", "NAME", target_, "Also use the rule files headed 'target NAME'");
+    arguments.option("--target", "NAME", job_.target,
+                     "Also use the rule files headed 'target NAME'");
     arguments.option("--dim", "NAME=SIZE", dims_,
                      "Fix an input dim, which may let more rules fire");
+    arguments.flag("--verify", job_.verifies,
+                   "Compare results with the original's, and name the rewrite that changes them");
+    arguments.option("--inputs", "FILE", inputs_,
+                     "Inputs for --verify (default: made up, at several sizes)");
+    arguments.option("--require", "RULE=N", job_.required,
+                     "Fail unless the rule fires at least N times");
+    arguments.option("--only", "RULES", job_.only,
+                     "Use only these rules: names with commas between, * for any text");
+    arguments.option("--skip", "RULES", job_.skip, "Leave out these rules");
+    arguments.flag("--trace", job_.traces, "Print each rewrite as a diff");
+    arguments.option("--report", "FILE", report_, "Write what each rule did, as .json or .html");
     arguments.number("--shuffle", shuffle_, 1,
                      "Visit nodes in the random order of this seed, to expose order bugs");
   }
 
   Status run() override {
-    const std::filesystem::path input = paths_.back();
-    paths_.pop_back();
-    if (paths_.empty())
+    job_.model = job_.rule_paths.back();
+    job_.rule_paths.pop_back();
+    if (job_.rule_paths.empty())
       fail("expected rules and then a model, as in 'rwengine apply rules/ model.json'");
-    const std::filesystem::path output =
-        output_.empty()
-            ? std::filesystem::path(input).replace_extension(".opt" + input.extension().string())
-            : std::filesystem::path(output_);
+    if (!inputs_.empty() && !job_.verifies) fail("--inputs goes with --verify");
+    job_.output = output_;
+    if (output_.empty())
+      (job_.output = job_.model).replace_extension(".opt" + job_.model.extension().string());
+    job_.inputs = inputs_;
+    job_.report = report_;
+    job_.dims = parse_dims(dims_);
+    if (shuffle_ > 0) job_.shuffle_seed = shuffle_;
 
-    const lang::Program program = lang::load_program(paths_);
-    const std::vector<const lang::Definition*> rules = rules_for_target(program, target_);
     // Never freed: taking a large graph apart would add a tenth to the run.
-    static Model& model = *new Model(load_model(input));
-    check_model_destination(output);
-    model.ops.merge(program.ops);
-    fix_dims(model, parse_dims(dims_));
-
-    RewriteOptions options;
-    if (shuffle_ > 0) options.shuffle_seed = shuffle_;
-    const RewriteStats stats = rewrite_model(model, rules, reference_evaluator(), options);
-    save_model(model, output);
-    fmt::print("{}wrote {}\n", summarize(stats), printable(output.string()));
-    return Status::Done;
+static Model& model = *new Model;
+const ApplyOutcome outcome = run_job(job_, model);
+    fmt::print("{}", outcome.summary);
+    std::fflush(stdout);
+    for (const std::string& warning : outcome.warnings) fmt::print(stderr, "{}\n", warning);
+    if (outcome.failures.empty()) return Status::Done;
+    for (const std::string& failure : outcome.failures) fmt::print(stderr, "{}\n", failure);
+    fmt::print(stderr, "nothing was written\n");
+    return Status::CheckFailed;
   }
 
-  std::vector<std::string> paths_, dims_;
-  std::string output_, target_;
+  ApplyJob job_;
+  std::vector<std::string> dims_;
+  std::string output_, inputs_, report_;
   int shuffle_ = 0;
 };
 

@@ -58,12 +58,7 @@ class Run : public Command {
   NamedTensors read_inputs(const Model& model) const {
     if (inputs_.empty()) return sample_inputs(model, {.dims = parse_dims(dims_)});
     if (!dims_.empty()) fail("--dim sizes made-up inputs, so it cannot go with --inputs");
-    NamedTensors inputs = load_tensors(inputs_);
-    const std::string extension = io::extension_of(inputs_);
-    if (extension == ".json") adopt_input_types(model.graph, inputs);
-    if (extension == ".npy" && model.graph.inputs().size() == 1)
-      inputs.at(0).name = model.graph.inputs()[0]->name;
-    return inputs;
+    return load_inputs(inputs_, model.graph);
   }
 
   CompileOptions compile_options() const {

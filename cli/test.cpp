@@ -1,6 +1,8 @@
 #include "cli/command.h"
 #include "engine/base/error.h"
 #include "engine/base/text.h"
+#include "engine/explain/warnings.h"
+#include "runtime/reference/evaluator.h"
 #include "runtime/verify/rule_test.h"
 
 namespace rw::cli {
@@ -15,6 +17,8 @@ class Test : public Command {
 
   Status run() override {
     const lang::Program program = lang::load_program(rules_);
+    for (const std::string& warning : find_warnings(program, reference_evaluator()))
+      fmt::print(stderr, "{}\n", warning);
     int passed = 0, failed = 0;
     for (const RuleTest& test : find_tests(program)) {
       if (test.name.find(only_) == std::string::npos) continue;

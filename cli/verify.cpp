@@ -2,6 +2,8 @@
 
 #include "cli/command.h"
 #include "engine/base/error.h"
+#include "engine/explain/warnings.h"
+#include "runtime/reference/evaluator.h"
 #include "runtime/verify/verify_rules.h"
 
 namespace rw::cli {
@@ -17,6 +19,8 @@ class Verify : public Command {
 
   Status run() override {
     const lang::Program program = lang::load_program(rules_);
+    for (const std::string& warning : find_warnings(program, reference_evaluator()))
+      fmt::print(stderr, "{}\n", warning);
     options_.seed = seed_;
     const std::vector<RuleVerdict> verdicts = verify_rules(program, options_);
     if (verdicts.empty()) fmt::print(stderr, "warning: these files have no rules\n");

@@ -7,9 +7,13 @@ target_compile_options(rwengine_reference PRIVATE -fno-math-errno -fno-trapping-
 rwengine_library(rwengine_runtime compile cpu device execute tile verify)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 target_sources(rwengine_runtime PRIVATE ${sources})
-target_link_libraries(rwengine_runtime PUBLIC rwengine_reference rwengine_io rwengine_rewrite)
+target_link_libraries(rwengine_runtime PUBLIC rwengine_reference rwengine_explain)
 target_link_libraries(rwengine_runtime PRIVATE ${CMAKE_DL_LIBS})
 
 if(RWENGINE_HAS_CUDA)
   add_subdirectory(cuda)
 endif()
+
+rwengine_library(rwengine_testing testing)
+target_include_directories(rwengine_testing PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(rwengine_testing PRIVATE rwengine_runtime)

@@ -7,6 +7,8 @@
 #include <cmath>
 
 #include "engine/base/text.h"
+#include "engine/io/paths.h"
+#include "engine/io/tensor_file.h"
 #include "runtime/reference/convert.h"
 
 namespace rw {
@@ -92,6 +94,15 @@ void adopt_input_types(const Graph& graph, NamedTensors& inputs) {
     const Tensor adopted = converted(tensor, wanted);
     if (is_float(wanted) || converted(adopted, found) == tensor) tensor = adopted;
   }
+}
+
+NamedTensors load_inputs(const std::filesystem::path& path, const Graph& graph) {
+  NamedTensors inputs = load_tensors(path);
+  const std::string extension = io::extension_of(path);
+  if (extension == ".json") adopt_input_types(graph, inputs);
+  if (extension == ".npy" && graph.inputs().size() == 1)
+    inputs.at(0).name = graph.inputs()[0]->name;
+  return inputs;
 }
 
 }  // namespace rw

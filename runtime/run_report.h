@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -24,5 +25,8 @@ std::string summarize_times(std::vector<double> seconds);
 /// Gives the numbers of a file without element types those that the model's inputs have, wherever
 /// that loses nothing but a float's precision.
 void adopt_input_types(const Graph& graph, NamedTensors& inputs);
+
+/// The tensors in a file, as the inputs of this graph.
+NamedTensors load_inputs(const std::filesystem::path& path, const Graph& graph);
 
 }  // namespace rw

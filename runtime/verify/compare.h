@@ -7,11 +7,15 @@
 
 namespace rw {
 
+/// Whether there is something to compare. An empty tensor has its shape.
+bool has_finite_element(const Tensor& tensor);
+
 /// What an error in one element is measured against: the largest ordinary element, or 1.
 double typical_magnitude(const Tensor& tensor);
 
 /// How the first output that differs does so, or nothing. Floats may differ by the rounding of
 /// their type, measured against the largest expected value; all else must be equal.
-std::optional<std::string> find_difference(const NamedTensors& expected, const NamedTensors& found);
+std::optional<std::string> find_difference(const NamedTensors& expected, const NamedTensors& found,
+                                           double least_tolerance = 0);
 
 }  // namespace rw

@@ -22,13 +22,6 @@ double gap_at(const Tensor& a, const Tensor& b, int64_t element) {
   return std::isfinite(x) == std::isfinite(y) ? 0 : INFINITY;
 }
 
-bool has_finite_element(const Tensor& tensor) {
-  for (int64_t i = 0; i < tensor.count() && is_float(tensor.dtype()); ++i) {
-    if (std::isfinite(tensor.number(i))) return true;
-  }
-  return !is_float(tensor.dtype()) || tensor.count() == 0;
-}
-
 double widest_range(const FlatGraph& graph) {
   double widest = 0;
   for (const FlatGraph::Step& step : graph.steps) {

@@ -7,10 +7,11 @@
 #include "engine/io/listing.h"
 #include "engine/ops/infer.h"
 #include "engine/rewrite/test_case.h"
-#include "runtime/reference/evaluator.h"
+
 #include "runtime/sample_inputs.h"
 #include "runtime/session.h"
 #include "runtime/verify/compare.h"
+#include "runtime/verify/judge.h"
 
 namespace rw {
 namespace {
@@ -51,15 +52,25 @@ void make_positive(NamedTensors& inputs) {
   }
 }
 
-std::optional<std::string> compare_runs(Model before, Model after, TestCase::Values values,
-                                        bool& values_suit) {
+/// It sees finer differences than a fixed tolerance can, but takes only small plain graphs.
+std::optional<Judge> make_judge(const Model& before, const Model& after, const FoldLog& log) {
+  try {
+    return Judge({before.graph, before.ops, log}, {after.graph, after.ops, log});
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<std::string> compare_runs(Model before, Model after, const FoldLog& log,
+                                        TestCase::Values values, bool& values_suit) {
   const CompileOptions reference{.device = Device::Reference, .threads = 1};
   const std::map<std::string, Bounds> dims = infer_model(before);
+  const std::optional<Judge> judge = make_judge(before, after, log);
   Session original(CompiledModel(before.clone(), reference)),
       rewritten(CompiledModel(std::move(after), reference));
   std::optional<std::string> refusal;
   int compared = 0;
-  for (int round = 0; round < kTestRounds && compared < 2; ++round) {
+  for (int round = 0; round < kTestRounds && compared < (dims.empty() ? 2 : 3); ++round) {
     NamedTensors inputs = sample_inputs(before, sizes_for_round(dims, round));
     if (values == TestCase::Values::Tame) make_positive(inputs);
     NamedTensors expected;
@@ -70,9 +81,10 @@ std::optional<std::string> compare_runs(Model before, Model after, TestCase::Val
       continue;
     }
     values_suit = (compared == 0 || values_suit) && std::ranges::none_of(expected, has_nan);
-    if (const auto difference = find_difference(expected, rewritten.run(inputs))) {
-      return "the rewrite changes the result: " + *difference;
-    }
+    std::optional<std::string> difference =
+        judge ? judge->compare(inputs).difference : std::nullopt;
+    if (!difference) difference = find_difference(expected, rewritten.run(inputs));
+    if (difference) return "the rewrite changes the result: " + *difference;
     ++compared;
   }
   return compared > 0 ? std::nullopt : refusal;
@@ -82,14 +94,15 @@ TestOutcome run_on_values(const RuleTest& test, const OpSet& ops, TestCase::Valu
   TestOutcome outcome;
   std::vector<std::string>& reports = outcome.reports;
   try {
-    TestCase test_case(*test.test, ops, reference_evaluator(), 0, values);
+    const FoldLog log;
+    TestCase test_case(*test.test, ops, log, 0, values);
     Model before = test_case.model().clone();
     const RewriteStats stats = test_case.rewrite(test.rules);
     Model after = test_case.model().clone();
     reports = test_case.unmet_expectations(stats);
     const std::string listing = list_nodes(after);
     if (const auto difference =
-            compare_runs(std::move(before), std::move(after), values, outcome.values_suit)) {
+            compare_runs(std::move(before), std::move(after), log, values, outcome.values_suit)) {
       reports.push_back(test.test->name_span.report("failed", *difference));
     }
     if (!reports.empty()) reports.back() += "\nthe graph after rewriting:\n" + listing;

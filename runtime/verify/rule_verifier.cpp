@@ -65,7 +65,7 @@ class RuleVerifier {
       if (!guilty_ && std::ranges::count(test.rules, &rule_) > 0) add_test(*test.test);
     }
     // A rule that seldom fires gets longer.
-    while (!guilty_ && work_ < (verdict_.fired < 50 ? 3 : 1) * work) {
+    while (!guilty_ && work_ < (verdict_.fired < 20 ? 3 : 1) * work) {
       if (std::optional<Instance> instance = attempt([&] { return propose(); }))
         examine(std::move(*instance));
     }

@@ -1,15 +1,17 @@
 #include "runtime/verify/verify_rules.h"
 
 #include <algorithm>
+#include <mutex>
 
 #include "engine/base/error.h"
+#include "engine/base/progress.h"
 #include "engine/base/text.h"
 #include "kernels/cpu/thread_pool.h"
 
 namespace rw {
 namespace {
 
-constexpr int64_t kWorkInAll = 25'000'000, kLeastWorkPerRule = 60'000, kMostWorkPerRule = 1'500'000;
+constexpr int64_t kWorkInAll = 10'000'000, kLeastWorkPerRule = 40'000, kMostWorkPerRule = 800'000;
 
 std::string describe_verdict(const RuleVerdict& verdict) {
   const lang::Definition& rule = *verdict.rule;
@@ -47,6 +49,11 @@ std::string describe_gaps(std::span<const RuleVerdict> verdicts) {
 
 }  // namespace
 
+int64_t work_per_rule(size_t rule_count) {
+  return std::clamp(kWorkInAll / static_cast<int64_t>(rule_count), kLeastWorkPerRule,
+                    kMostWorkPerRule);
+}
+
 std::vector<RuleVerdict> verify_rules(const lang::Program& program, const VerifyOptions& options) {
   std::vector<RuleVerdict> verdicts;
   for (const lang::Definition* rule : program.rules) {
@@ -56,11 +63,14 @@ std::vector<RuleVerdict> verify_rules(const lang::Program& program, const Verify
     fail("no rule's name contains '{}'", printable(options.only));
   if (verdicts.empty()) return {};
   const std::vector<RuleTest> tests = find_tests(program);
-  const int64_t work = options.effort * std::clamp(kWorkInAll / std::ssize(verdicts),
-                                                   kLeastWorkPerRule, kMostWorkPerRule);
-  cpu::ThreadPool pool(cpu::available_cpus());
+  const int64_t work = options.effort * work_per_rule(verdicts.size());
+  Progress progress("verifying", verdicts.size());
+  std::mutex drawing;
+  cpu::ThreadPool pool;
   pool.run(std::ssize(verdicts), [&](int64_t task, int) {
     verdicts[task] = verify_rule(*verdicts[task].rule, program.ops, tests, options.seed, work);
+    const std::lock_guard lock(drawing);
+    progress.advance();
   });
   return verdicts;
 }

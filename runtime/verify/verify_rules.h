@@ -15,7 +15,10 @@ struct VerifyOptions {
   std::string only;
 };
 
-/// Verifies the program's rules in parallel. A few rules get a longer search each than many do.
+/// A few rules get a longer search each than many do.
+int64_t work_per_rule(size_t rule_count);
+
+/// Verifies the program's rules in parallel.
 std::vector<RuleVerdict> verify_rules(const lang::Program& program, const VerifyOptions& options);
 
 /// A line for each rule, the counterexamples, the alternatives that never fired, and the totals.

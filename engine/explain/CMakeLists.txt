@@ -1,0 +1,2 @@
+rwengine_library(rwengine_explain .)
+target_link_libraries(rwengine_explain PUBLIC rwengine_rewrite rwengine_io)

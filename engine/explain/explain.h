@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "engine/explain/selection.h"
+
+namespace rw {
+
+/// Applies the rules to copies of the model, and says how often `rule` fires, which rules take its
+/// nodes first, and where else it comes nearest to firing. It shows `most_causes` of those.
+std::string explain_rule(const lang::Definition& rule, const Rules& rules, const Model& model,
+                         const Evaluator& evaluator, size_t most_causes);
+
+}  // namespace rw

@@ -1,0 +1,61 @@
+#include "engine/explain/miss_groups.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "engine/base/text.h"
+
+namespace rw {
+
+void MissGroups::add(const Node& root, const Miss& miss) {
+  constexpr size_t kRootsShown = 3;
+  if (!miss.span.source) return;
+  auto group = std::ranges::find_if(groups_, [&](const Group& other) {
+    return other.miss.cause == miss.cause && other.miss.span.source == miss.span.source &&
+           other.miss.span.begin == miss.span.begin &&
+           other.miss.matched_nodes == miss.matched_nodes;
+  });
+  if (group == groups_.end()) {
+    group = groups_.insert(group, {miss});
+    const bool names_node =
+        !miss.node || miss.node == &root || miss.cause == Miss::Cause::OutsideReader;
+    if (!names_node)
+      group->miss.reason = fmt::format("at {}: {}", describe(*miss.node), miss.reason);
+  }
+  ++count_;
+  ++group->count;
+  if (group->roots.size() == kRootsShown) return;
+group->roots.push_back(describe(root));
+if (!group->miss.reason.ends_with(miss.reason)) group->variants.push_back(fmt::format("at {}: {}", describe(root), miss.reason));
+}
+
+std::vector<MissGroups::Group> MissGroups::sorted() const {
+  std::vector<Group> groups = groups_;
+  std::ranges::stable_sort(groups, std::greater<>(), [](const Group& group) {
+    return std::pair(group.miss.matched_nodes, group.miss.matched_parts);
+  });
+  return groups;
+}
+
+std::string_view describe(Miss::Cause cause) {
+  switch (cause) {
+    case Miss::Cause::Op: return "another op";
+    case Miss::Cause::Input: return "other inputs";
+    case Miss::Cause::Attribute: return "an attribute";
+    case Miss::Cause::Type: return "a type or shape";
+    case Miss::Cause::Constant: return "a constant";
+    case Miss::Cause::Binding: return "two values for one name";
+    case Miss::Cause::Guard: return "a guard";
+    case Miss::Cause::Evaluation: return "an expression with no value";
+    case Miss::Cause::OutsideReader: return "an outside reader";
+    default: return "the replacement";
+  }
+}
+
+std::string list_some(const std::vector<std::string>& names, int64_t count) {
+  const int64_t more = count - std::ssize(names);
+  return join(names, ", ") + (more > 0 ? fmt::format(" and {} more", more) : "");
+}
+
+}  // namespace rw

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+
+#include "engine/explain/history.h"
+
+namespace rw {
+
+using OpCounts = std::map<std::string, int64_t>;
+/// With the nodes in subgraphs.
+OpCounts count_ops(const Graph& graph);
+
+/// What one `apply` did.
+struct Report {
+  std::string model;
+  const OpCounts& ops_before;
+  const Graph& result;
+  const RewriteStats& stats;
+  const History& history;
+};
+
+/// Throws unless the name ends in `.json` or `.html` and the file can be written.
+void check_report_destination(const std::filesystem::path& path);
+void save_report(const Report& report, const std::filesystem::path& path);
+
+std::string report_json(const Report& report);
+/// One self-contained page. Without Graphviz it says so, and shows the rewrites as text only.
+std::string report_html(const Report& report);
+
+}  // namespace rw

@@ -1,0 +1,86 @@
+#include "engine/explain/selection.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <charconv>
+#include <set>
+
+#include "engine/base/text.h"
+
+namespace rw {
+namespace {
+
+[[noreturn]] void no_such_rule(const Rules& rules, const std::string& name) {
+  std::vector<std::string> names;
+  for (const lang::Definition* rule : rules) names.push_back(rule->name);
+  fail("no rule in use is called '{}'{}", printable(name), suggestion(name, names));
+}
+
+std::set<const lang::Definition*> named_by(const Rules& rules,
+                                           const std::vector<std::string>& lists) {
+  std::set<const lang::Definition*> named;
+  for (const std::string& list : lists) {
+    for (size_t begin = 0, end = 0; begin <= list.size(); begin = end + 1) {
+      end = std::min(list.find(',', begin), list.size());
+      const std::string name = list.substr(begin, end - begin);
+      const auto fits = [&](const lang::Definition* rule) {
+        return fnmatch(name.c_str(), rule->name.c_str(), 0) == 0;
+      };
+      if (std::ranges::none_of(rules, fits)) no_such_rule(rules, name);
+      std::ranges::copy_if(rules, std::inserter(named, named.end()), fits);
+    }
+  }
+  return named;
+}
+
+}  // namespace
+
+const lang::Definition& find_rule(const Rules& rules, const std::string& name) {
+  const auto found = std::ranges::find(rules, name, &lang::Definition::name);
+  if (found == rules.end()) no_such_rule(rules, name);
+  return **found;
+}
+
+Rules select_rules(const Rules& rules, const std::vector<std::string>& only,
+                   const std::vector<std::string>& skip) {
+  const auto wanted = named_by(rules, only), unwanted = named_by(rules, skip);
+  Rules chosen = rules;
+  std::erase_if(chosen, [&](const lang::Definition* rule) {
+    return unwanted.contains(rule) || (!only.empty() && !wanted.contains(rule));
+  });
+  return chosen;
+}
+
+std::vector<Requirement> parse_requirements(const Rules& rules,
+                                            const std::vector<std::string>& texts) {
+  std::vector<Requirement> requirements;
+  for (const std::string& text : texts) {
+    const size_t equals = text.find('=');
+    Requirement requirement{&find_rule(rules, text.substr(0, equals)), 1};
+    if (equals != std::string::npos) {
+      const char* end = text.data() + text.size();
+      const auto [stop, fault] =
+          std::from_chars(text.data() + equals + 1, end, requirement.least_hits);
+      if (fault != std::errc() || stop != end || requirement.least_hits < 0)
+        fail("expected RULE=N with a count, found '{}'", printable(text));
+    }
+    requirements.push_back(requirement);
+  }
+  return requirements;
+}
+
+std::vector<std::string> unmet_requirements(std::span<const Requirement> requirements,
+                                            const RewriteStats& stats) {
+  std::vector<std::string> messages;
+  for (const auto& [rule, least_hits] : requirements) {
+    const int64_t hits = std::ranges::find(stats.rules, rule, &RuleStats::rule)->hits;
+    if (hits >= least_hits) continue;
+    messages.push_back(fmt::format(
+        "'{0}' fired {1}, and {2} required; `rwengine explain {0} ...` shows why", rule->name,
+        counted(hits, "time"), least_hits == 1 ? "1 is" : fmt::format("{} are", least_hits)));
+  }
+  return messages;
+}
+
+}  // namespace rw

@@ -1,0 +1,177 @@
+#include "engine/explain/explain.h"
+
+#include <doctest/doctest.h>
+
+#include "engine/explain/near_misses.h"
+#include "engine/explain/report.h"
+#include "engine/explain/warnings.h"
+#include "engine/lang/format.h"
+#include "engine/rewrite/test_case.h"
+#include "runtime/reference/evaluator.h"
+#include "runtime/verify/model_check.h"
+
+namespace rw {
+namespace {
+
+/// Rules, and a model given as a test block after them.
+struct Scene {
+  explicit Scene(const std::string& text)
+      : program(lang::load_program_text({"r.rw", text})),
+        model(TestCase(program.modules[0]->definitions.back(), program.ops, reference_evaluator())
+                  .model()
+                  .clone()) {}
+
+  RewriteStats rewrite(RewriteObserver* observer = nullptr) {
+    return rewrite_model(model, program.rules, reference_evaluator(), {.observer = observer});
+  }
+  std::string explain(const std::string& rule) const {
+    return explain_rule(find_rule(program.rules, rule), program.rules, model, reference_evaluator(),
+                        5);
+  }
+
+  lang::Program program;
+  Model model;
+};
+
+bool says(const std::string& text, const std::string& part) {
+  if (text.find(part) != std::string::npos) return true;
+  MESSAGE(text);
+  return false;
+}
+
+std::vector<std::string> warnings_of(const std::string& text) {
+  return find_warnings(lang::load_program_text({"r.rw", text}), reference_evaluator());
+}
+
+const std::string kGate = R"(fuse my.Gate(x) { match Mul(x, Sigmoid(x)) where x.rank == 1 }
+)";
+
+}  // namespace
+
+TEST_CASE("explain groups misses by cause, and names nodes, lines and values") {
+  const Scene scene(
+      kGate + R"(test "" { input a: f32[2] input b: f32[2, 2] input c: f32[3] input d: f32[2, 3]
+    let s = Sigmoid(c) let wide = Mul(b, Sigmoid(b))
+    output Mul(a, Sigmoid(a)), wide, Mul(d, Sigmoid(d)), Mul(c, s), s })");
+  const std::string text = scene.explain("my.Gate");
+  CHECK(says(text, "'my.Gate' fired 1 time"));
+  CHECK(says(text, "2 sites missed on a guard, after 2 nodes had matched: Mul 'wide'"));
+  CHECK(says(text, "r.rw:1:50: note: this is false"));
+  CHECK(says(text, "the result of Sigmoid 's' is also an output"));
+}
+
+TEST_CASE("explain names the rule that took the nodes first") {
+  const Scene scene(kGate + R"(op my.Logistic(x) = Sigmoid(x)
+    rule early priority 1 { match Sigmoid(x) rewrite my.Logistic(x) }
+    test "" { input a: f32[2] let y = Mul(a, Sigmoid(a)) output y })");
+  const std::string text = scene.explain("my.Gate");
+  CHECK(says(text, "1 site taken by another rule: Mul 'y'"));
+  CHECK(says(text, "'early' rewrote these nodes first: its priority is 1, against 0"));
+}
+
+TEST_CASE("a fusion that takes most sites warns of the one it missed") {
+  const auto warnings_with = [](const std::string& outputs) {
+    Scene scene(kGate + R"(fn gate(x) = Mul(x, Sigmoid(x))
+      test "" { input a: f32[2] input b: f32[2, 2] output gate(gate(gate(a))))" +
+                outputs + "}");
+    NearMissWatch watch(nullptr);
+    return watch.warnings(scene.model, scene.rewrite(&watch), reference_evaluator());
+  };
+  CHECK(warnings_with(", Mul(b, b)").empty());
+  CHECK(warnings_with(", gate(gate(b))").empty());
+  CHECK(says(warnings_with(", gate(b)").at(0), "'my.Gate' took 3 sites and narrowly missed 1"));
+}
+
+TEST_CASE("traces and reports say what each rewrite did, and keep names as text") {
+  Scene scene(kGate +
+              R"(test "" { input a: f32[2] let s = Sigmoid(a) let y = Mul(a, s) output y })");
+  scene.model.graph.inputs()[0]->name = "<script>\x1b";
+  const OpCounts before = count_ops(scene.model.graph);
+  History history(scene.model.ops);
+  const RewriteStats stats = scene.rewrite(&history);
+  const std::string diff = to_diff(history.entries().at(0), 1);
+  CHECK(says(diff, "#1 my.Gate (r.rw:1:6)\n- s = Sigmoid("));
+  CHECK(says(diff, "\n+ y = my.Gate("));
+  CHECK(diff.find('\x1b') == std::string::npos);
+  const Report report{"<b>.json", before, scene.model.graph, stats, history};
+  CHECK(says(report_json(report),
+             R"("op": "my.Gate", "rule": "my.Gate", "rewrite": 1, "from": ["s", "y"])"));
+  const std::string html = report_html(report);
+  CHECK(says(html, "&lt;script&gt;"));
+  CHECK(html.find("<script") == std::string::npos);
+  CHECK(html.find("<b>") == std::string::npos);
+}
+
+TEST_CASE("a model check names the first guilty rewrite") {
+  Scene scene(R"(rule fine { match Neg(Neg(x)) rewrite x }
+    rule wrong priority -1 { match Abs(x) rewrite x }
+    test "" { input a: f32[batch, 16] let harmless = Abs(Exp(Neg(Neg(a)))) let guilty = Abs(Sin(a))
+              output Add(harmless, guilty) })");
+  const ModelCheck check(scene.model.clone(), std::nullopt);
+  CHECK_FALSE(check.find_fault(scene.model.clone()).has_value());
+  const RewriteStats stats = scene.rewrite();
+  REQUIRE(check.find_fault(scene.model.clone()).has_value());
+  const std::string blame = check.blame(scene.program.rules, {}, stats.hits());
+  CHECK(says(blame, "r.rw:2:43: failed: rewrite"));
+  CHECK(says(blame, "by 'wrong'"));
+  CHECK(says(blame, "the original's nodes: guilty"));
+}
+
+TEST_CASE("rules are chosen and required by name") {
+  Scene scene(
+      R"(rule drop_a { match Neg(Neg(x)) rewrite x } rule drop_b { match Not(Not(x)) rewrite x }
+    test "" { input a: f32[2] output Exp(Neg(Neg(a))) })");
+  const Rules& rules = scene.program.rules;
+  CHECK(select_rules(rules, {"drop_*"}, {"drop_a"}) == Rules{rules[1]});
+  CHECK(select_rules(rules, {"drop_b,drop_a"}, {}) == rules);
+  CHECK_THROWS_AS(select_rules(rules, {}, {"drop_c"}), Error);
+  CHECK_THROWS_AS(parse_requirements(rules, {"drop_a=x"}), Error);
+  const RewriteStats stats = scene.rewrite();
+  CHECK(unmet_requirements(parse_requirements(rules, {"drop_a", "drop_b=0"}), stats).empty());
+  CHECK(unmet_requirements(parse_requirements(rules, {"drop_a=2", "drop_b"}), stats).size() == 2);
+}
+
+TEST_CASE("unused names and shadowed rules get warnings") {
+  CHECK(says(warnings_of("rule r { match Add(x, y) rewrite x }").at(0), "'y' is never used"));
+  CHECK(warnings_of("rule r { match Add(x: [N], _y) rewrite x }").empty());
+  const std::string general = "{ match Add(a, b) rewrite Sum(a, b) }\n",
+                    special = "{ match Add(x: f32, 1) rewrite Sub(x, -1) }\n";
+  CHECK(says(warnings_of("rule g " + general + "rule s " + special).at(0), "'s' is shadowed: 'g'"));
+  CHECK(warnings_of("rule s " + special + "rule g " + general).empty());
+  CHECK(warnings_of("rule g " + general + "rule s priority 1 " + special).empty());
+  const std::string larger = "rule l { match Exp(Add(x, x)) rewrite Exp(Mul(x, 2)) }";
+  CHECK(warnings_of("rule g " + general + larger).empty());
+  CHECK(warnings_of("rule g priority 1 " + general + larger).size() == 1);
+  CHECK(warnings_of("rule g { match Add(a, b) where a.rank == 2 rewrite Sum(a, b) } rule s " +
+                    special)
+            .empty());
+}
+
+TEST_CASE("fmt lays out tokens, and keeps comments and line breaks") {
+  const std::string tidy = R"(phase simplify
+
+/// Why.
+rule r priority -1 {
+  match   (Add | Sub)(x: f32[..., N], const b?, _..., ...)  // note
+  // Between.
+  where   x.shape[..-1] == [N - 1, -2] and not (N in [1])
+          or N > 2
+  rewrite x
+
+  test "t" {
+    input  x: f32[2]
+    output x
+  }
+}
+)";
+  const std::string untidy =
+      "\n  phase  simplify\r\n\n\n\n/// Why.  \nrule r priority - 1{\n\n"
+      "match(Add|Sub) (x :f32 [... ,N],const b ?,_ ...,...)  // note\n// Between.\n"
+      "where x . shape[ .. - 1]==[N-1,- 2]and not(N in[1])\n      or N>2\n   rewrite    x\n\n"
+      "test \"t\"{\ninput x:f32[2]\noutput x\n}\n\n}";
+  CHECK(lang::format_source({"r.rw", untidy}) == tidy);
+  CHECK(lang::format_source({"r.rw", tidy}) == tidy);
+  CHECK_THROWS_AS(lang::format_source({"r.rw", "rule r { match ( }"}), Error);
+}
+
+}  // namespace rw

@@ -1,0 +1,1 @@
+rwengine_test(rules_test rwengine_testing)

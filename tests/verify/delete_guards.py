@@ -1,0 +1,88 @@
+"""Deletes each `where` line of some rules in turn, and counts how many the checks notice.
+
+Usage: python3 tests/verify/delete_guards.py build/rwengine rules [TEXT]
+
+With TEXT, only the files whose path contains it lose their guards. A survivor is a needless guard,
+a guard about cost alone, or a hole in the tests.
+"""
+
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+ITEM = re.compile(r"(rule|pattern|fuse) ([\w.]+)")
+
+
+@dataclass
+class Guard:
+    line: int
+    text: str
+    kind: str
+    owner: str
+    file_without: str
+
+
+def guards_in(text: str) -> Iterator[Guard]:
+    """Expects the layout of `rwengine fmt`, where a continued line is indented further."""
+    lines = text.splitlines(keepends=True)
+    kind = owner = ""
+    for start, line in enumerate(lines):
+        if item := ITEM.match(line):
+            kind, owner = item.groups()
+        if not line.startswith("  where "):
+            continue
+        end = start + 1
+        while lines[end].startswith("   "):
+            end += 1
+        yield Guard(start + 1, line.strip(), kind, owner, "".join(lines[:start] + lines[end:]))
+
+
+def users_of(guard: Guard, file: Path, folder: Path) -> list[str]:
+    """The files whose rules the guard may bear on."""
+    if guard.kind != "pattern":
+        return [str(file)]
+    mention = re.compile(rf"\b{guard.owner}\(")
+    return [str(other) for other in sorted(folder.rglob("*.rw")) if mention.search(other.read_text())]
+
+
+def first_check_to_fail(rwengine: str, guard: Guard, files: list[str]) -> str:
+    only = [] if guard.kind == "pattern" else ["--only", guard.owner]
+    for command in (["test"], ["verify", *only]):
+        done = subprocess.run([rwengine, *command, *files], capture_output=True, text=True, check=False)
+        if done.returncode == 1:
+            return command[0]
+        if done.returncode != 0:
+            raise SystemExit(f"without '{guard.text}', {command[0]} exits {done.returncode}: {done.stderr}")
+    return "survived"
+
+
+def main() -> None:
+    if len(sys.argv) not in (3, 4):
+        raise SystemExit(__doc__)
+    rwengine, rules, wanted = [*sys.argv[1:], ""][:3]
+    tally: Counter[str] = Counter()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(shutil.copytree(rules, Path(scratch) / "rules"))
+        for file in sorted(folder.rglob("*.rw")):
+            name = file.relative_to(folder)
+            original = file.read_text()
+            for guard in guards_in(original if wanted in str(name) else ""):
+                file.write_text(guard.file_without)
+                outcome = first_check_to_fail(rwengine, guard, users_of(guard, file, folder))
+                tally[outcome] += 1
+                print(f"{outcome:8} {name}:{guard.line} {guard.owner}: {guard.text}", flush=True)
+            file.write_text(original)
+    print(
+        f"{tally.total()} guards: {tally['test']} caught by test, "
+        f"{tally['verify']} more by verify, {tally['survived']} survived"
+    )
+
+
+if __name__ == "__main__":
+    main()
