@@ -46,8 +46,8 @@ class Apply : public Command {
     if (shuffle_ > 0) job_.shuffle_seed = shuffle_;
 
     // Never freed: taking a large graph apart would add a tenth to the run.
-static Model& model = *new Model;
-const ApplyOutcome outcome = run_job(job_, model);
+    static Model& model = *new Model;
+    const ApplyOutcome outcome = run_job(job_, model);
     fmt::print("{}", outcome.summary);
     std::fflush(stdout);
     for (const std::string& warning : outcome.warnings) fmt::print(stderr, "{}\n", warning);

@@ -118,7 +118,7 @@ std::string describe_misses(const MissGroups& misses, size_t most_causes) {
                         describe(miss.cause), counted(miss.matched_nodes, "node"),
                         list_some(roots, count), miss.span.report("note", miss.reason));
     for (const std::string& variant : variants) text += "  " + variant + "\n";
-left -= count;
+    left -= count;
   }
   return left == 0 ? text
                    : text + fmt::format("\n{} came less near; --causes shows more\n",

@@ -26,8 +26,9 @@ void MissGroups::add(const Node& root, const Miss& miss) {
   ++count_;
   ++group->count;
   if (group->roots.size() == kRootsShown) return;
-group->roots.push_back(describe(root));
-if (!group->miss.reason.ends_with(miss.reason)) group->variants.push_back(fmt::format("at {}: {}", describe(root), miss.reason));
+  group->roots.push_back(describe(root));
+  if (!group->miss.reason.ends_with(miss.reason))
+    group->variants.push_back(fmt::format("at {}: {}", describe(root), miss.reason));
 }
 
 std::vector<MissGroups::Group> MissGroups::sorted() const {

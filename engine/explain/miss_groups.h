@@ -16,8 +16,8 @@ class MissGroups {
     int64_t count = 0;
     /// The first few roots.
     std::vector<std::string> roots;
-/// What those found, where it differs from what the first did.
-std::vector<std::string> variants;
+    /// What those found, where it differs from what the first did.
+    std::vector<std::string> variants;
   };
 
   void add(const Node& root, const Miss& miss);

@@ -1,6 +1,7 @@
 #include "runtime/verify/verify_rules.h"
 
 #include <algorithm>
+#include <functional>
 #include <mutex>
 
 #include "engine/base/error.h"
@@ -37,11 +38,20 @@ std::string describe_gaps(std::span<const RuleVerdict> verdicts) {
     settled.insert(verdict.covered.begin(), verdict.covered.end());
   std::string text;
   for (const RuleVerdict& verdict : verdicts) {
-    for (const verify::Choice& choice : verify::choices_of(*verdict.rule)) {
-      if (!verdict.passed() || !settled.insert(choice).second) continue;
-      text += choice.span().report("note", fmt::format("'{}' never fired with {}",
-                                                       verdict.rule->name, choice.describe())) +
+    std::vector<verify::Choice> gaps = verify::choices_of(*verdict.rule);
+    std::erase_if(gaps, [&](const verify::Choice& choice) {
+      return !verdict.passed() || !settled.insert(choice).second;
+    });
+    for (auto first = gaps.begin(); first != gaps.end();) {
+      const auto end = std::find_if(first, gaps.end(), [&](const verify::Choice& other) {
+        return other.at != first->at || other.span().begin != first->span().begin;
+      });
+      const std::string ways =
+          join(std::span(first, end), ", ", std::mem_fn(&verify::Choice::describe));
+      text += first->span().report(
+                  "note", fmt::format("'{}' never fired with {}", verdict.rule->name, ways)) +
               "\n";
+      first = end;
     }
   }
   return text;

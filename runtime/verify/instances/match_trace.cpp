@@ -60,7 +60,7 @@ lang::Span Choice::span() const {
 }
 
 std::string Choice::describe() const {
-  if (kind == Kind::Op) return at->ops[way].str() + " here";
+  if (kind == Kind::Op) return at->ops[way].str();
   if (kind == Kind::Presence) return way == 0 ? "this part absent" : "this part present";
   return "this alternative";
 }

@@ -317,7 +317,11 @@ class Guesser {
     if (spec.name == "num_outputs") return static_cast<int64_t>(site_.result_count);
     if (spec.name == "group" || spec.name == "num_groups")
       return dice_.one_of<int64_t>({1, extent(1), std::gcd(extent(1), 2)});
-    return dice_.chance(0.8) ? dice_.between(0, 1) : dice_.between(2, 4);
+    if (spec.name == "stash_type") return 1;
+    // A flag is 0 or 1; what any other number means is nowhere agreed.
+    const bool is_flag = spec.default_value == Attribute(int64_t{0}) ||
+                         (spec.default_value == Attribute(int64_t{1}) && !site_.schema.is_fused());
+    return is_flag ? dice_.between(0, 1) : dice_.between(1, 4);
   }
 
   float float_attribute(const AttributeSpec& spec) {
