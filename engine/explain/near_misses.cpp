@@ -4,6 +4,7 @@
 
 #include "engine/base/text.h"
 #include "engine/explain/miss_groups.h"
+#include "engine/rewrite/rule_index.h"
 
 namespace rw {
 namespace {
@@ -19,6 +20,45 @@ bool is_narrow(const Miss& miss, const NearMissWatch::Sites& sites) {
   return same_ops ? matched >= 2 && 3 * matched >= sites.fewest_nodes
                   : matched >= 4 && matched + 1 >= sites.fewest_nodes;
 }
+
+/// Tries rules and changes nothing.
+class Prober {
+ public:
+  Prober(Model& model, const Evaluator& evaluator)
+      : model_(model),
+        evaluator_(evaluator),
+        builder_(model.graph, model.ops, &evaluator),
+        interpreter_(builder_),
+        matcher_(interpreter_, nullptr) {}
+
+  Miss probe(const lang::Definition& rule, Node& root) {
+    const uint32_t nodes = model_.graph.node_id_limit(), values = model_.graph.value_id_limit();
+    Miss miss;
+    matcher_.record_misses(&miss);
+    lang::Frame frame(rule.variables.size());
+    const bool matches = matcher_.match_rule(rule, root, frame, [] { return true; });
+    model_.graph.truncate(nodes, values);
+    if (!matches) return miss;
+    // A rewriter takes a pass over the graph, and is seldom needed.
+    if (!applier_)
+      applier_.emplace(rewriter_.emplace(model_.graph, model_.ops, evaluator_, worklist_));
+    miss = {};
+    applier_->apply(
+        rule, root, [](const Rewrite&) { return false; }, &miss);
+    return miss;
+  }
+
+ private:
+  Model& model_;
+  const Evaluator& evaluator_;
+  Builder builder_;
+  lang::Interpreter interpreter_;
+  Matcher matcher_;
+  RuleIndex no_rules_{{}, lang::Phase::Fuse, lang::Phase::Fuse};
+  Worklist worklist_{model_.graph, no_rules_, std::nullopt};
+  std::optional<Rewriter> rewriter_;
+  std::optional<RuleApplier> applier_;
+};
 
 }  // namespace
 
@@ -43,21 +83,14 @@ std::vector<std::string> NearMissWatch::warnings(Model& model, const RewriteStat
     fusions.push_back(rule);
     for (const OpName op : sites->second.root_ops) roots[op.index()];
   }
-  bool has_roots = false;
   for (uint32_t id = 0; id < model.graph.node_id_limit() && !roots.empty(); ++id) {
     Node& node = model.graph.node_at(id);
     const auto found = node.is_removed() ? roots.end() : roots.find(node.op.index());
     if (found == roots.end() || found->second.size() == kMostRootsPerOp) continue;
     found->second.push_back(&node);
-    has_roots = true;
   }
-  if (!has_roots) return {};
 
-  const std::vector<size_t> no_levels;
-  Worklist worklist(
-      model.graph, 1, [&](OpName) -> auto& { return no_levels; }, std::nullopt);
-  Rewriter rewriter(model.graph, model.ops, evaluator, worklist);
-  RuleApplier applier(rewriter);
+  Prober prober(model, evaluator);
   std::vector<std::string> warnings;
   for (const RuleStats& fusion : fusions) {
     const Sites& sites = sites_.at(fusion.rule);
@@ -65,9 +98,7 @@ std::vector<std::string> NearMissWatch::warnings(Model& model, const RewriteStat
     for (const OpName op : sites.root_ops) {
       for (Node* root : roots[op.index()]) {
         if (misses.count() * kHitsPerMiss > fusion.hits) break;
-        Miss miss;
-        applier.apply(
-            *fusion.rule, *root, [](const Rewrite&) { return false; }, &miss);
+        const Miss miss = prober.probe(*fusion.rule, *root);
         if (is_narrow(miss, sites)) misses.add(*root, miss);
       }
     }
