@@ -1,28 +1,35 @@
-"""Run clang-tidy on everything that a build folder compiles, as it compiles it."""
+"""Run clang-tidy on everything that a build folder compiles, as it compiles it.
+
+Usage: tidy.py BUILD [REGEX...], where a REGEX chooses among the units.
+"""
 
 import json
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+GCC_ONLY = re.compile(r" -fvect-cost-model=\S+")
 
 
-def units(build: Path) -> list[str]:
-    """The C++ translation units, without the generated parser."""
-    commands = json.loads((build / "compile_commands.json").read_text())
-    files = {Path(command["file"]) for command in commands}
-    return sorted(
-        str(file)
-        for file in files
-        if file.suffix in (".cpp", ".cxx") and not file.is_relative_to(build / "grammar")
-    )
+def write_commands(build: Path) -> list[str]:
+    """Copy the C++ compile commands in a form that clang takes, without the generated parser's."""
+    commands = {
+        entry["file"]: entry | {"command": GCC_ONLY.sub("", entry["command"])}
+        for entry in json.loads((build / "compile_commands.json").read_text())
+        if entry["file"].endswith((".cpp", ".cxx"))
+        and not Path(entry["file"]).is_relative_to(build / "grammar")
+    }
+    (build / "tidy").mkdir(exist_ok=True)
+    (build / "tidy/compile_commands.json").write_text(json.dumps(list(commands.values())))
+    return sorted(commands)
 
 
 def lint(build: Path, unit: str) -> bool:
-    command = ["clang-tidy-16", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", f"-p={build}"]
+    command = ["clang-tidy-16", "--quiet", f"--config-file={ROOT}/.clang-tidy", f"-p={build}/tidy"]
     command += ["--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Wno-error", unit]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
@@ -32,7 +39,7 @@ def lint(build: Path, unit: str) -> bool:
 
 def main() -> int:
     build = Path(sys.argv[1]).resolve()
-    chosen = [unit for unit in units(build) if all(word in unit for word in sys.argv[2:])]
+    chosen = [unit for unit in write_commands(build) if re.search("|".join(sys.argv[2:]), unit)]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         clean = list(pool.map(lambda unit: lint(build, unit), chosen))
     print(f"clang-tidy: {sum(clean)} of {len(clean)} units are clean")

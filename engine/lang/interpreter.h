@@ -12,7 +12,7 @@ namespace rw::lang {
 /// An expression has no value here. In a rule, that only refuses the match.
 class EvaluationError : public Error {
  public:
-  EvaluationError(Span span, std::string reason) : Error(reason), span(span) {}
+  EvaluationError(Span span, const std::string& reason) : Error(reason), span(span) {}
   Span span;
 };
 

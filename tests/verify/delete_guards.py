@@ -48,17 +48,23 @@ def users_of(guard: Guard, file: Path, folder: Path) -> list[str]:
     if guard.kind != "pattern":
         return [str(file)]
     mention = re.compile(rf"\b{guard.owner}\(")
-    return [str(other) for other in sorted(folder.rglob("*.rw")) if mention.search(other.read_text())]
+    return [
+        str(other) for other in sorted(folder.rglob("*.rw")) if mention.search(other.read_text())
+    ]
 
 
 def first_check_to_fail(rwengine: str, guard: Guard, files: list[str]) -> str:
     only = [] if guard.kind == "pattern" else ["--only", guard.owner]
     for command in (["test"], ["verify", *only]):
-        done = subprocess.run([rwengine, *command, *files], capture_output=True, text=True, check=False)
+        done = subprocess.run(
+            [rwengine, *command, *files], capture_output=True, text=True, check=False
+        )
         if done.returncode == 1:
             return command[0]
         if done.returncode != 0:
-            raise SystemExit(f"without '{guard.text}', {command[0]} exits {done.returncode}: {done.stderr}")
+            raise SystemExit(
+                f"without '{guard.text}', {command[0]} exits {done.returncode}: {done.stderr}"
+            )
     return "survived"
 
 

@@ -211,7 +211,7 @@ Value* Generator::literal(const Datum& datum, const Wish& wish) {
   return builder_.constant(reference_evaluator().evaluate("Expand", operands, {}, 1)[0]);
 }
 
-Value* Generator::typed(const Expr& pattern, Scope& scope, Wish wish) {
+Value* Generator::typed(const Expr& pattern, Scope& scope, const Wish& wish) {
   const Expr& type = pattern.children[1 + choose(pattern, scope, Choice::Kind::Alternative,
                                                  pattern.children.size() - 1)];
   const Expr* inner = pattern.children.data();

@@ -55,7 +55,7 @@ class Generator {
   Value* named(const Expr& name, Scope& scope, const Wish& wish);
   Value* leaf(const Expr& pattern, Scope& scope, Wish wish);
   Value* literal(const Datum& datum, const Wish& wish);
-  Value* typed(const Expr& pattern, Scope& scope, Wish wish);
+  Value* typed(const Expr& pattern, Scope& scope, const Wish& wish);
   Value* call(const Expr& pattern, Scope& scope, const Wish& wish);
   bool passes_guards(const lang::Definition& pattern, Scope& scope);
   Datum fit(const Expr& pattern, Scope& scope, Datum suggested);

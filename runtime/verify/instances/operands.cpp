@@ -254,7 +254,7 @@ class Guesser {
   }
 
   Shape first_shape() {
-    const Shape shape = wanted_shape();
+    Shape shape = wanted_shape();
     if (is_spatial() && shape.size() < 3) return dice_.shape(dice_.one_of({3, 4, 4}));
     if (op_ != "Reshape" || !site_.result.shape) return shape;
     const Sizes sizes = regrouped(draft_.sizes_of(site_.result));

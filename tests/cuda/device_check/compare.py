@@ -5,7 +5,6 @@ import json
 import statistics
 import sys
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ ATTENTION = ("attention", "causal_attention")
 MEMORY_BOUND = ("add_layer_norm", "add_rms_norm", "rotary", "add_relu", "user_op")
 
 
-def torch_cases(torch: Any) -> dict[str, Callable[..., object]]:
+def torch_cases(torch: Any) -> dict[str, Any]:
     f = torch.nn.functional
 
     def rotary(x: Any, cos: Any, sin: Any) -> Any:
