@@ -56,7 +56,23 @@ int depth_within(const Expr& pattern, int limit, std::map<const Definition*, int
   return std::min(limit, own + below);
 }
 
+bool leaves_nothing_open(const Expr& part, bool& reads_shape) {
+  using enum Expr::Kind;
+  if (part.computed || part.kind == Name) return true;
+  const bool one_op = part.kind == OpCall && part.ops.size() == 1 && !part.optional_node;
+  reads_shape |= one_op && part.ops[0] == "Shape";
+  return (one_op || part.kind == Keyword || part.kind == List) &&
+         std::ranges::all_of(part.children, [&](const Expr& child) {
+           return leaves_nothing_open(child, reads_shape);
+         });
+}
+
 }  // namespace
+
+bool is_shape_formula(const Expr& pattern) {
+  bool reads_shape = false;
+  return leaves_nothing_open(pattern, reads_shape) && reads_shape;
+}
 
 void for_each_expr(const Expr& expr, FunctionRef<void(const Expr&)> visit) {
   visit(expr);

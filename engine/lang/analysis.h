@@ -27,6 +27,9 @@ struct TopOps {
 };
 TopOps top_ops(const Expr& pattern);
 
+/// Whether a pattern has a Shape node, and also reads as an expression once its names are bound.
+bool is_shape_formula(const Expr& pattern);
+
 /// How many nodes deep a pattern reaches, counting a recursive pattern as `limit`.
 int pattern_depth(const Expr& pattern, int limit);
 

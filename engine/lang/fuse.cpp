@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "engine/lang/analysis.h"
@@ -55,6 +56,26 @@ class PatternAsBody {
       defined_.insert((name.kind == Kind::Spread ? name.children[0] : name).slot);
   }
 
+  /// Notes how the body could read the dims that a shape names.
+  void note_dims(const Expr& tensor, const Expr& shape) {
+    const auto is_open = [](const Expr& dim) {
+      return dim.kind == Kind::Rest || dim.kind == Kind::Spread;
+    };
+    const std::span<const Expr> dims = shape.children;
+    for (size_t i = 0; i < dims.size(); ++i) {
+      const bool from_end = std::ranges::any_of(dims.first(i), is_open);
+      if (dims[i].kind != Kind::Name || (from_end && std::ranges::any_of(dims.subspan(i), is_open)))
+        continue;
+      const Span span = dims[i].span;
+      const Expr all{.kind = Kind::Field, .span = span, .children = {tensor}, .text = "shape"};
+      const Expr axis{.kind = Kind::Literal,
+                      .span = span,
+                      .literal = static_cast<int64_t>(i) - (from_end ? std::ssize(dims) : 0)};
+      dims_.try_emplace(dims[i].slot,
+                        Expr{.kind = Kind::Index, .span = span, .children = {all, axis}});
+    }
+  }
+
   Expr refuse(const Expr& pattern, std::string_view why) {
     diagnostics_.error(
         pattern.span,
@@ -94,6 +115,8 @@ class PatternAsBody {
   Expr value_of(const Expr& pattern) {
     if (pattern.computed || pattern.kind == Kind::Name) {
       for (const int slot : pattern.computed ? pattern.slots : std::vector{pattern.slot}) {
+        if (!defined_.contains(slot) && dims_.contains(slot))
+          add_let({name_of_slot(pattern_, slot)}, dims_.at(slot));
         if (!defined_.contains(slot))
           return refuse(pattern,
                         fmt::format("'{}' is not a parameter", pattern_.variables[slot].name));
@@ -104,8 +127,13 @@ class PatternAsBody {
       case Kind::Alternatives:
       case Kind::Const:
       case Kind::Shared:
-      case Kind::Typed:
       case Kind::Optional: return value_of(pattern.children[0]);
+      case Kind::Typed: {
+        Expr value = value_of(pattern.children[0]);
+        if (value.kind == Kind::Name && pattern.children.size() == 2)
+          note_dims(value, pattern.children[1].children[1]);
+        return value;
+      }
       case Kind::Bind:
         if (pattern.children[0].slot < 0) return value_of(pattern.children[1]);
         if (!defined_.contains(pattern.children[0].slot))
@@ -135,6 +163,7 @@ class PatternAsBody {
   int& budget_;
   Definition& body_;
   std::set<int> defined_;
+  std::map<int, Expr> dims_;
 };
 
 }  // namespace

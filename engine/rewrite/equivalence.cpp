@@ -15,8 +15,10 @@ bool same_attribute(const Node& node, const AttributeSpec& spec, const Attribute
                     const Attribute& b) {
   if (a == b) return true;
   const int rank = axis_rank(node, spec.axis_of);
-  return rank > 0 && compare_equal(lang::from_attribute(a, &spec, rank),
-                                   lang::from_attribute(b, &spec, rank)) == true;
+  // A fused op's `k = 2` may be given 2.0.
+  return (rank > 0 || (!spec.kind && kind_of(a) != kind_of(b))) &&
+         compare_equal(lang::from_attribute(a, &spec, rank),
+                       lang::from_attribute(b, &spec, rank)) == true;
 }
 
 /// Whether each attribute of `a` has the same value on `b`, where it may be a default.

@@ -4,6 +4,7 @@
 
 #include "engine/base/scoped.h"
 #include "engine/base/text.h"
+#include "engine/lang/analysis.h"
 #include "engine/lang/conversion.h"
 #include "engine/lang/op_call.h"
 #include "engine/rewrite/equivalence.h"
@@ -20,12 +21,6 @@ bool names_attribute(const lang::Expr& call, std::string_view name) {
   return std::ranges::any_of(call.children, [&](const lang::Expr& argument) {
     return argument.kind == lang::Expr::Kind::Keyword && argument.text == name;
   });
-}
-
-/// `Shape(x)`, for a plain name.
-bool asks_for_shape(const lang::Expr& call) {
-  return call.children.size() == 1 && call.children[0].kind == lang::Expr::Kind::Name &&
-         !call.optional_node && call.ops.size() == 1 && call.ops[0] == "Shape";
 }
 
 }  // namespace
@@ -55,7 +50,7 @@ bool Matcher::match_op(const Expr& call, Subject subject, Frame& frame, Next nex
       node && value->index() == 0 && std::ranges::find(call.ops, node->op) != call.ops.end();
   if (found && match_node(call, *node, frame, next)) return true;
   // Clean-ups fold a Shape node, or read the dims from the graph's inputs instead.
-  if (value && value->elements && asks_for_shape(call))
+  if (value && value->elements && lang::is_shape_formula(call))
     return postpone({&call, &frame, subject.datum}, next);
   if (!found && !call.optional_node) {
     return refuse(Miss::Cause::Op, call.span, [&] {
@@ -68,16 +63,20 @@ bool Matcher::match_op(const Expr& call, Subject subject, Frame& frame, Next nex
   return call.optional_node && match(call.children[0], subject, frame, next);
 }
 
-bool Matcher::is_shape_of(const Expr& call, const Value& value, Frame& frame) {
-  const Value* operand = lang::cell(frame, call.children[0].slot).value();
-  if (operand && value.type.dtype == DType::I64 && value.type.rank() == 1 &&
-      operand->type.shape == value.elements) {
-    return true;
+bool Matcher::gives_same_dims(const Expr& formula, const Value& value, Frame& frame) {
+  Graph& graph = interpreter_.builder().graph();
+  const uint32_t nodes = graph.node_id_limit(), values = graph.value_id_limit();
+  bool same = false;
+  try {
+    const Value* computed = interpreter_.evaluate(formula, frame).value();
+    same = computed->type == value.type && computed->elements == value.elements;
+  } catch (const lang::EvaluationError&) {
+    same = false;
   }
-  return refuse(Miss::Cause::Op, call.span, [&] {
-    return fmt::format("expected the shape of '{}', found {}", call.children[0].text,
-                       to_string(lang::list_of(*value.elements)));
-  });
+  graph.truncate(nodes, values);
+  return same || refuse(Miss::Cause::Op, formula.span, [&] {
+           return "this does not give " + to_string(lang::list_of(*value.elements));
+         });
 }
 
 bool Matcher::match_node(const Expr& call, Node& node, Frame& frame, Next next) {

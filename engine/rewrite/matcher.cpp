@@ -272,7 +272,7 @@ bool Matcher::postpone(const Postponed& check, Next next) {
 bool Matcher::holds_now(const Postponed& check) {
   const Expr& expr = *check.expr;
   Frame& frame = *check.frame;
-  if (check.subject && !expr.computed) return is_shape_of(expr, *check.subject->value(), frame);
+  if (check.subject && !expr.computed) return gives_same_dims(expr, *check.subject->value(), frame);
   try {
     if (check.subject) {
       const Datum& found = *check.subject;

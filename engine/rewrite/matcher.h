@@ -63,8 +63,8 @@ class Matcher {
     /// An operand, which must be present, and not an attribute or a dim.
     bool is_operand = false;
   };
-  /// A computed pattern or `Shape(x)`, or with no subject a guard, that waits for its names to be
-  /// bound.
+  /// A computed pattern or shape formula, or with no subject a guard, that waits for its names to
+  /// be bound.
   struct Postponed {
     const Expr* expr;
     Frame* frame;
@@ -90,7 +90,7 @@ class Matcher {
 
   // match_node.cpp
   bool match_op(const Expr& call, Subject subject, Frame& frame, Next next);
-  bool is_shape_of(const Expr& call, const Value& value, Frame& frame);
+  bool gives_same_dims(const Expr& formula, const Value& value, Frame& frame);
   bool match_node(const Expr& call, Node& node, Frame& frame, Next next);
   bool unnamed_attributes_fit(const Expr& call, const Node& node);
   bool match_keywords(std::span<const Expr> arguments, const Node& node, Frame& frame, Next next);

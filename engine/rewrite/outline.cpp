@@ -70,8 +70,8 @@ class OutlineMaker {
 
   Outline make_node(const lang::Expr& call, const Scope& scope, int depth) {
     using enum lang::Expr::Kind;
-    // `Shape(x)` also matches the dims themselves.
-    if (std::ranges::count(call.ops, OpName("Shape")) > 0) return {};
+    // It also matches the dims themselves.
+    if (lang::is_shape_formula(call)) return {};
     Outline node{.kind = Outline::Kind::Node, .ops = call.ops};
     bool anywhere = std::ranges::any_of(call.ops, [](OpName op) {
       return standard_ops().find(op) && standard_ops().find(op)->commutative;
