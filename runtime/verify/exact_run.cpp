@@ -117,7 +117,8 @@ class ExactRun {
     for (Tensor& operand : std::span(operands).first(has_data_only ? operands.size() : 1)) {
       if (operand) operand = converted(operand, DType::F64);
     }
-    result_.is_defined &= fits_integer_type(run_step(step, operands)[0], dtype);
+    if (!fits_integer_type(run_step(step, operands)[0], dtype))
+      result_.overflowed_bits = dtype_bits(dtype);
   }
 
   const FlatGraph& graph_;

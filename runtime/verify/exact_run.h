@@ -17,8 +17,10 @@ struct ExactOptions {
 
 struct ExactResult {
   std::vector<Tensor> outputs;
-  /// No op made an infinity or NaN from finite values, and no integer left its range.
+  /// No op made an infinity or NaN from finite values, or an integer that has no value.
   bool is_defined = true;
+  /// The width of an integer type that overflowed and does not wrap, else 0.
+  int overflowed_bits = 0;
   /// Even f64 overflowed or underflowed.
   bool is_extreme = false;
 };

@@ -31,6 +31,15 @@ double widest_range(const FlatGraph& graph) {
   return widest;
 }
 
+int widest_integer(const FlatGraph& graph) {
+  int widest = 1;
+  for (const FlatGraph::Step& step : graph.steps) {
+    const DType dtype = graph.slots[step.results[0]].dtype;
+    if (is_integer(dtype)) widest = std::max(widest, dtype_bits(dtype));
+  }
+  return widest;
+}
+
 std::string spell_element(const Tensor& tensor, int64_t element) {
   if (is_float(tensor.dtype())) {
     return tensor.dtype() == DType::F64 ? fmt::format("{}", tensor.number(element))
@@ -83,7 +92,8 @@ std::vector<Judge::Suspect> Judge::confirm(std::vector<Suspect> suspects,
                                            const NamedTensors& inputs,
                                            const ExactResult& was) const {
   const ExactResult now = run_exactly(after_, inputs, exact_);
-  if (now.is_extreme) return {};
+  // As with floats, a reordered computation may overflow sooner. A narrower one may not.
+  if (now.is_extreme || now.overflowed_bits >= widest_integer(before_)) return {};
   const auto gap = [](const ExactResult& a, const ExactResult& b, const Suspect& suspect) {
     const Tensor& tensor = a.outputs[suspect.output];
     return suspect.element < tensor.count()
@@ -137,7 +147,7 @@ Judgement Judge::compare(const NamedTensors& inputs) const {
     if (!fault && suspects.empty()) return {true};
 
     const ExactResult exact = run_exactly(before_, inputs, exact_);
-    if (!exact.is_defined || exact.is_extreme) return {};
+    if (!exact.is_defined || exact.is_extreme || exact.overflowed_bits > 0) return {};
     if (fault) return {true, fault};
     const std::vector<Suspect> guilty = confirm(suspects, inputs, exact);
     const std::optional<Suspect> at = guilty.empty() ? find_new_overflow(suspects, now) : guilty[0];

@@ -14,7 +14,7 @@ using verify::Draft;
 using verify::Instance;
 
 constexpr size_t kMostKeptInstances = 120;
-constexpr int kInputDraws = 3, kShrinkingSteps = 2500;
+constexpr int kInputDraws = 3, kFruitlessShrinkings = 300;
 /// What building, inferring and rewriting a node costs, against running it once.
 constexpr int64_t kWorkPerNode = 8, kWorkPerAttempt = 25;
 
@@ -201,7 +201,7 @@ class RuleVerifier {
 
   void shrink() {
     int64_t bulk = bulk_of(*guilty_, ops_);
-    for (int step = 0; step < kShrinkingSteps; ++step) {
+    for (int fruitless = 0; fruitless < kFruitlessShrinkings; ++fruitless) {
       std::optional<Instance> smaller = attempt([&] {
         Draft draft(*guilty_);
         for (int64_t changes = dice_.between(1, 3); changes > 0; --changes)
@@ -214,6 +214,7 @@ class RuleVerifier {
       bulk = bulk_of(*smaller, ops_);
       difference_ = *judgement.difference;
       guilty_ = std::move(smaller);
+      fruitless = 0;
     }
   }
 

@@ -67,13 +67,17 @@ int64_t work_per_rule(size_t rule_count) {
 std::vector<RuleVerdict> verify_rules(const lang::Program& program, const VerifyOptions& options) {
   std::vector<RuleVerdict> verdicts;
   for (const lang::Definition* rule : program.rules) {
-    if (rule->name.find(options.only) != std::string::npos) verdicts.push_back({rule});
+    const auto is_in_name = [&](const std::string& text) {
+      return rule->name.find(text) != std::string::npos;
+    };
+    if (options.only.empty() || std::ranges::any_of(options.only, is_in_name))
+      verdicts.push_back({rule});
   }
   if (verdicts.empty() && !options.only.empty())
-    fail("no rule's name contains '{}'", printable(options.only));
+    fail("no rule's name contains '{}'", printable(join(options.only, "' or '")));
   if (verdicts.empty()) return {};
   const std::vector<RuleTest> tests = find_tests(program);
-  const int64_t work = options.effort * work_per_rule(verdicts.size());
+  const int64_t work = options.effort * work_per_rule(program.rules.size());
   Progress progress("verifying", verdicts.size());
   std::mutex drawing;
   cpu::ThreadPool pool;

@@ -11,8 +11,8 @@ struct VerifyOptions {
   uint64_t seed = 0;
   /// Multiplies the work that each rule gets.
   int effort = 1;
-  /// Only the rules whose name contains this.
-  std::string only;
+  /// If any: only the rules whose name contains one of these. Each gets the same search as without.
+  std::vector<std::string> only;
 };
 
 /// A few rules get a longer search each than many do.

@@ -16,14 +16,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-ITEM = re.compile(r"(rule|pattern|fuse) ([\w.]+)")
+ITEM = re.compile(r"^(rule|pattern|fuse) ([\w.]+)(.*(?:\n .*)*)", re.MULTILINE)
 
 
 @dataclass
 class Guard:
     line: int
     text: str
-    kind: str
     owner: str
     file_without: str
 
@@ -31,18 +30,19 @@ class Guard:
 def guards_in(text: str) -> Iterator[Guard]:
     """Expects the layout of `rwengine fmt`, where a continued line is indented further."""
     lines = text.splitlines(keepends=True)
-    kind = owner = ""
+    owner = ""
     for start, line in enumerate(lines):
         if item := ITEM.match(line):
-            kind, owner = item.groups()
+            owner = item[2]
         if not line.startswith("  where "):
             continue
         end = start + 1
         while lines[end].startswith("   "):
             end += 1
-        yield Guard(start + 1, line.strip(), kind, owner, "".join(lines[:start] + lines[end:]))
+        yield Guard(start + 1, line.strip(), owner, "".join(lines[:start] + lines[end:]))
 
 
+<<<<<<< Updated upstream
 def users_of(guard: Guard, file: Path, folder: Path) -> list[str]:
     """The files whose rules the guard may bear on."""
     if guard.kind != "pattern":
@@ -65,6 +65,31 @@ def first_check_to_fail(rwengine: str, guard: Guard, files: list[str]) -> str:
             raise SystemExit(
                 f"without '{guard.text}', {command[0]} exits {done.returncode}: {done.stderr}"
             )
+=======
+def rules_using(name: str, items: list[tuple[str, str, str]]) -> set[str]:
+    """The rule of that name, or those that reach the pattern of that name."""
+    reached = {name}
+    while fresh := {
+        owner
+        for _, owner, text in items
+        if owner not in reached and any(re.search(rf"\b{used}\(", text) for used in reached)
+    }:
+        reached |= fresh
+    return {owner for kind, owner, _ in items if kind != "pattern" and owner in reached}
+
+
+def first_check_to_fail(rwengine: str, folder: Path, guard: Guard, rules: set[str]) -> str:
+    only = [word for rule in sorted(rules) for word in ("--only", rule)]
+    tested = ["--only", guard.owner] if rules == {guard.owner} else []
+    for command in (["test", *tested], ["verify", *only]):
+        done = subprocess.run(
+            [rwengine, *command, str(folder)], capture_output=True, text=True, check=False
+        )
+        if done.returncode == 1:
+            return command[0]
+        if done.returncode != 0 and "no test's name" not in done.stderr:
+            raise SystemExit(f"without '{guard.text}', {command[0]} exits {done.returncode}: {done.stderr}")
+>>>>>>> Stashed changes
     return "survived"
 
 
@@ -75,12 +100,14 @@ def main() -> None:
     tally: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(shutil.copytree(rules, Path(scratch) / "rules"))
-        for file in sorted(folder.rglob("*.rw")):
+        files = sorted(folder.rglob("*.rw"))
+        items = [item for file in files for item in ITEM.findall(file.read_text())]
+        for file in files:
             name = file.relative_to(folder)
             original = file.read_text()
             for guard in guards_in(original if wanted in str(name) else ""):
                 file.write_text(guard.file_without)
-                outcome = first_check_to_fail(rwengine, guard, users_of(guard, file, folder))
+                outcome = first_check_to_fail(rwengine, folder, guard, rules_using(guard.owner, items))
                 tally[outcome] += 1
                 print(f"{outcome:8} {name}:{guard.line} {guard.owner}: {guard.text}", flush=True)
             file.write_text(original)

@@ -76,7 +76,8 @@ std::vector<Generator::Place> Generator::places_of(const Expr& call, Scope& scop
       for (const Datum& item : *known.list()) add({}, item.value());
       continue;
     }
-    for (int64_t left = dice_.between(call.children.size() == 1 ? 1 : 0, 3);; --left) {
+    const int64_t most = std::max<int64_t>(3, std::ssize(site.schema.inputs));
+    for (int64_t left = dice_.between(call.children.size() == 1 ? 1 : 0, most);; --left) {
       const Formal* formal = site.schema.input_at(places.size());
       if (!formal || (left <= 0 && formal->arity != Formal::Arity::Required)) break;
       add({nullptr, true, list.kind == Expr::Kind::Const}, nullptr);

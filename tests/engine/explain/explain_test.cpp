@@ -9,6 +9,7 @@
 #include "engine/rewrite/test_case.h"
 #include "runtime/reference/evaluator.h"
 #include "runtime/verify/model_check.h"
+#include "runtime/verify/rule_test.h"
 
 namespace rw {
 namespace {
@@ -17,7 +18,7 @@ namespace {
 struct Scene {
   explicit Scene(const std::string& text)
       : program(lang::load_program_text({"r.rw", text})),
-        model(TestCase(program.modules[0]->definitions.back(), program.ops, reference_evaluator())
+        model(TestCase(*find_tests(program).back().test, program.ops, reference_evaluator())
                   .model()
                   .clone()) {}
 
