@@ -3,7 +3,7 @@ project(rwengine VERSION 0.1.0 LANGUAGES C CXX)
 
 option(RWENGINE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(RWENGINE_WERROR "Treat warnings as errors" OFF)
-option(RWENGINE_UNITY "Compile each folder as one file: a far quicker first build" OFF)
+option(RWENGINE_UNITY "Compile each folder as one file: a far quicker first build" ON)
 set(RWENGINE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/Settings.cmake)
@@ -22,4 +22,7 @@ endif()
 
 if(RWENGINE_UNITY)
   rwengine_group_by_folder(${PROJECT_SOURCE_DIR})
+  # GCC takes an included .cpp file for a header.
+  target_compile_options(rwengine_settings INTERFACE
+    $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 endif()
