@@ -11,14 +11,17 @@ struct MapArguments {
   unsigned rows;
 };
 
+__device__ bool is_nan(float x) { return x != x; }
+__device__ bool is_nan(Index) { return false; }
+
 /// Signed overflow is undefined, and ONNX's integers wrap.
 template <class T, class Wrapping>
 __device__ T combine(Map::Op op, T a, T b, T c) {
   const auto x = static_cast<Wrapping>(a), y = static_cast<Wrapping>(b);
   switch (op) {
     case Map::Sub: return static_cast<T>(x - y);
-    case Map::Max: return a > b || a != a ? a : b;
-    case Map::Min: return a < b || a != a ? a : b;
+    case Map::Max: return a > b || is_nan(a) ? a : b;
+    case Map::Min: return a < b || is_nan(a) ? a : b;
     case Map::Equal: return a == b;
     case Map::Unequal: return a != b;
     case Map::Less: return a < b;

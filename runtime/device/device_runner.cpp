@@ -39,9 +39,11 @@ void DeviceRunner::run_model(Frame& frame, NamedTensors& outputs) try {
   executor_.outputs_ = &outputs;
   if (stage_ == Stage::NewSizes) run_prologue();
   if (executor_.profile) stage_ = Stage::Stepwise;
+  if (stage_ == Stage::Recorded) arena_.lift_guards();
   upload_inputs();
   if (stage_ == Stage::Recordable) {
     queue_->record([&] { run_steps(); });
+    arena_.lift_guards();
     stage_ = Stage::Recorded;
   }
   if (stage_ == Stage::Recorded) {

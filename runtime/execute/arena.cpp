@@ -26,7 +26,9 @@ void set_accessible([[maybe_unused]] std::byte* start, [[maybe_unused]] size_t s
 
 }  // namespace
 
-Arena::~Arena() {
+Arena::~Arena() { lift_guards(); }
+
+void Arena::lift_guards() const {
   for (const Segment& segment : segments_) set_accessible(segment.start, segment.used, true);
 }
 

@@ -39,6 +39,8 @@ class Arena {
   }
   /// Frees every block, and keeps the memory.
   void clear();
+  /// Lets AddressSanitizer allow freed blocks to be used, as a replayed run uses them.
+  void lift_guards() const;
   /// How much of the memory was ever handed out.
   size_t used_bytes() const;
 

@@ -4,8 +4,3 @@
 
 std::string rw::plugin_under_test() { return RWENGINE_EMULATED_PLUGIN; }
 void rw::reverse_threads(bool is_reversed) { emulation::controls().is_reversed = is_reversed; }
-
-/// NVRTC keeps memory for good.
-extern "C" __attribute__((visibility("default"))) const char* __lsan_default_suppressions() {
-  return "leak:libnvrtc";
-}

@@ -1,3 +1,4 @@
+#include "kernels/cuda/stream.h"
 #include "tests/cuda/device_trial.h"
 #include "tests/cuda/emulated/controls.h"
 
@@ -7,6 +8,15 @@ namespace {
 std::string refusal_of(const CompileOptions& options) {
   return error_of([&] { Draft().session(options); });
 }
+
+class DeviceCopy final : public Kernel {
+  std::optional<KernelPlan> plan(const KernelCall&) const override { return KernelPlan{}; }
+  void run(const KernelCall& call) const override {
+    CHECK(cudaMemcpyAsync(call.output().data, call.input(0).data,
+                          call.output().count() * sizeof(float), cudaMemcpyDeviceToDevice,
+                          static_cast<cuda::Stream*>(call.stream)->handle) == cudaSuccess);
+  }
+};
 
 }  // namespace
 
@@ -64,6 +74,25 @@ TEST_CASE("bounds that are data are read in each run, and never replayed") {
     CHECK(all_close(device.run(inputs), reference.run(inputs)));
   }
   CHECK(controls->graph_launches == 0);
+}
+
+TEST_CASE("a user's device kernel comes first, and only on the device") {
+  Draft g("op my.Same(x) = Neg(Neg(x))");
+  g.out(g("my.Same", {g.in("x", {4})}));
+  CompileOptions options = on_cuda();
+  options.kernels.push_back(
+      {.op = "my.Same",
+       .name = "mine",
+       .bind = [](NodeInfo&) -> std::unique_ptr<Kernel> { return std::make_unique<DeviceCopy>(); },
+       .fingerprint = g.model.ops.find("my.Same")->body->fingerprint,
+       .device = "cuda"});
+  const NamedTensors inputs{{"x", noise({4})}};
+  Session device = g.session(options);
+  CHECK(kernels_used(device, inputs) == "upload mine download");
+  CHECK(all_close(device.run(inputs), inputs));
+  options.device = Device::Cpu;
+  Session host = g.session(options);
+  CHECK(kernels_used(host, inputs) == "tiles");
 }
 
 TEST_CASE("TF32 is a choice") {
