@@ -1,6 +1,7 @@
 # Finds the CUDA toolkit and cuSPARSELt, and settles RWENGINE_HAS_CUDA.
 
-set(RWENGINE_CUDA OFF CACHE STRING "Build the CUDA plug-in: ON, OFF, or AUTO where the toolkit is found")
+set(RWENGINE_CUDA AUTO CACHE STRING
+    "Build the CUDA plug-in: ON, OFF, or AUTO where the toolkit is found")
 set(RWENGINE_HAS_CUDA OFF)
 if(NOT RWENGINE_CUDA)
   return()
