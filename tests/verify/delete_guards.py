@@ -42,30 +42,6 @@ def guards_in(text: str) -> Iterator[Guard]:
         yield Guard(start + 1, line.strip(), owner, "".join(lines[:start] + lines[end:]))
 
 
-<<<<<<< Updated upstream
-def users_of(guard: Guard, file: Path, folder: Path) -> list[str]:
-    """The files whose rules the guard may bear on."""
-    if guard.kind != "pattern":
-        return [str(file)]
-    mention = re.compile(rf"\b{guard.owner}\(")
-    return [
-        str(other) for other in sorted(folder.rglob("*.rw")) if mention.search(other.read_text())
-    ]
-
-
-def first_check_to_fail(rwengine: str, guard: Guard, files: list[str]) -> str:
-    only = [] if guard.kind == "pattern" else ["--only", guard.owner]
-    for command in (["test"], ["verify", *only]):
-        done = subprocess.run(
-            [rwengine, *command, *files], capture_output=True, text=True, check=False
-        )
-        if done.returncode == 1:
-            return command[0]
-        if done.returncode != 0:
-            raise SystemExit(
-                f"without '{guard.text}', {command[0]} exits {done.returncode}: {done.stderr}"
-            )
-=======
 def rules_using(name: str, items: list[tuple[str, str, str]]) -> set[str]:
     """The rule of that name, or those that reach the pattern of that name."""
     reached = {name}
@@ -88,8 +64,7 @@ def first_check_to_fail(rwengine: str, folder: Path, guard: Guard, rules: set[st
         if done.returncode == 1:
             return command[0]
         if done.returncode != 0 and "no test's name" not in done.stderr:
-            raise SystemExit(f"without '{guard.text}', {command[0]} exits {done.returncode}: {done.stderr}")
->>>>>>> Stashed changes
+            raise SystemExit(f"without '{guard.text}', {command[0]} fails: {done.stderr}")
     return "survived"
 
 
@@ -107,7 +82,8 @@ def main() -> None:
             original = file.read_text()
             for guard in guards_in(original if wanted in str(name) else ""):
                 file.write_text(guard.file_without)
-                outcome = first_check_to_fail(rwengine, folder, guard, rules_using(guard.owner, items))
+                users = rules_using(guard.owner, items)
+                outcome = first_check_to_fail(rwengine, folder, guard, users)
                 tally[outcome] += 1
                 print(f"{outcome:8} {name}:{guard.line} {guard.owner}: {guard.text}", flush=True)
             file.write_text(original)
