@@ -95,6 +95,12 @@ class ExactRun {
     if (!std::ranges::all_of(operands, is_finite)) return;
     const bool finite = std::ranges::all_of(results, is_finite);
     result_.is_defined &= finite || operands.empty() || step.op == "ConstantOfShape";
+    if (const DType dtype = dtype_of(step.results[0]); is_float(dtype)) {
+      // The margin spares a mask's lowest float with a score added to it.
+      result_.is_extreme |= std::ranges::any_of(results[0].numbers(), [&](double number) {
+        return std::abs(number) / 1.001 > dtype_max(dtype);
+      });
+    }
     if (is_any_op(step.op, {"Exp", "Sinh", "Cosh", "Pow", "Mul"})) {
       result_.is_extreme |= std::ranges::any_of(results[0].numbers(), [&](double number) {
         return std::abs(number) > 1e150 || (step.op == "Exp" && number < 1e-150);
