@@ -23,7 +23,8 @@ Tensor converted(const Tensor& tensor, DType dtype) {
 bool fits_integer_type(const Tensor& numbers, DType dtype) {
   const double limit = std::ldexp(1, dtype_bits(dtype) - is_signed(dtype));
   return std::ranges::all_of(numbers.numbers(), [&](double number) {
-    return number < limit && number >= (is_signed(dtype) ? -limit : 0);
+    // In f64, a number just below the lowest i64 rounds to it.
+    return number < limit && number > (is_signed(dtype) ? -limit - 1 : -1);
   });
 }
 
