@@ -14,6 +14,7 @@ add_subdirectory(engine)
 add_subdirectory(kernels)
 add_subdirectory(runtime)
 add_subdirectory(cli)
+include(cmake/Install.cmake)
 
 if(RWENGINE_TESTS)
   enable_testing()

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 /// Tests of `.rw` rules from C++, for any test framework. Bad input throws std::runtime_error.
 namespace rwengine {
 
@@ -71,3 +73,4 @@ class RuleSuite {
 };
 
 }  // namespace rwengine
+#pragma GCC visibility pop

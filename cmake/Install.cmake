@@ -1,0 +1,7 @@
+install(TARGETS rwengine RUNTIME DESTINATION bin)
+install(TARGETS rwengine_testing LIBRARY DESTINATION lib)
+install(DIRECTORY include/rwengine DESTINATION include)
+install(DIRECTORY rules DESTINATION share/rwengine)
+if(TARGET rwengine_cuda)
+  install(TARGETS rwengine_cuda LIBRARY DESTINATION lib/rwengine)
+endif()
