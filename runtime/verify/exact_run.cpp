@@ -62,8 +62,8 @@ class ExactRun {
     const double least = rounded && tensor.dtype() == DType::F16 ? 0x1p-24 : 0;
     std::vector<double> numbers = tensor.numbers();
     for (double& number : numbers) {
-      if (!std::isfinite(number) || (std::abs(number) <= 64 && std::fmod(number, 0.25) == 0))
-        continue;
+      const bool is_round = std::abs(number) <= 64 && std::fmod(number, 0.25) == 0;
+      if (!std::isfinite(number) || (is_round && !graph_.slots[slot].may_be_folded)) continue;
       Random random(std::bit_cast<uint64_t>(number) + options_.seed * 0x10001 + slot * 0x101);
       const double sign = (random.below(2) == 0) == (options_.nudge > 0) ? 1 : -1;
       number += sign * (0.5 + random.uniform() / 2) * std::max(step * std::abs(number), least);

@@ -71,10 +71,12 @@ class Flattener {
 
   /// Only the first `folds` entries of the log can have computed it.
   int add_constant(const Tensor& tensor, size_t folds) {
+    bool may_be_folded = false;
     for (size_t i = 0; i < folds && is_float(tensor.dtype()); ++i) {
       const FoldLog::Fold& fold = log_.folds()[i];
       const auto result = std::ranges::find_if(
           fold.results, [&](const Tensor& other) { return other.shares_bytes_with(tensor); });
+      may_be_folded |= std::ranges::count(fold.results, tensor) > 0;
       if (result == fold.results.end()) continue;
       FlatGraph::Step step{fold.op, fold.attributes};
       for (const Tensor& input : fold.inputs)
@@ -84,7 +86,7 @@ class Flattener {
       flat_.steps.push_back(std::move(step));
       return result->sizes() == tensor.sizes() ? slot : add_reshape(slot, tensor);
     }
-    return add_slot({tensor.dtype(), tensor, true});
+    return add_slot({tensor.dtype(), tensor, true, may_be_folded});
   }
 
   int add_reshape(int slot, const Tensor& like) {

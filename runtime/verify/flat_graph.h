@@ -22,6 +22,8 @@ struct FlatGraph {
     /// A constant's contents, or an input's default.
     Tensor tensor;
     bool is_constant = false;
+    /// A fold gave an equal constant, which this one may stand for, so it may have been rounded.
+    bool may_be_folded = false;
   };
   struct Port {
     std::string name;
