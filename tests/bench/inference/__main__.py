@@ -15,6 +15,13 @@ ROOT = Path(__file__).resolve().parents[3]
 SINGLE_OPS = {"sparse": single_ops.sparse_linear, "user_op": single_ops.user_op}
 
 
+def raise_limits(product: Product, limits: report.Limits) -> None:
+    """Keeps the best of each limit, since one measurement may fall into a slow spell."""
+    for threads, best in limits.items():
+        for name, value in product.limits(threads).items():
+            best[name] = max(value, best.get(name, value))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build")
@@ -31,7 +38,7 @@ def main() -> None:
         help="for performance.md and performance.svg",
     )
     parser.add_argument("--only", default="*", help="a glob, such as 'bert*', sparse or user_op")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=7)
     args = parser.parse_args()
     for folder in (args.models, args.out):
         folder.mkdir(parents=True, exist_ok=True)
@@ -40,13 +47,15 @@ def main() -> None:
     gains: list[single_ops.Gain] = []
     with tempfile.TemporaryDirectory(dir=args.out) as scratch:
         product = Product(args.build, ROOT / "rules", Path(scratch))
-        limits = {threads: product.limits(threads) for threads in (1, 2)}
+        limits: report.Limits = {1: {}, 2: {}}
+        raise_limits(product, limits)
         for model in (model for model in MODELS if fnmatch(model.file_stem, args.only)):
             for case in whole_models.measure(product, model, model.file(args.models), args.rounds):
                 print(
                     f"{case.title}, threads {case.threads}: {report.speedup(case):.2f}x", flush=True
                 )
                 cases.append(case)
+            raise_limits(product, limits)
         for name, measure in SINGLE_OPS.items():
             if fnmatch(name, args.only):
                 gains += measure(product, args.rounds)

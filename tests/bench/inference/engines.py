@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
+
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -158,8 +158,11 @@ def relative_error(got: Array, want: Array) -> float:
     return float(np.linalg.norm(got - want) / np.linalg.norm(want))
 
 
-def time_in_turn(engines: dict[str, Engine], rounds: int, turn: float = 0.25) -> dict[str, float]:
-    """Each engine's median run, over rounds in which each runs for about `turn` seconds."""
+def time_in_turn(engines: dict[str, Engine], rounds: int, turn: float = 0.1) -> dict[str, float]:
+    """Each engine's fastest run, over rounds in which each runs for about `turn` seconds.
+
+    On a shared host, other tenants slow everything for seconds at a time, and never speed it up.
+    """
     runs = {name: max(1, round(turn / engine.time(1)[0])) for name, engine in engines.items()}
     seconds: dict[str, list[float]] = {name: [] for name in engines}
     for _ in range(rounds):
@@ -167,4 +170,4 @@ def time_in_turn(engines: dict[str, Engine], rounds: int, turn: float = 0.25) ->
             seconds[name] += engine.time(runs[name])
             if isinstance(engine, Peer):
                 time.sleep(SPIN_SECONDS)
-    return {name: median(taken) for name, taken in seconds.items()}
+    return {name: min(taken) for name, taken in seconds.items()}

@@ -51,7 +51,7 @@ def compare(
         for title, feed in feeds.items():
             if not relative_error(*(engine.feed(feed) for engine in engines.values())) < 1e-4:
                 raise SystemExit(f"{title}: the rewritten graph gives other results")
-            yield Gain(title, threads, **time_in_turn(engines, rounds, turn=0.1))
+            yield Gain(title, threads, **time_in_turn(engines, rounds))
 
 
 def sparse_linear(product: Product, rounds: int) -> Iterator[Gain]:
