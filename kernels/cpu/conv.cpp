@@ -165,7 +165,8 @@ ConvMethod choose_conv_method(const Window& window, int64_t filters, int64_t gro
   const int64_t pairs = window.channels * filters;
   const bool known = window.rows.input > 0 && window.columns.input > 0;
   const int64_t pixels = known ? window.input_pixels() : 784 * 128 * 128 / pairs;
-  if (pairs <= 128 * 128 && pixels >= std::max<int64_t>(576, pairs / 8)) return ConvMethod::Winograd4;
+  if (pairs <= 128 * 128 && pixels >= std::max<int64_t>(576, pairs / 8))
+    return ConvMethod::Winograd4;
   return pixels >= 100 ? ConvMethod::Winograd2 : ConvMethod::Direct;
 }
 
