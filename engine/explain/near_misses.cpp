@@ -41,9 +41,9 @@ class Prober {
     if (!matches) return miss;
     // A rewriter takes a pass over the graph, and is seldom needed.
     if (!applier_) {
-applier_.emplace(rewriter_.emplace(model_.graph, model_.ops, evaluator_, worklist_));
-worklist_.pop();  // the matcher's watches need an item to belong to
-}
+      applier_.emplace(rewriter_.emplace(model_.graph, model_.ops, evaluator_, worklist_));
+      worklist_.pop();  // the matcher's watches need an item to belong to
+    }
     miss = {};
     applier_->apply(
         rule, root, [](const Rewrite&) { return false; }, &miss);
