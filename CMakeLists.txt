@@ -1,7 +1,9 @@
 cmake_minimum_required(VERSION 3.22)
-project(rwengine VERSION 0.1.0 LANGUAGES C CXX)
+project(rwengine VERSION 1.0.0 LANGUAGES C CXX
+        DESCRIPTION "Rule-based fusion and a runtime for inference graphs")
 
 option(RWENGINE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(RWENGINE_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(RWENGINE_WERROR "Treat warnings as errors" OFF)
 option(RWENGINE_UNITY "Compile each folder as one file: a far quicker first build" ON)
 set(RWENGINE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
@@ -14,7 +16,13 @@ add_subdirectory(engine)
 add_subdirectory(kernels)
 add_subdirectory(runtime)
 add_subdirectory(cli)
-include(cmake/Install.cmake)
+
+if(RWENGINE_INSTALL)
+  include(cmake/Install.cmake)
+endif()
+if(RWENGINE_INSTALL AND PROJECT_IS_TOP_LEVEL)
+  include(cmake/Package.cmake)
+endif()
 
 if(RWENGINE_TESTS)
   enable_testing()

@@ -1,6 +1,9 @@
 #include "cli/command.h"
 #include "cli/dim_option.h"
+#include "cli/rules_and_model.h"
+#include "cli/terminal.h"
 #include "engine/base/error.h"
+#include "engine/io/model_file.h"
 #include "runtime/apply_job.h"
 
 namespace rw::cli {
@@ -8,12 +11,9 @@ namespace {
 
 class Apply : public Command {
   void declare(Arguments& arguments) override {
-    arguments.positionals("RULES... MODEL", job_.rule_paths,
-                          ".rw files or folders of them, then a .json or .onnx model");
+    given_.declare(arguments);
     arguments.option("-o,--output", "OUT", output_,
                      "The result, .json or .onnx (default: NAME.opt.EXT beside MODEL)");
-    arguments.option("--target", "NAME", job_.target,
-                     "Also use the rule files headed 'target NAME'");
     arguments.option("--dim", "NAME=SIZE", dims_,
                      "Fix an input dim, which may let more rules fire");
     arguments.flag("--verify", job_.verifies,
@@ -32,31 +32,30 @@ class Apply : public Command {
   }
 
   Status run() override {
-    job_.model = job_.rule_paths.back();
-    job_.rule_paths.pop_back();
-    if (job_.rule_paths.empty())
-      fail("expected rules and then a model, as in 'rwengine apply rules/ model.json'");
+    job_.source = given_.model_path();
+    job_.target = given_.target();
     if (!inputs_.empty() && !job_.verifies) fail("--inputs goes with --verify");
     job_.output = output_;
     if (output_.empty())
-      (job_.output = job_.model).replace_extension(".opt" + job_.model.extension().string());
+      (job_.output = job_.source).replace_extension(".opt" + job_.source.extension().string());
     job_.inputs = inputs_;
     job_.report = report_;
     job_.dims = parse_dims(dims_);
     if (shuffle_ > 0) job_.shuffle_seed = shuffle_;
 
+    const lang::Program program = given_.load_rules();
     // Never freed: taking a large graph apart would add a tenth to the run.
-    static Model& model = *new Model;
-    const ApplyOutcome outcome = run_job(job_, model);
-    fmt::print("{}", outcome.summary);
-    std::fflush(stdout);
-    for (const std::string& warning : outcome.warnings) fmt::print(stderr, "{}\n", warning);
+    static Model& model = *new Model(load_model(job_.source));
+    const ApplyOutcome outcome = run_job(job_, program, model);
+    print_result(outcome.summary);
+    for (const std::string& warning : outcome.warnings) print_message(warning);
     if (outcome.failures.empty()) return Status::Done;
-    for (const std::string& failure : outcome.failures) fmt::print(stderr, "{}\n", failure);
-    fmt::print(stderr, "nothing was written\n");
+    for (const std::string& failure : outcome.failures) print_message(failure);
+    print_message("nothing was written");
     return Status::CheckFailed;
   }
 
+  RulesAndModel given_;
   ApplyJob job_;
   std::vector<std::string> dims_;
   std::string output_, inputs_, report_;

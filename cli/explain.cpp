@@ -2,6 +2,8 @@
 
 #include "cli/command.h"
 #include "cli/dim_option.h"
+#include "cli/rules_and_model.h"
+#include "cli/terminal.h"
 #include "engine/io/model_file.h"
 #include "engine/rewrite/job.h"
 #include "runtime/reference/evaluator.h"
@@ -12,32 +14,26 @@ namespace {
 class Explain : public Command {
   void declare(Arguments& arguments) override {
     arguments.positional("RULE", rule_, "The name of a rule");
-    arguments.positionals("RULES... MODEL", paths_,
-                          ".rw files or folders of them, then a .json or .onnx model");
-    arguments.option("--target", "NAME", target_, "Also use the rule files headed 'target NAME'");
+    given_.declare(arguments);
     arguments.option("--dim", "NAME=SIZE", dims_, "Fix an input dim");
     arguments.number("--causes", causes_, 1, "How many causes to show, nearest first. Default: 3");
   }
 
   Status run() override {
-    const std::string input = paths_.back();
-    paths_.pop_back();
-    if (paths_.empty())
-      fail(
-          "expected a rule's name, rules and a model, as in 'rwengine explain attention rules/ "
-          "model.json'");
-    const lang::Program program = lang::load_program(paths_);
-    const Rules rules = rules_for_target(program, target_);
+    const std::string input = given_.model_path();
+    const lang::Program program = lang::with_shipped_target(given_.load_rules(), given_.target());
+    const Rules rules = rules_for_target(program, given_.target());
     const lang::Definition& rule = find_rule(rules, rule_);
     Model model = load_model(input);
     model.ops.merge(program.ops);
     fix_dims(model, parse_dims(dims_));
-    fmt::print("{}", explain_rule(rule, rules, model, reference_evaluator(), causes_));
+    print_result(explain_rule(rule, rules, model, reference_evaluator(), causes_));
     return Status::Done;
   }
 
-  std::string rule_, target_;
-  std::vector<std::string> paths_, dims_;
+  std::string rule_;
+  RulesAndModel given_;
+  std::vector<std::string> dims_;
   int causes_ = 3;
 };
 

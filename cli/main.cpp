@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "cli/command.h"
+#include "cli/terminal.h"
 #include "engine/base/progress.h"
 #include "engine/base/text.h"
 
@@ -60,8 +61,9 @@ Status dispatch(int argc, char** argv) {
     names.push_back(entry.name);
   }
   if (argc > 1 && argv[1][0] != '-' && std::ranges::find(names, argv[1]) == names.end()) {
-    fmt::print(stderr, "error: there is no command '{}'{}\nRun with --help for the commands.\n",
-               printable(argv[1]), suggestion(argv[1], names));
+    print_message(
+        fmt::format("error: there is no command '{}'{}\nRun with --help for the commands.",
+                    printable(argv[1]), suggestion(argv[1], names)));
     return Status::BadInput;
   }
   try {
@@ -96,8 +98,7 @@ int main(int argc, char** argv) {
     const std::string_view message = problem.what();
     const bool labelled =
         message.substr(0, message.find('\n')).find(": error: ") != std::string_view::npos;
-    std::fflush(stdout);
-    fmt::print(stderr, "{}{}\n", labelled ? "" : "error: ", message);
+    rw::cli::print_message(fmt::format("{}{}", labelled ? "" : "error: ", message));
   }
   return static_cast<int>(rw::cli::Status::BadInput);
 }

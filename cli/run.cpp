@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/dim_option.h"
+#include "cli/terminal.h"
 #include "engine/base/error.h"
 #include "engine/io/atomic_file.h"
 #include "engine/io/model_file.h"
@@ -41,7 +42,7 @@ class Run : public Command {
     Model model = load_model(model_);
     const NamedTensors inputs = read_inputs(model);
     const CompiledModel compiled(std::move(model), compile_options());
-    for (const std::string& notice : compiled.notices()) fmt::print(stderr, "notice: {}\n", notice);
+    for (const std::string& notice : compiled.notices()) print_message("notice: " + notice);
 
     Session session(compiled);
     Profile profile;

@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/terminal.h"
 #include "engine/base/error.h"
 #include "engine/base/text.h"
 #include "engine/explain/warnings.h"
@@ -18,19 +19,19 @@ class Test : public Command {
   Status run() override {
     const lang::Program program = lang::load_program(rules_);
     for (const std::string& warning : find_warnings(program, reference_evaluator()))
-      fmt::print(stderr, "{}\n", warning);
+      print_message(warning);
     int passed = 0, failed = 0;
     for (const RuleTest& test : find_tests(program)) {
       if (test.name.find(only_) == std::string::npos) continue;
       const std::vector<std::string> reports = run_test(test, program.ops);
       ++(reports.empty() ? passed : failed);
       if (verbose_ || !reports.empty())
-        fmt::print("{} {}\n", reports.empty() ? "ok  " : "FAIL", printable(test.name));
-      for (const std::string& report : reports) fmt::print("{}\n", report);
+        print_result((reports.empty() ? "ok   " : "FAIL ") + printable(test.name) + "\n");
+      for (const std::string& report : reports) print_result(report + "\n");
     }
     if (passed + failed == 0 && !only_.empty())
       fail("no test's name contains '{}'", printable(only_));
-    if (passed + failed == 0) fmt::print(stderr, "warning: these files have no tests\n");
+    if (passed + failed == 0) print_message("warning: these files have no tests");
     fmt::print("{} passed, {} failed\n", passed, failed);
     return failed > 0 ? Status::CheckFailed : Status::Done;
   }

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "cli/command.h"
+#include "cli/terminal.h"
 #include "engine/base/error.h"
 #include "engine/explain/warnings.h"
 #include "runtime/reference/evaluator.h"
@@ -20,11 +21,11 @@ class Verify : public Command {
   Status run() override {
     const lang::Program program = lang::load_program(rules_);
     for (const std::string& warning : find_warnings(program, reference_evaluator()))
-      fmt::print(stderr, "{}\n", warning);
+      print_message(warning);
     options_.seed = seed_;
     const std::vector<RuleVerdict> verdicts = verify_rules(program, options_);
-    if (verdicts.empty()) fmt::print(stderr, "warning: these files have no rules\n");
-    fmt::print("{}", summarize(verdicts));
+    if (verdicts.empty()) print_message("warning: these files have no rules");
+    print_result(summarize(verdicts));
     return std::ranges::all_of(verdicts, &RuleVerdict::passed) ? Status::Done : Status::CheckFailed;
   }
 

@@ -14,8 +14,4 @@ if(RWENGINE_HAS_CUDA)
   add_subdirectory(cuda)
 endif()
 
-# Shared, so that a user's suite links one library, which exports only its header's classes.
-file(GLOB sources CONFIGURE_DEPENDS testing/*.cpp)
-add_library(rwengine_testing SHARED ${sources})
-target_include_directories(rwengine_testing PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_link_libraries(rwengine_testing PRIVATE rwengine_runtime)
+add_subdirectory(api)

@@ -13,10 +13,10 @@ namespace rw {
 namespace {
 
 void check_destinations(const ApplyJob& job) {
-  check_model_destination(job.output);
+  if (!job.output.empty()) check_model_destination(job.output);
   if (job.report.empty()) return;
   check_report_destination(job.report);
-  for (const std::filesystem::path& other : {job.model, job.output, job.inputs}) {
+  for (const std::filesystem::path& other : {job.source, job.output, job.inputs}) {
     if (!other.empty() &&
         weakly_canonical(absolute(other)) == weakly_canonical(absolute(job.report)))
       fail("the report would overwrite {}", printable(other.string()));
@@ -39,11 +39,10 @@ std::string trace_of(const History& history) {
 
 }  // namespace
 
-ApplyOutcome run_job(const ApplyJob& job, Model& model) {
-  const lang::Program program = lang::load_program(job.rule_paths);
+ApplyOutcome run_job(const ApplyJob& job, const lang::Program& given, Model& model) {
+  const lang::Program program = lang::with_shipped_target(given, job.target);
   const Rules rules = select_rules(rules_for_target(program, job.target), job.only, job.skip);
   const std::vector<Requirement> requirements = parse_requirements(rules, job.required);
-  model = load_model(job.model);
   check_destinations(job);
   model.ops.merge(program.ops);
   fix_dims(model, job.dims);
@@ -58,17 +57,18 @@ ApplyOutcome run_job(const ApplyJob& job, Model& model) {
   const RewriteStats stats = rewrite_model(model, rules, reference_evaluator(), options);
 
   ApplyOutcome outcome{(job.traces ? trace_of(history) : "") + summarize(stats)};
+  for (const RuleStats& rule : stats.rules) outcome.hits[rule.rule->name] = rule.hits;
   outcome.failures = unmet_requirements(requirements, stats);
   if (check && check->find_fault(model.clone())) {
     outcome.failures.push_back(check->blame(rules, options, stats.hits()));
   } else if (check) {
     outcome.summary += fmt::format("verified: the same results on {}\n", check->describe_inputs());
   }
-  if (outcome.failures.empty()) {
+  if (outcome.failures.empty() && !job.output.empty()) {
     save_model(model, job.output);
     outcome.summary += fmt::format("wrote {}\n", printable(job.output.string()));
     if (reports) {
-      save_report({job.model.string(), ops_before, model.graph, stats, history}, job.report);
+      save_report({job.source.string(), ops_before, model.graph, stats, history}, job.report);
       outcome.summary += fmt::format("wrote {}\n", printable(job.report.string()));
     }
   }

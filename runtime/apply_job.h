@@ -6,32 +6,33 @@
 #include <string>
 #include <vector>
 
+#include "engine/lang/program.h"
 #include "engine/ops/model.h"
 
 namespace rw {
 
 /// Everything that `rwengine apply` can be asked for.
 struct ApplyJob {
-  std::vector<std::string> rule_paths;
-  std::filesystem::path model, output;
   std::string target;
   std::map<std::string, int64_t> dims;
   std::optional<uint64_t> shuffle_seed;
   std::vector<std::string> only, skip, required;
   bool traces = false, verifies = false;
-  /// Either may be empty.
-  std::filesystem::path inputs, report;
+  /// Where the model came from, and where it goes. Any of these may be empty.
+  std::filesystem::path source, output, inputs, report;
 };
 
 struct ApplyOutcome {
   /// The trace, what fired, and what was written.
   std::string summary;
+  /// By the name of each rule in use.
+  std::map<std::string, int64_t> hits;
   std::vector<std::string> warnings;
   /// Checks that did not hold. With any, the model is not written.
   std::vector<std::string> failures;
 };
 
-/// Loads into `model`, rewrites, checks and saves. Throws on bad input.
-ApplyOutcome run_job(const ApplyJob& job, Model& model);
+/// Rewrites `model`, checks it and saves it. Throws on bad input.
+ApplyOutcome run_job(const ApplyJob& job, const lang::Program& given, Model& model);
 
 }  // namespace rw

@@ -1,10 +1,12 @@
 #pragma once
 
-// The one interface through which kernels reach the runtime: the built-in ones, a plug-in's and a
-// user's. It is plain data and virtual calls, so a plug-in links against nothing of ours.
+// The one interface through which kernels reach the runtime: the built-in ones, the plug-in's and,
+// wrapped by runtime/api, a user's. It is plain data and virtual calls, so the plug-in links
+// against nothing of ours.
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -169,7 +171,7 @@ struct KernelDef {
   /// For the profile: "packed_linear".
   std::string name;
   /// Null declines the node. Calls never overlap.
-  std::unique_ptr<Kernel> (*bind)(NodeInfo& node) = nullptr;
+  std::function<std::unique_ptr<Kernel>(NodeInfo& node)> bind;
   /// A node that carries any other extension attribute is not offered whole: its base op is.
   std::vector<KernelExtension> extensions;
   /// Of a fused op's body. A model that defines the op otherwise runs its body, with a notice.

@@ -20,7 +20,7 @@ enum class Device : uint8_t {
 struct CudaOptions {
   /// Lets f32 matrix products round their factors to TF32, for the tensor cores.
   bool tf32 = false;
-  /// The plug-in's file. By default it is sought beside the program, and in ../lib/rwengine.
+  /// The plug-in's file. By default it is sought beside this code, and in ../lib/rwengine.
   std::string plugin;
 };
 

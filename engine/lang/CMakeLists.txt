@@ -1,14 +1,15 @@
-# The shipped op definitions are built into the library.
-file(GLOB op_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/rules/ops/*.rw)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${op_files})
-set(embedded "")
-foreach(path ${op_files})
-  get_filename_component(name ${path} NAME)
-  file(READ ${path} text)
-  string(APPEND embedded "{\"${name}\", R\"rw(${text})rw\"},\n")
-endforeach()
-file(CONFIGURE OUTPUT shipped_ops.inc CONTENT "@embedded@" @ONLY)
+# The shipped rules and ops are built in, so the program and the library need no file beside them.
+file(GLOB_RECURSE rule_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/rules/*.rw)
+set(embedded ${CMAKE_CURRENT_BINARY_DIR}/built_in_texts.cpp)
+set(embedder ${PROJECT_SOURCE_DIR}/cmake/EmbedRules.cmake)
+add_custom_command(
+  OUTPUT ${embedded}
+  COMMAND ${CMAKE_COMMAND} -DRULES=${PROJECT_SOURCE_DIR}/rules -DOUTPUT=${embedded} -P ${embedder}
+  DEPENDS ${rule_files} ${embedder}
+  COMMENT "Embedding the shipped rules"
+  VERBATIM)
+set_source_files_properties(${embedded} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 rwengine_library(rwengine_lang .)
-target_include_directories(rwengine_lang PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_sources(rwengine_lang PRIVATE ${embedded})
 target_link_libraries(rwengine_lang PUBLIC rwengine_ops PRIVATE rwengine_grammar)

@@ -3,27 +3,17 @@
 #include <algorithm>
 
 #include "engine/base/error.h"
+#include "engine/lang/built_in_files.h"
 #include "engine/lang/loader.h"
 
 namespace rw::lang {
 namespace {
 
-struct ShippedFile {
-  std::string_view name, text;
-};
-
-constexpr ShippedFile kShippedFiles[]{
-#include "shipped_ops.inc"
-};
-
 OpSet load_shipped_ops() {
-  Loader loader(standard_ops(), Authority::Shipped, [](const std::filesystem::path& path) {
-    const auto* file = std::ranges::find(kShippedFiles, path.string(), &ShippedFile::name);
-    if (file == std::end(kShippedFiles)) fail("{} is not built in", path.string());
-    return Source{fmt::format("<built in>/ops/{}", file->name), std::string(file->text)};
-  });
+  Loader loader(standard_ops(), Authority::Shipped, read_built_in);
   OpSet ops = standard_ops();
-  for (const ShippedFile& file : kShippedFiles) ops.merge(loader.load(file.name).scope.ops);
+  for (const std::string& path : find_built_in(fmt::format("{}/ops", kBuiltInFolder)))
+    ops.merge(loader.load(path).scope.ops);
   loader.diagnostics.raise();
   return ops;
 }

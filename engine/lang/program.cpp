@@ -7,6 +7,7 @@
 #include "engine/base/error.h"
 #include "engine/base/text.h"
 #include "engine/base/text_file.h"
+#include "engine/lang/built_in_files.h"
 #include "engine/lang/definitions.h"
 #include "engine/lang/loader.h"
 #include "engine/lang/saved_definition.h"
@@ -17,6 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 
 Source read_source(const fs::path& path) {
+  if (is_built_in(path.native())) return read_built_in(path);
   constexpr size_t kMaxSourceBytes = 16 << 20;
   std::error_code unsized;
   if (const auto size = fs::file_size(path, unsized); !unsized && size > kMaxSourceBytes) {
@@ -31,8 +33,9 @@ void add_rules(Program& program, Diagnostics& diagnostics) {
   for (const auto& module : program.modules) {
     for (const Definition& rule : module->definitions) {
       if (rule.kind != Definition::Kind::Rule) continue;
-      const Definition& first = *by_name.try_emplace(rule.name, &rule).first->second;
-      if (&first == &rule) {
+      const auto [known, is_new] = by_name.try_emplace(rule.name, &rule);
+      const Definition& first = *known->second;
+      if (is_new) {
         program.rules.push_back(&rule);
       } else if (std::tie(first.phase, first.priority, first.target) !=
                      std::tie(rule.phase, rule.priority, rule.target) ||
@@ -95,6 +98,28 @@ std::vector<fs::path> find_rule_files(const std::vector<std::string>& paths) {
 
 Program load_program(const std::vector<std::string>& paths) {
   return load_files(find_rule_files(paths), read_source);
+}
+
+Program load_shipped_program() {
+  const std::vector<std::string> paths = find_built_in(kBuiltInFolder);
+  return load_files({paths.begin(), paths.end()}, read_source);
+}
+
+Program combine(const Program& first, const Program& second) {
+  Program program{.modules = first.modules, .ops = first.ops};
+  program.modules.insert(program.modules.end(), second.modules.begin(), second.modules.end());
+  program.ops.merge(second.ops);
+  Diagnostics diagnostics;
+  add_rules(program, diagnostics);
+  diagnostics.raise();
+  return program;
+}
+
+Program with_shipped_target(const Program& program, const std::string& target) {
+  const auto has_target = [&](const Definition* rule) { return rule->target == target; };
+  if (target.empty() || std::ranges::any_of(program.rules, has_target)) return program;
+  const std::vector<std::string> paths = find_built_in(fmt::format("{}/targets", kBuiltInFolder));
+  return combine(program, load_files({paths.begin(), paths.end()}, read_source));
 }
 
 Program load_program_text(const Source& source) {

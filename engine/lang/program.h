@@ -26,6 +26,13 @@ std::vector<std::filesystem::path> find_rule_files(const std::vector<std::string
 Program load_program(const std::vector<std::string>& paths);
 /// The same for text in memory. Its name places its imports.
 Program load_program_text(const Source& source);
+/// The copy of `rules/` that is built in.
+Program load_shipped_program();
+
+/// As if the files of both had been loaded together.
+Program combine(const Program& first, const Program& second);
+/// Adds the shipped target packs, unless `target` is empty or the program has rules for it.
+Program with_shipped_target(const Program& program, const std::string& target);
 
 /// The rules of a file's imports and then its own, less those of another target.
 std::vector<const Definition*> rules_with_imports(const Module& module);

@@ -1,6 +1,7 @@
 #include "runtime/device/plugin.h"
 
 #include <dlfcn.h>
+#include <link.h>
 
 #include <filesystem>
 
@@ -12,6 +13,17 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// Of the program or the shared library, whichever holds this code.
+fs::path own_folder() {
+  Dl_info symbol;
+  link_map* file = nullptr;
+  dladdr1(reinterpret_cast<void*>(&own_folder), &symbol, reinterpret_cast<void**>(&file),
+          RTLD_DL_LINKMAP);
+  std::error_code ignored;
+  const bool is_library = file && file->l_name[0] != '\0';
+  return fs::canonical(is_library ? file->l_name : "/proc/self/exe", ignored).parent_path();
+}
+
 fs::path find_plugin(const std::string& given) {
   constexpr const char* kName = "librwengine_cuda.so";
   std::error_code ignored;
@@ -19,7 +31,7 @@ fs::path find_plugin(const std::string& given) {
     if (fs::exists(given, ignored)) return fs::absolute(given);
     fail("the CUDA plug-in is missing: there is no {}", printable(given));
   }
-  const fs::path beside = fs::read_symlink("/proc/self/exe", ignored).parent_path();
+  const fs::path beside = own_folder();
   const fs::path installed = beside.parent_path() / "lib" / "rwengine";
   for (const fs::path& folder : {beside, installed}) {
     if (fs::exists(folder / kName, ignored)) return folder / kName;

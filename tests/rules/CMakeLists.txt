@@ -1,1 +1,1 @@
-rwengine_test(rules_test rwengine_testing)
+rwengine_test(rules_test rwengine::rwengine)

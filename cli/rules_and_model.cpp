@@ -1,0 +1,30 @@
+#include "cli/rules_and_model.h"
+
+#include "engine/base/error.h"
+#include "engine/base/text.h"
+#include "engine/io/paths.h"
+
+namespace rw::cli {
+
+void RulesAndModel::declare(Arguments& arguments) {
+  arguments.positionals("[RULES...] MODEL", paths_,
+                        ".rw files or folders (default: the shipped rules), then a .json or .onnx");
+  arguments.flag("--shipped", adds_shipped_, "Use the shipped rules as well as RULES");
+  arguments.option("--target", "NAME", target_,
+                   "Lower to a runtime's ops: onnxruntime, onnx23, or a 'target' of your own");
+}
+
+const std::string& RulesAndModel::model_path() const {
+  const std::string& last = paths_.back();
+  if (std::filesystem::is_directory(last) || io::extension_of(last) == ".rw")
+    fail("expected a .json or .onnx model after the rules, but {} comes last", printable(last));
+  return last;
+}
+
+lang::Program RulesAndModel::load_rules() const {
+  if (paths_.size() == 1) return lang::load_shipped_program();
+  const lang::Program given = lang::load_program({paths_.begin(), paths_.end() - 1});
+  return adds_shipped_ ? lang::combine(lang::load_shipped_program(), given) : given;
+}
+
+}  // namespace rw::cli

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "engine/lang/program.h"
+
+namespace rw {
+
+/// A Markdown page of the program's ops, extension attributes and rules, from their doc comments.
+std::string catalogue_of(const lang::Program& program);
+
+}  // namespace rw

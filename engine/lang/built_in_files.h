@@ -1,0 +1,31 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// The copy of `rules/` that is built into the program.
+namespace rw::lang {
+
+struct Source;
+
+struct BuiltInFile {
+  /// As under `rules/`: "fuse/linear.rw".
+  const char* name;
+  const char* text;
+};
+
+/// Sorted by name. The build generates this function.
+std::span<const BuiltInFile> built_in_files();
+
+/// The path under which the built-in files can be loaded, as if it were a folder.
+constexpr std::string_view kBuiltInFolder = "<built in>";
+
+bool is_built_in(std::string_view path);
+/// The paths of the built-in files in that folder and below, or of that file.
+std::vector<std::string> find_built_in(std::string_view path);
+/// Throws if there is no such file.
+Source read_built_in(const std::string& path);
+
+}  // namespace rw::lang

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "rwengine/tensor.h"
+
+#pragma GCC visibility push(default)
+namespace rwengine {
+
+/// Sizes by the name of an input dim.
+using Dims = std::map<std::string, int64_t>;
+
+/// An input or an output of a model.
+struct Port {
+  std::string name;
+  DType dtype = DType::Undefined;
+  /// A dim that is not fixed is -1. An unknown rank gives no dims.
+  Shape shape;
+  /// As in a rule: "f32[batch, 4]".
+  std::string type;
+};
+
+/// A graph and its weights. It never changes; copies share everything, also between threads.
+class Model {
+ public:
+  /// Reads `.json` or `.onnx`. Large weights stay mapped from their file.
+  static Model load(const std::filesystem::path& path);
+  /// Writes the format that the extension names, whole or not at all.
+  void save(const std::filesystem::path& path) const;
+
+  std::vector<Port> inputs() const;
+  std::vector<Port> outputs() const;
+  /// How many nodes have this op, such as "MatMul" or "rw.Linear", subgraphs included.
+  int64_t count(const std::string& op) const;
+  /// One line a node, for people.
+  std::string listing() const;
+  /// Seeded inputs on which it can run. A leading dim is 1 and any other 8, unless `dims` says.
+  Tensors sample_inputs(const Dims& dims = {}, uint64_t seed = 0) const;
+
+ private:
+  friend struct detail::Access;
+  Model() = default;
+  struct State;
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace rwengine
+#pragma GCC visibility pop

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "rwengine/model.h"
+
+#pragma GCC visibility push(default)
+namespace rwengine {
+
+/// As the options of `rwengine apply` with these names.
+struct ApplyOptions {
+  std::string target{};
+  Dims dims{};
+  std::vector<std::string> only{}, skip{};
+  /// Throws if the results change, and names the first guilty rewrite.
+  bool verify = false;
+};
+
+struct Applied {
+  Model model;
+  /// How often each rule in use fired, by name.
+  std::map<std::string, int64_t> hits;
+  /// Of fusions that narrowly missed a site.
+  std::vector<std::string> warnings;
+};
+
+/// Checked rules and the ops that they define. They never change; copies share everything.
+class Rules {
+ public:
+  /// No rules, and only the standard and shipped ops.
+  Rules();
+  static Rules shipped();
+  /// A `.rw` file, or a folder of them.
+  static Rules load(const std::filesystem::path& path);
+  /// Its imports are relative to the working directory.
+  static Rules parse(const std::string& text);
+  /// As if both had been loaded together.
+  Rules operator+(const Rules& other) const;
+
+  [[nodiscard]] Applied apply(const Model& model, const ApplyOptions& options = {}) const;
+
+ private:
+  friend struct detail::Access;
+  struct State;
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace rwengine
+#pragma GCC visibility pop

@@ -1,0 +1,46 @@
+#include "engine/explain/report.h"
+#include "engine/io/listing.h"
+#include "engine/io/model_file.h"
+#include "runtime/api/access.h"
+#include "runtime/sample_inputs.h"
+
+namespace rwengine {
+namespace {
+
+Port port_of(const rw::Value& value) {
+  Port port{value.name, static_cast<DType>(value.type.dtype), {}, to_string(value.type)};
+  for (const rw::Dim dim : value.type.shape.value_or(rw::Shape()))
+    port.shape.push_back(dim.is_constant() ? dim.value() : -1);
+  return port;
+}
+
+}  // namespace
+
+Model Model::load(const std::filesystem::path& path) {
+  return detail::Access::wrap(rw::load_model(path));
+}
+
+void Model::save(const std::filesystem::path& path) const { rw::save_model(state_->model, path); }
+
+std::vector<Port> Model::inputs() const {
+  std::vector<Port> ports;
+  for (const rw::Value* input : state_->model.graph.inputs()) ports.push_back(port_of(*input));
+  return ports;
+}
+
+std::vector<Port> Model::outputs() const {
+  std::vector<Port> ports;
+  for (const rw::GraphOutput& output : state_->model.graph.outputs())
+    ports.push_back(port_of(*output.value));
+  return ports;
+}
+
+int64_t Model::count(const std::string& op) const { return rw::count_ops(state_->model.graph)[op]; }
+
+std::string Model::listing() const { return rw::list_nodes(state_->model); }
+
+Tensors Model::sample_inputs(const Dims& dims, uint64_t seed) const {
+  return detail::copy_of(rw::sample_inputs(state_->model, {.dims = dims, .seed = seed}));
+}
+
+}  // namespace rwengine

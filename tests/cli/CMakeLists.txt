@@ -1,0 +1,13 @@
+find_package(Python3 COMPONENTS Interpreter)
+if(NOT Python3_FOUND)
+  message(WARNING "The command line and the manual are not tested: that needs Python")
+  return()
+endif()
+
+file(GLOB pages RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/examples/*/README.md)
+list(FILTER pages EXCLUDE REGEX consumer)
+add_test(NAME manual WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+  COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/follow.py $<TARGET_FILE:rwengine>
+          README.md docs/tutorial.md ${pages})
+add_test(NAME command_line WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+  COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/test_commands.py $<TARGET_FILE:rwengine>)

@@ -1,0 +1,117 @@
+"""The program as a shell sees it. Usage: test_commands.py RWENGINE"""
+
+import contextlib
+import os
+import pty
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+RWENGINE = Path(sys.argv.pop(1)).resolve()
+ROOT = Path(__file__).resolve().parents[2]
+OWN_RULES = ROOT / "examples/consumer/rules"
+
+
+class InFolder(unittest.TestCase):
+    def setUp(self) -> None:
+        self.folder = Path(tempfile.mkdtemp())
+        self.addCleanup(shutil.rmtree, self.folder)
+        shutil.copy(ROOT / "examples/consumer/model.json", self.folder)
+
+    def rwengine(self, *arguments: str | Path, status: int = 0) -> str:
+        done = subprocess.run(
+            [RWENGINE, *arguments], cwd=self.folder, capture_output=True, text=True, check=False
+        )
+        self.assertEqual(done.returncode, status, done.stderr)
+        return done.stdout + done.stderr
+
+
+class ChoosingRules(InFolder):
+    def test_the_default_is_the_shipped_rules(self) -> None:
+        model = ROOT / "examples/attention/model.json"
+        self.rwengine("apply", model, "-o", "built_in.json")
+        self.rwengine("apply", ROOT / "rules", model, "-o", "files.json")
+        built_in = (self.folder / "built_in.json").read_text()
+        self.assertIn("rw.Attention", built_in)
+        self.assertEqual(built_in, (self.folder / "files.json").read_text())
+
+    def test_given_rules_replace_the_shipped_ones_unless_asked(self) -> None:
+        self.assertIn("4 -> 3 nodes", self.rwengine("apply", OWN_RULES, "model.json"))
+        self.assertIn("4 -> 2 nodes", self.rwengine("apply", "--shipped", OWN_RULES, "model.json"))
+
+    def test_explain_quotes_a_built_in_file(self) -> None:
+        printed = self.rwengine("explain", "fuse_swish", "model.json")
+        self.assertIn("<built in>/fuse/swish.rw:", printed)
+
+    def test_rules_without_a_model(self) -> None:
+        for rules in (OWN_RULES, OWN_RULES / "squared_relu.rw"):
+            self.assertIn("model after the rules", self.rwengine("apply", rules, status=2))
+
+
+class Colour(InFolder):
+    def on_terminal(self, **settings: str) -> bytes:
+        (self.folder / "bad.rw").write_text("rule r { match Reul(x) rewrite x }")
+        reader, writer = pty.openpty()
+        environment = {name: value for name, value in os.environ.items() if name != "NO_COLOR"}
+        environment |= {"TERM": "xterm"} | settings
+        command = [str(RWENGINE), "test", "bad.rw"]
+        subprocess.run(command, cwd=self.folder, env=environment, stderr=writer, check=False)
+        os.close(writer)
+        printed = b""
+        with contextlib.suppress(OSError):  # how a terminal ends
+            while chunk := os.read(reader, 4096):
+                printed += chunk
+        os.close(reader)
+        return printed
+
+    def test_only_a_terminal_gets_colour(self) -> None:
+        coloured = self.on_terminal()
+        self.assertIn(b"\x1b[1;31merror:\x1b[0m", coloured)
+        plain = re.sub(rb"\x1b\[[\d;]*m", b"", coloured)
+        self.assertEqual(self.on_terminal(NO_COLOR="1"), plain)
+        self.assertEqual(self.on_terminal(TERM="dumb"), plain)
+        piped = self.rwengine("test", "bad.rw", status=2)
+        self.assertEqual(piped, plain.decode().replace("\r\n", "\n"))
+
+
+class Completion(InFolder):
+    def offers(self, line: str) -> list[str]:
+        words = line.split(" ")
+        script = f"""{self.rwengine("completion", "bash")}
+            COMP_WORDS=("$@") COMP_CWORD={len(words) - 1}
+            _rwengine rwengine '{words[-1]}' '{words[-2]}'
+            echo "${{COMPREPLY[@]}}" """
+        return subprocess.check_output(["bash", "-c", script, "-", *words], text=True).split()
+
+    def test_bash(self) -> None:
+        self.assertEqual(self.offers("rwengine co"), ["completion", "convert"])
+        self.assertEqual(self.offers("rwengine apply rules --ve"), ["--verify"])
+        self.assertEqual(self.offers("rwengine run m --device c"), ["cpu", "cuda"])
+        self.assertEqual(self.offers("rwengine apply rules m"), [])
+
+    def test_another_shell(self) -> None:
+        self.assertIn("bash, zsh or fish", self.rwengine("completion", "csh", status=2))
+
+
+class Manual(InFolder):
+    def test_doc_lists_ops_and_rules(self) -> None:
+        page = self.rwengine("doc", OWN_RULES)
+        self.assertIn("| `my.SquaredRelu(x)` | The activation of", page)
+        self.assertIn("| `fuse_squared_relu` | 0 | One pass over memory", page)
+
+    def test_every_command_and_option_is_on_its_page(self) -> None:
+        page = (ROOT / "docs/command-line.md").read_text()
+        commands = re.findall(r"^  ([a-z]+) ", self.rwengine("--help"), re.MULTILINE)
+        self.assertIn("apply", commands)
+        for command in commands:
+            self.assertTrue(f"rwengine {command} " in page, command)
+            for option in set(re.findall(r"--[a-z-]+", self.rwengine(command, "--help"))):
+                self.assertTrue(option in page, f"{command} {option}")
+
+
+if __name__ == "__main__":
+    unittest.main()
