@@ -4,6 +4,7 @@ channels: [conda-forge]
 dependencies:
   - cxx-compiler
   - c-compiler
+  - binutils
   - cmake>=3.22
   - ninja
   - ccache
@@ -21,4 +22,5 @@ dependencies:
   - xxhash
   # For the tests, and for drawings.
   - graphviz
+  - libboost-devel
   - python

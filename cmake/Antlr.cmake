@@ -30,9 +30,16 @@ endfunction()
 function(rwengine_antlr_runtime_version version)
   set(probe ${CMAKE_CURRENT_BINARY_DIR}/antlr_version)
   file(WRITE ${probe}/main.cpp [[
-#include <RuntimeMetaData.h>
+#include <antlr4-runtime.h>
 #include <iostream>
-int main() { std::cout << antlr4::RuntimeMetaData::getRuntimeVersion(); }
+int main() {
+#ifdef ANTLRCPP_VERSION_MAJOR  // where these exist, the function gives their names
+  std::cout << ANTLRCPP_VERSION_MAJOR << '.' << ANTLRCPP_VERSION_MINOR << '.'
+            << ANTLRCPP_VERSION_PATCH;
+#else
+  std::cout << antlr4::RuntimeMetaData::getRuntimeVersion();
+#endif
+}
 ]])
   try_run(antlr_version_ran antlr_version_built ${probe}/build ${probe}/main.cpp
           LINK_LIBRARIES antlr4::runtime RUN_OUTPUT_VARIABLE printed)

@@ -6,6 +6,14 @@ if((CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_
                       "${CMAKE_CXX_COMPILER} is version ${CMAKE_CXX_COMPILER_VERSION}")
 endif()
 
+# A conda compiler has its own C library, so the system's headers and libraries do not go with it.
+cmake_path(GET CMAKE_CXX_COMPILER PARENT_PATH compiler_folder)
+cmake_path(GET compiler_folder PARENT_PATH compiler_prefix)
+if(EXISTS ${compiler_prefix}/conda-meta)
+  list(PREPEND CMAKE_PREFIX_PATH ${compiler_prefix})
+  list(APPEND CMAKE_IGNORE_PREFIX_PATH / /usr)
+endif()
+
 if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
