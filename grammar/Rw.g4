@@ -6,7 +6,7 @@ file: item* EOF;
 
 item
   : 'phase' name
-  | 'target' name
+  | 'target' name ('extends' dottedName)? ('opset' NUMBER)? ('without' names)?
   | 'import' STRING
   | 'rule' name ('priority' MINUS? NUMBER)? block
   | ('pattern' | 'fn' | 'op' | 'fuse') dottedName parameters body
@@ -67,7 +67,7 @@ dottedName: name ('.' name)*;
 name
   : NAME | 'phase' | 'target' | 'import' | 'rule' | 'priority' | 'pattern' | 'fn' | 'op' | 'fuse'
   | 'attr' | 'on' | 'test' | 'match' | 'sharing' | 'let' | 'input' | 'where' | 'expect' | 'output'
-  | 'rewrite' | 'each' | 'shared'
+  | 'rewrite' | 'each' | 'shared' | 'extends' | 'opset' | 'without'
   ;
 
 ELLIPSIS: '...';

@@ -44,7 +44,7 @@ ApplyOutcome run_job(const ApplyJob& job, const lang::Program& given, Model& mod
   const Rules rules = select_rules(rules_for_target(program, job.target), job.only, job.skip);
   const std::vector<Requirement> requirements = parse_requirements(rules, job.required);
   check_destinations(job);
-  model.ops.merge(program.ops);
+  add_ops_for_target(model, program, job.target);
   fix_dims(model, job.dims);
   const std::optional<ModelCheck> check = prepare_check(job, model);
 
@@ -54,7 +54,7 @@ ApplyOutcome run_job(const ApplyJob& job, const lang::Program& given, Model& mod
   NearMissWatch watch(reports || job.traces ? &history : nullptr);
   const RewriteOptions options{
       .shuffle_seed = job.shuffle_seed, .timed = reports, .observer = &watch};
-  const RewriteStats stats = rewrite_model(model, rules, reference_evaluator(), options);
+  const RewriteStats stats = rewrite_for_target(model, program, job.target, rules, reference_evaluator(), options);
 
   ApplyOutcome outcome{(job.traces ? trace_of(history) : "") + summarize(stats)};
   for (const RuleStats& rule : stats.rules) outcome.hits[rule.rule->name] = rule.hits;
@@ -72,7 +72,8 @@ ApplyOutcome run_job(const ApplyJob& job, const lang::Program& given, Model& mod
       outcome.summary += fmt::format("wrote {}\n", printable(job.report.string()));
     }
   }
-  outcome.warnings = watch.warnings(model, stats, reference_evaluator());
+  // A lowered model no longer shows which fusions were missed.
+  if (job.target.empty()) outcome.warnings = watch.warnings(model, stats, reference_evaluator());
   return outcome;
 }
 

@@ -94,6 +94,7 @@ bool Layout::may_stay_unnamed(const Value& value) const {
   const Node* node = value.producer();
   if (!node || value.is_read() || !value.name.empty()) return false;
   const Schema* schema = ops_.find(node->op);
+  if (schema && schema->is_fused()) return value.index() > 0;
   return !schema || is_optional_result(*schema, *node, value.index());
 }
 

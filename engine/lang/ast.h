@@ -143,7 +143,7 @@ struct Definition {
   std::vector<Definition> tests;
   int priority = 0;
   Phase phase = Phase::Fuse;
-  /// If not empty, a rule takes part only under this target.
+  /// If not empty, a rule takes part only under this target, and an op is its runtime's own.
   std::string target;
 
   // Set by the checker.
@@ -153,9 +153,17 @@ struct Definition {
   const Definition* written_as = nullptr;
 };
 
+/// `target NAME extends BASE opset N without RULES`. The parts that are left out are empty.
+struct TargetHeading {
+  std::string name, base;
+  int64_t opset = 0;
+  std::vector<std::string> skipped_rules;
+};
+
 /// One `.rw` file.
 struct Module {
   Source source;
+  TargetHeading target;
   /// String literals.
   std::vector<Expr> import_paths;
   std::vector<std::shared_ptr<const Module>> imports;

@@ -70,6 +70,11 @@ AttributeSpec spec_of(const Parameter& parameter, std::string name, size_t frame
   return spec;
 }
 
+std::string_view target_of(const Schema& schema) {
+  if (!schema.body) return {};
+  return static_cast<const DefinedBody&>(*schema.body).definition->target;
+}
+
 Schema schema_of(const Definition& op) {
   Schema schema{.name = op.name};
   for (const Parameter& parameter : op.parameters) {

@@ -20,6 +20,9 @@ class DefinedBody : public Body {
   const Definition* definition;
 };
 
+/// The target whose file defines the op, and whose runtime has a kernel for it; else empty.
+std::string_view target_of(const Schema& schema);
+
 /// The inputs, attributes and results that an `op` or `fuse` declares; no body yet.
 Schema schema_of(const Definition& op);
 Extension extension_of(const Definition& attr);

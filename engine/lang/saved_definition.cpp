@@ -130,6 +130,8 @@ void seal(DefinedBody& body, const OpSet& ops) {
   const std::vector<const Definition*> closure = closure_of(*body.definition, ops, true);
   const auto names = distinct_names(closure);
   body.source = join(closure, "\n", [&](const Definition* part) { return text_of(*part, names); });
+  if (!body.definition->target.empty())
+    body.source.insert(0, fmt::format("target {}\n", body.definition->target));
   body.fingerprint = fingerprint_of(*body.definition, ops);
   body.origin = body.definition->name_span.location();
   for (const Definition* part : closure) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "engine/base/text.h"
+#include "engine/ops/model.h"
 
 namespace rw::lang {
 
@@ -68,6 +69,22 @@ class DefinitionReader : public ExprReader {
       made.clauses.push_back(
           {matches ? Clause::Kind::Match : Clause::Kind::Output, span(tree->body()->expression())});
       made.clauses[0].values.push_back(whole(tree->body()->expression()));
+    }
+    return made;
+  }
+
+  TargetHeading target(Grammar::ItemContext* tree) const {
+    TargetHeading made{.name = tree->name()->getText()};
+    if (tree->dottedName(0)) made.base = tree->dottedName(0)->getText();
+    if (tree->names()) {
+      for (auto* rule : tree->names()->name()) made.skipped_rules.push_back(rule->getText());
+    }
+    if (!tree->NUMBER()) return made;
+    const Expr number = literal(tree->NUMBER()->getSymbol());
+    if (!number.literal.as<double>()) made.opset = number.literal.to_integer();
+    if (made.opset < 1 || made.opset > kCanonicalOpset) {
+      throw SyntaxError{number.span,
+                        fmt::format("expected an opset from 1 to {}", kCanonicalOpset)};
     }
     return made;
   }
@@ -151,18 +168,18 @@ void ModuleAssembler::add(antlr4::ParserRuleContext& item, std::string doc) {
   if (word == "import") {
     module_.import_paths.push_back(reader.literal(tree->STRING()->getSymbol()));
   } else if (word == "phase" || word == "target") {
-    const bool repeated = word == "phase" ? phase_.has_value() : !target_.empty();
+    const bool repeated = word == "phase" ? phase_.has_value() : !module_.target.name.empty();
     if (repeated || !module_.definitions.empty()) {
       throw SyntaxError{reader.span(tree),
                         fmt::format("'{}' stands once, at the head of the file", word)};
     }
     if (word == "phase") phase_ = read_phase(reader.name(tree->name()));
-    if (word == "target") target_ = tree->name()->getText();
+    if (word == "target") module_.target = reader.target(tree);
   } else {
     Definition& definition = module_.definitions.emplace_back(reader.definition(tree));
     definition.doc = std::move(doc);
     definition.phase = phase_.value_or(Phase::Fuse);
-    definition.target = target_;
+    definition.target = module_.target.name;
   }
 }
 

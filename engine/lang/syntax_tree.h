@@ -15,7 +15,6 @@ class ModuleAssembler {
  private:
   Module& module_;
   std::optional<Phase> phase_;
-  std::string target_;
 };
 
 }  // namespace rw::lang

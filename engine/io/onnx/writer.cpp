@@ -15,6 +15,7 @@
 #include "engine/io/onnx/wire.h"
 #include "engine/io/saved_bodies.h"
 #include "engine/io/weight_files.h"
+#include "engine/lang/op_definition.h"
 #include "engine/ops/expand.h"
 
 namespace rw::io {
@@ -23,8 +24,10 @@ namespace {
 /// Older models are written in this opset, unless one of their nodes has no form there.
 constexpr int64_t kOldestWrittenOpset = 11;
 
-/// ONNX Runtime has kernels for these, so a body only serves our own runtime.
-bool is_runtime_op(const Node& node) { return node.op.str().starts_with("com.microsoft."); }
+/// Another runtime has kernels for these, so a body only serves our own.
+bool is_runtime_op(const Schema& schema) {
+  return !lang::target_of(schema).empty() || schema.name.str().starts_with("com.microsoft.");
+}
 
 /// The node, or one in its place that has only the results that a file lists.
 Node& without_unsaved_results(const OpSet& ops, Graph& graph, Node& node) {
@@ -94,7 +97,7 @@ class OnnxExport {
     for (Node* node : graph.sorted_nodes()) {
       const Schema* schema = model_.ops.find(node->op);
       const bool extended = schema && !model_.ops.extensions_on(*node).empty();
-      if (extended || (schema && schema->is_fused() && !is_runtime_op(*node))) {
+      if (extended || (schema && schema->is_fused() && !is_runtime_op(*schema))) {
         Node& call = without_unsaved_results(model_.ops, graph, *node);
         call_function(graph, call, expand_node(model_.ops, call));
         continue;
