@@ -25,7 +25,7 @@ class Explain : public Command {
     const Rules rules = rules_for_target(program, given_.target());
     const lang::Definition& rule = find_rule(rules, rule_);
     Model model = load_model(input);
-    add_ops_for_target(model, program, target_);
+    add_ops_for_target(model, program, given_.target());
     fix_dims(model, parse_dims(dims_));
     print_result(explain_rule(rule, rules, model, reference_evaluator(), causes_));
     return Status::Done;
