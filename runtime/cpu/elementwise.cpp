@@ -65,7 +65,7 @@ class BinaryKernel final : public FloatKernel, public LayoutUser {
       const std::optional<Strides> strides = broadcast_strides(
           SizeSpan(operand.sizes).first(y.rank()), SizeSpan(binary.extents.sizes).first(y.rank()));
       if (!strides) return std::nullopt;
-      (slot == 0 ? binary.a : binary.b) = {input.as<float>(), *strides};
+      (slot == 0 ? binary.a : binary.b) = Strided<const float>{input.as<float>(), *strides};
     }
     return binary;
   }

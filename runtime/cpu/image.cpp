@@ -28,8 +28,8 @@ class WindowSettings {
     std::vector<int64_t> pads = list("pads", 2 * count, 0);
     if (auto_pad_ != "NOTSET") std::ranges::fill(pads, 0);
     for (size_t i = 0; i < count; ++i) {
-      (i + 1 == count ? window_.columns : window_.rows) = {
-          1, 1, kernel[i], strides[i], dilations[i], pads[i], pads[count + i]};
+      (i + 1 == count ? window_.columns : window_.rows) =
+          WindowAxis{1, 1, kernel[i], strides[i], dilations[i], pads[i], pads[count + i]};
     }
     // Far past any real window, and small enough that sizes made from them cannot overflow.
     const auto within = [](const std::vector<int64_t>& values, int64_t least) {
