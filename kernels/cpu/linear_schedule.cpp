@@ -37,7 +37,8 @@ LinearSchedule::LinearSchedule(const Linear& linear, int threads)
 
   // Few rows wait for memory, and short slabs keep the fetching close ahead of the use.
   const bool waits = rows_ <= 32 && !(packed && packed->format() == PanelFormat::Sparse);
-  cut_depth(streams_ || whole_blas ? depth : waits ? 128 : 512);
+  // Narrow tiles need deep slabs to pay for loading and storing their sums.
+  cut_depth(streams_ || whole_blas ? depth : waits ? 128 : width_ <= 16 ? 1024 : 512);
 
   // Weights that stay in the cache meet a few rows at a time; other weights are fetched once for as
   // many rows as the cache holds.

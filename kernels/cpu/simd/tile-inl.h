@@ -23,6 +23,13 @@ HWY_NOINLINE Vector emulate_bf16_dot(Vector a, Vector b, Vector sum) {
 
 template <Step kStep>
 HWY_INLINE Vector take_step(Vector a, Vector b, Vector sum) {
+#if HWY_TARGET == HWY_AVX2
+  if constexpr (kStep == Step::Fma) {
+    // Given the intrinsic, GCC moves the sums between registers in an unrolled loop.
+    asm("vfmadd231ps %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
+    return sum;
+  }
+#endif
   if constexpr (kStep == Step::Fma) return hn::MulAdd(a, b, sum);
 #if HWY_TARGET == HWY_AVX3
   if constexpr (kStep == Step::Bf16Dot) {
@@ -55,6 +62,14 @@ class Prefetcher {
     next_ += step_;
   }
 
+  /// Four steps at once, in which `kLines` cache lines are fetched.
+  template <int kLines>
+  HWY_INLINE void advance_four() {
+#pragma GCC unroll 4
+    for (int line = 0; line < kLines; ++line) fetch(64 * line);
+    next_ += 4 * step_;
+  }
+
  private:
   HWY_INLINE void fetch(int64_t offset) const {
     __builtin_prefetch(reinterpret_cast<const void*>(next_ + offset), 0, 2);
@@ -74,6 +89,14 @@ HWY_INLINE void start_tile(const Block& block, int64_t first, const float* (&row
     rows[r] = block.row(first + r);
 #pragma GCC unroll 8
     for (int v = 0; v < kVectors; ++v) sums[r][v] = zero();
+  }
+}
+
+HWY_INLINE void prefetch_results(const Block& block, int64_t first, int rows) {
+#pragma GCC unroll 8
+  for (int r = 0; r < rows; ++r) {
+    __builtin_prefetch(block.c + (first + r) * block.c_stride, 1);
+    if (block.addend) __builtin_prefetch(block.addend + (first + r) * block.addend_stride);
   }
 }
 
@@ -109,6 +132,20 @@ HWY_INLINE void store_tile(const Block& block, int64_t first, Vector (&sums)[kRo
   }
 }
 
+template <Step kStep, int kRows, int kVectors>
+HWY_INLINE void add_step(const float* const (&rows)[kRows], int64_t k, const float* b,
+                         Vector (&sums)[kRows][kVectors]) {
+  Vector weights[kVectors];
+#pragma GCC unroll 8
+  for (int v = 0; v < kVectors; ++v) weights[v] = load(b + v * kLanes);
+#pragma GCC unroll 8
+  for (int r = 0; r < kRows; ++r) {
+    const Vector x = splat(rows[r][k]);
+#pragma GCC unroll 8
+    for (int v = 0; v < kVectors; ++v) sums[r][v] = take_step<kStep>(x, weights[v], sums[r][v]);
+  }
+}
+
 /// Computes the rows from `first` on.
 template <Step kStep, int kRows, int kVectors>
 void tile(const Block& block, int64_t first, Prefetcher& shared) {
@@ -120,16 +157,29 @@ void tile(const Block& block, int64_t first, Prefetcher& shared) {
   Prefetcher prefetcher = shared;
   for (const int64_t segment : block.segments) {
     for (int64_t k = segment, end = segment + block.depth; k < end; ++k, b += b_stride) {
-      Vector weights[kVectors];
-#pragma GCC unroll 8
-      for (int v = 0; v < kVectors; ++v) weights[v] = load(b + v * kLanes);
       prefetcher.advance();
-#pragma GCC unroll 8
-      for (int r = 0; r < kRows; ++r) {
-        const Vector x = splat(rows[r][k]);
-#pragma GCC unroll 8
-        for (int v = 0; v < kVectors; ++v) sums[r][v] = take_step<kStep>(x, weights[v], sums[r][v]);
-      }
+      add_step<kStep>(rows, k, b, sums);
+    }
+  }
+  shared = prefetcher;
+  store_tile(block, first, sums);
+}
+
+/// The same for a packed panel whose depth is a multiple of four. With 16 registers a step is only
+/// 12 multiply-adds, and the loop's own work shows unless four steps share it.
+template <int kRows, int kLines>
+void unrolled_tile(const Block& block, int64_t first, Prefetcher& shared) {
+  const float* rows[kRows];
+  Vector sums[kRows][kPanelVectors];
+  start_tile(block, first, rows, sums);
+  prefetch_results(block, first, kRows);
+  const float* b = block.b;
+  Prefetcher prefetcher = shared;
+  for (const int64_t segment : block.segments) {
+    for (int64_t k = segment, end = segment + block.depth; k < end; k += 4, b += 4 * kPanelWidth) {
+      prefetcher.advance_four<kLines>();
+#pragma GCC unroll 4
+      for (int i = 0; i < 4; ++i) add_step<Step::Fma>(rows, k + i, b + i * kPanelWidth, sums);
     }
   }
   shared = prefetcher;
@@ -142,6 +192,11 @@ template <Step kStep, int kVectors>
 constexpr TileFunction kTiles[kTileRows] = {tile<kStep, 1, kVectors>, tile<kStep, 2, kVectors>,
                                             tile<kStep, 3, kVectors>, tile<kStep, 4, kVectors>,
                                             tile<kStep, 5, kVectors>, tile<kStep, 6, kVectors>};
+
+template <int kLines>
+constexpr TileFunction kUnrolledTiles[kTileRows] = {
+    unrolled_tile<1, kLines>, unrolled_tile<2, kLines>, unrolled_tile<3, kLines>,
+    unrolled_tile<4, kLines>, unrolled_tile<5, kLines>, unrolled_tile<6, kLines>};
 
 struct TileSet {
   std::span<const TileFunction> by_height;
@@ -225,8 +280,18 @@ void run_tiles(const Block& block, const TileSet& set, int64_t steps) {
 }
 
 void multiply(const Block& block) {
-  run_tiles(block, choose_tiles(block.step, block.columns),
-            block.depth * std::ssize(block.segments));
+  const int64_t steps = block.depth * std::ssize(block.segments);
+#if HWY_TARGET == HWY_AVX2
+  if (block.step == Step::Fma && block.columns > kLanes && block.b_stride == kPanelWidth &&
+      block.depth % 4 == 0) {
+    const int64_t one_line_each = 16 * steps * ceil_div(block.rows, kTileRows);
+    if (std::ssize(block.upcoming) <= one_line_each)
+      return run_tiles(block, {kUnrolledTiles<1>, kPanelWidth}, steps);
+    if (std::ssize(block.upcoming) <= 2 * one_line_each)
+      return run_tiles(block, {kUnrolledTiles<2>, kPanelWidth}, steps);
+  }
+#endif
+  run_tiles(block, choose_tiles(block.step, block.columns), steps);
 }
 
 }  // namespace rw::cpu::HWY_NAMESPACE
