@@ -1,5 +1,9 @@
 find_package(nlohmann_json 3.9 REQUIRED)
-find_package(Protobuf REQUIRED)
+# Only protobuf's own CMake files know that it needs Abseil, and older packages have none.
+find_package(Protobuf CONFIG QUIET)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf MODULE REQUIRED)
+endif()
 # Debian's CMake files for ONNX and libzip name programs that their -dev packages do not install.
 find_path(ONNX_INCLUDE_DIR onnx/onnx_pb.h REQUIRED)
 find_library(ONNX_PROTO_LIBRARY onnx_proto REQUIRED)
