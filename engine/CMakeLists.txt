@@ -2,6 +2,11 @@ find_package(fmt REQUIRED)
 
 rwengine_library(rwengine_graph base graph)
 target_link_libraries(rwengine_graph PUBLIC fmt::fmt)
+# Where this library is installed, as in conda, its header hides the C library's iconv.
+find_library(ICONV_LIBRARY iconv)
+if(ICONV_LIBRARY)
+  target_link_libraries(rwengine_graph PRIVATE ${ICONV_LIBRARY})
+endif()
 
 rwengine_library(rwengine_ops ops)
 target_link_libraries(rwengine_ops PUBLIC rwengine_graph)

@@ -116,8 +116,11 @@ Program combine(const Program& first, const Program& second) {
 }
 
 Program with_shipped_target(const Program& program, const std::string& target) {
-  const auto has_target = [&](const Definition* rule) { return rule->target == target; };
-  if (target.empty() || std::ranges::any_of(program.rules, has_target)) return program;
+  std::set<std::string> missing{target};
+  for (const auto& module : program.modules) missing.insert(module->target.base);
+  for (const auto& module : program.modules) missing.erase(module->target.name);
+  missing.erase("");
+  if (target.empty() || missing.empty()) return program;
   const std::vector<std::string> paths = find_built_in(fmt::format("{}/targets", kBuiltInFolder));
   return combine(program, load_files({paths.begin(), paths.end()}, read_source));
 }

@@ -31,7 +31,7 @@ Program load_shipped_program();
 
 /// As if the files of both had been loaded together.
 Program combine(const Program& first, const Program& second);
-/// Adds the shipped target packs, unless `target` is empty or the program has rules for it.
+/// Adds the shipped target packs, if the program lacks `target` or one that it extends.
 Program with_shipped_target(const Program& program, const std::string& target);
 
 /// The rules of a file's imports and then its own, less those of another target.

@@ -10,7 +10,7 @@ namespace rw::cpu {
 namespace {
 
 /// From this many rows on, writing 2:4 weights out densely costs less than their shuffles.
-constexpr int64_t kExpandedRows = 100;
+int64_t expanded_rows(const Simd& table) { return table.lanes >= 16 ? 100 : 40; }
 
 /// One call of the block product: a slab of one panel of the gate's weights or the main ones.
 struct Visit {
@@ -161,7 +161,8 @@ class LinearRun {
     if (const PackedWeights* packed = visit.projection->packed) {
       const Panel panel = packed->panel(visit.panel, visit.slab.first_row);
       if (schedule_.streams_weights()) return table_.multiply_few(block, panel);
-      const bool compressed = panel.format == PanelFormat::Sparse && block.rows < kExpandedRows;
+      const bool compressed =
+          panel.format == PanelFormat::Sparse && block.rows < expanded_rows(table_);
       if (panel.format == PanelFormat::F32 || pair_stride_ || compressed) {
         block.b = reinterpret_cast<const float*>(panel.values);
       } else {

@@ -43,6 +43,14 @@ class ChoosingRules(InFolder):
         self.assertIn("4 -> 3 nodes", self.rwengine("apply", OWN_RULES, "model.json"))
         self.assertIn("4 -> 2 nodes", self.rwengine("apply", "--shipped", OWN_RULES, "model.json"))
 
+    def test_the_shipped_targets_go_with_any_rules(self) -> None:
+        self.rwengine("apply", OWN_RULES, "model.json", "--target", "onnx23", "-o", "lowered.json")
+        self.assertNotIn("SquaredRelu", (self.folder / "lowered.json").read_text())
+        (self.folder / "mine.rw").write_text("target mine extends onnx23")
+        self.rwengine("apply", "mine.rw", "model.json", "--target", "mine")
+        printed = self.rwengine("apply", "mine.rw", "model.json", "--target", "onnx32", status=2)
+        self.assertIn("did you mean 'onnx23'", printed)
+
     def test_explain_quotes_a_built_in_file(self) -> None:
         printed = self.rwengine("explain", "fuse_swish", "model.json")
         self.assertIn("<built in>/fuse/swish.rw:", printed)
