@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/ops/infer.h"
+#include "engine/ops/sequences.h"
 #include "runtime/compile/compiler.h"
 #include "runtime/compile/constants.h"
 #include "runtime/device/device_runner.h"
@@ -19,6 +20,7 @@ struct CompiledModel::State {
   State(Model source, const CompileOptions& options)
       : model(std::move(source)), context(model.ops, options) {
     infer_model(model);
+    unroll_sequences(model);
     context.input_symbols = runtime::number_input_symbols(model.graph);
     program = compile_model_graph(context, model.graph);
     notices = context.notices;

@@ -15,6 +15,9 @@ namespace {
 using rwgrammar::RwLexer;
 using rwgrammar::RwParser;
 
+/// A token takes about a kilobyte on its way to an expression.
+constexpr size_t kMaxTokens = 500'000;
+
 /// Only strings and comments may hold other than ASCII. Masking those bytes makes ANTLR's
 /// character indices our byte offsets.
 std::string masked_to_ascii(std::string text) {
@@ -23,16 +26,21 @@ std::string masked_to_ascii(std::string text) {
   return text;
 }
 
+struct FetchableTokens : antlr4::CommonTokenStream {
+  using CommonTokenStream::CommonTokenStream;
+  using CommonTokenStream::fetch;
+};
+
 struct TokenStream {
   const Source& source;
   antlr4::ANTLRInputStream characters;
   RwLexer lexer{&characters};
-  antlr4::CommonTokenStream tokens{&lexer};
+  FetchableTokens tokens{&lexer};
 
   explicit TokenStream(const Source& source)
       : source(source), characters(masked_to_ascii(source.text)) {
     lexer.removeErrorListeners();
-    tokens.fill();
+    tokens.fetch(kMaxTokens + 2);  // the end of the file is a token too
   }
 
   Span span(const antlr4::Token& token) const {
@@ -147,7 +155,7 @@ std::string doc_before(const TokenStream& stream, size_t index) {
 size_t next_item_index(const TokenStream& stream, size_t start, uint32_t error) {
   static constexpr std::string_view kStarts[]{"rule", "pattern", "fn",   "op",
                                               "fuse", "attr",    "test", "import"};
-  auto& tokens = const_cast<antlr4::CommonTokenStream&>(stream.tokens);
+  auto& tokens = const_cast<FetchableTokens&>(stream.tokens);
   int braces = 0;
   size_t index = start + 1;
   for (; index + 1 < tokens.size(); ++index) {
@@ -170,6 +178,12 @@ std::shared_ptr<Module> parse(Source source, Diagnostics& diagnostics) {
   auto module = std::make_shared<Module>();
   module->source = std::move(source);
   TokenStream stream(module->source);
+  if (stream.tokens.size() > kMaxTokens + 1) {
+    diagnostics.error(
+        stream.span(*stream.tokens.get(kMaxTokens)),
+        fmt::format("a rule file has at most {} tokens, and this is the next", kMaxTokens));
+    return module;
+  }
   ItemParser parser(stream);
   ModuleAssembler assembler(*module);
   const size_t errors = diagnostics.count();

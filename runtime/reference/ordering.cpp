@@ -1,5 +1,6 @@
 // Ops that pick by order. NaN counts as the largest value, and ties go to the lower index.
 
+#include <compare>
 #include <cstring>
 #include <numeric>
 
@@ -95,6 +96,81 @@ void top_k(OpCall& call) {
   }
 }
 
+/// The slices of an input along an axis, or its elements, in groups of equal ones.
+class EqualSlices {
+ public:
+  struct Group {
+    /// The group's members, rising, lie in `order_` from `start` on.
+    int64_t start, count;
+  };
+
+  EqualSlices(OpCall& call, const Lanes& lanes)
+      : lanes_(lanes),
+        keys_(order_keys(call, 0)),
+        order_(call.scratch<int64_t>(lanes.length), lanes.length) {
+    std::iota(order_.begin(), order_.end(), 0);
+    std::ranges::sort(order_, [&](int64_t a, int64_t b) {
+      const std::strong_ordering order = compare(a, b);
+      return std::is_eq(order) ? a < b : std::is_lt(order);
+    });
+    auto* found = call.scratch<Group>(lanes.length);
+    size_t count = 0;
+    for (int64_t i = 0; i < lanes.length; ++i) {
+      if (i == 0 || std::is_neq(compare(order_[i - 1], order_[i]))) found[count++] = {i, 0};
+      ++found[count - 1].count;
+    }
+    groups = {found, count};
+  }
+
+  std::span<const int64_t> members(Group group) const {
+    return order_.subspan(group.start, group.count);
+  }
+
+  /// At first in rising order of their slices.
+  std::span<Group> groups;
+
+ private:
+  std::strong_ordering compare(int64_t a, int64_t b) const {
+    for (int64_t lane = 0; lane < lanes_.count(); ++lane) {
+      const int64_t* items = keys_ + lanes_.start(lane);
+      const std::strong_ordering order = items[a * lanes_.inner] <=> items[b * lanes_.inner];
+      if (std::is_neq(order)) return order;
+    }
+    return std::strong_ordering::equal;
+  }
+
+  const Lanes& lanes_;
+  const int64_t* keys_;
+  std::span<int64_t> order_;
+};
+
+void unique_slices(OpCall& call) {
+  const TensorView& x = call.input(0);
+  const bool flat = !call.attributes().find("axis");
+  const int axis = flat ? 0 : call.axis_attribute(0, x.rank());
+  Dims sizes = flat ? Dims{x.count()} : Dims(x.sizes);
+  const Lanes lanes(sizes, axis);
+  const EqualSlices slices(call, lanes);
+  if (!call.flag("sorted", true))
+    std::ranges::sort(slices.groups, {}, [&](auto group) { return slices.members(group)[0]; });
+  const int64_t count = sizes[axis] = std::ssize(slices.groups);
+  std::byte* values = call.output(0, x.dtype, sizes);
+  auto* firsts = call.write<int64_t>(1, DType::I64, Dims{count});
+  auto* inverse = call.write<int64_t>(2, DType::I64, Dims{lanes.length});
+  auto* counts = call.write<int64_t>(3, DType::I64, Dims{count});
+  const size_t width = element_size(x.dtype);
+  for (int64_t i = 0; i < count; ++i) {
+    const std::span<const int64_t> members = slices.members(slices.groups[i]);
+    firsts[i] = members[0];
+    counts[i] = std::ssize(members);
+    for (const int64_t member : members) inverse[member] = i;
+    for (int64_t lane = 0; lane < lanes.count(); ++lane) {
+      std::memcpy(values + (lanes.start(lane, count) + i * lanes.inner) * width,
+                  bytes_of(x) + (lanes.start(lane) + members[0] * lanes.inner) * width, width);
+    }
+  }
+}
+
 /// Intersection over union of two boxes, each two corners or a centre and its extents.
 double box_overlap(const double* a, const double* b, bool centred) {
   double shared = 1, area_a = 1, area_b = 1;
@@ -149,6 +225,7 @@ OpEntries ordering_ops() {
       {"Hardmax", hardmax},
       {"NonMaxSuppression", non_max_suppression},
       {"TopK", top_k},
+      {"Unique", unique_slices},
   };
 }
 

@@ -76,6 +76,17 @@ TEST_CASE("NaN passes through comparisons that pick") {
   CHECK(plain("TopK", {x, list_of({3})}, {}, 1) == list_of({1, 2, 0}));
 }
 
+TEST_CASE("Unique groups elements or slices, sorted or as they come") {
+  const Tensor x = f32({2, 3}, {2, 1, 2, 3, 3, 3});
+  CHECK(plain("Unique", {x}) == f32({3}, {1, 2, 3}));
+  CHECK(plain("Unique", {x}, {}, 1) == list_of({1, 0, 3}));
+  CHECK(plain("Unique", {x}, {}, 3) == list_of({1, 2, 3}));
+  CHECK(plain("Unique", {x}, {{"sorted", int64_t{0}}}, 2) == list_of({0, 1, 0, 2, 2, 2}));
+  CHECK(plain("Unique", {x}, along(-1)) == f32({2, 2}, {1, 2, 3, 3}));
+  CHECK(plain("Unique", {x}, along(-1), 2) == list_of({1, 0, 1}));
+  CHECK(plain("Unique", {f32({0}, {})}) == f32({0}, {}));
+}
+
 TEST_CASE("an index or a shape that does not fit is an error") {
   const Tensor x = counting({2, 3});
   CHECK(mentions(plain_error("Gather", {x, list_of({-3})}), "index -3 is out of range for size 2"));

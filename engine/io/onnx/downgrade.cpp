@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "engine/base/error.h"
 #include "engine/io/onnx/node_edit.h"
 #include "engine/io/onnx/opset_history.h"
 
@@ -53,6 +54,7 @@ class Downgrade : NodeEdit {
     if (is({"Reshape"}) && opset_ < 14) return reshape_without_allowzero();
     if (is({"Pad"}) && opset_ < 18 && node.input(3)) return pad_every_axis();
     if (is({"Resize"}) && opset_ < 13) return fill_resize_inputs();
+    if (is({"Resize"})) return replace_withdrawn_transformation();
     if (is({"Dropout"}) && opset_ < 12) return ratio_to_attribute();
     if (is({"GridSample"}) && opset_ < 20) return rename_grid_mode();
     if (is({"DFT"}) && opset_ < 20) return dft_axis_to_attribute();
@@ -184,6 +186,18 @@ class Downgrade : NodeEdit {
     for (const size_t slot : {1, 2}) {
       if (!node.input(slot)) set_input(slot, graph.add_constant(Tensor::zeros(DType::F32, {0})));
     }
+  }
+
+  /// Opset 13 dropped `tf_half_pixel_for_nn`, whose coordinates lie half an element further on.
+  void replace_withdrawn_transformation() {
+    if (text("coordinate_transformation_mode") != "tf_half_pixel_for_nn") return;
+    const std::string rounding = text("nearest_mode", "round_prefer_floor");
+    if (text("mode", "nearest") != "nearest" || rounding.ends_with("ceil")) {
+      fail("{} has no form in opset {}: its 'tf_half_pixel_for_nn' ended with opset 12",
+           describe(node), opset_);
+    }
+    node.attributes.set("coordinate_transformation_mode", "half_pixel");
+    node.attributes.set("nearest_mode", rounding == "floor" ? "round_prefer_ceil" : "ceil");
   }
 
   void ratio_to_attribute() {

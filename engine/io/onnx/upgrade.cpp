@@ -72,11 +72,8 @@ class Upgrade {
     if (old.is({"BatchNormalization"}) && opset_ < 14) {
       return node.outputs().size() == 1 && old.integer("spatial", 1) == 1;
     }
-    if (old.is({"Resize"})) {
-      if (opset_ < 11)
-        return old.text("mode") == "linear" || !old_nearest_mode(node.input(1)).empty();
-      return old.text("coordinate_transformation_mode") != "tf_half_pixel_for_nn";
-    }
+    if (old.is({"Resize"}) && opset_ < 11)
+      return old.text("mode") == "linear" || !old_nearest_mode(node.input(1)).empty();
     return opset_ >= 7 || !node.attributes.find("broadcast") || !node.attributes.find("axis");
   }
 

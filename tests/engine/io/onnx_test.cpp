@@ -134,6 +134,32 @@ TEST_CASE("export writes the model's own opset, and raises it only where it must
   CHECK(written(13, "Relu", R"(["k"])") == "14: Relu(1)");
 }
 
+TEST_CASE("Resize's withdrawn transformation is imported, and written only where it is valid") {
+  const Scratch scratch;
+  const auto text = [](const char* name, const char* value) {
+    return fmt::format("attribute {{ name: '{}' type: STRING s: '{}' }}", name, value);
+  };
+  const auto imported = [&](const char* rounding) {
+    const std::string resize =
+        onnx_node("Resize", "input: '' input: 's' " + text("nearest_mode", rounding) +
+                                text("coordinate_transformation_mode", "tf_half_pixel_for_nn"));
+    return scratch.load(
+        onnx_bytes(11,
+                   "initializer { name: 's' data_type: 1 dims: 3 float_data: [1, 2, 2] }" + resize),
+        "in.onnx");
+  };
+  const auto written = [&](Model model, int64_t opset) {
+    model.opsets["ai.onnx"] = opset;
+    return Text{list_nodes(scratch.load(scratch.saved(model, "out.onnx"), "in.onnx"))};
+  };
+  CHECK(written(imported("floor"), 11) == Contains("y: f32[2, 8, 12] = Resize("));
+  CHECK(written(imported("floor"), 11) == Contains("tf_half_pixel_for_nn"));
+  CHECK(written(imported("floor"), 13) ==
+        Contains(R"("half_pixel", nearest_mode = "round_prefer_ceil")"));
+  CHECK(Text{error_of([&] { written(imported("ceil"), 13); })} ==
+        Contains("has no form in opset 13"));
+}
+
 TEST_CASE("what an opset lacks is written as functions, which import turns back") {
   const Scratch scratch;
   const Model model = model_for_opset(scratch, 14, R"(

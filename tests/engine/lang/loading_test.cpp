@@ -45,6 +45,11 @@ TEST_CASE("deep and long text is refused before it can use up the stack") {
   CHECK(guard(times(150, "(") + "true" + times(150, ")")) == Contains("no error"));
 }
 
+TEST_CASE("a huge list is refused before it is parsed") {
+  CHECK(load_error("fn big() = [" + times(300'000, "1,") + "]") ==
+        Contains("a.rw:1:500007: error: a rule file has at most 500000 tokens"));
+}
+
 TEST_CASE("a run reports at most twenty errors") {
   const Text report = load_error(times(100, "rule {\n"));
   CHECK(report == Contains("a.rw:19:6"));
