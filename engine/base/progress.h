@@ -8,7 +8,8 @@ namespace rw {
 /// Lets `Progress` draw on standard error, if that is a terminal. A library user sees nothing.
 void enable_progress();
 
-/// One line that says how far some work is. It appears after a second, and is wiped at the end.
+/// One line that says how far some work is. It appears once the program has run for a second, and
+/// is wiped at the end. One that is made while another lives stays silent.
 class Progress {
  public:
   /// `activity` must outlive it. With a `total` it shows a percentage, and else the count.
@@ -22,7 +23,7 @@ class Progress {
  private:
   std::string_view activity_;
   uint64_t total_, done_ = 0;
-  int64_t next_drawing_ms_;
+  bool has_line_;
   bool drawn_ = false;
 };
 

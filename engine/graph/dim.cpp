@@ -77,6 +77,11 @@ Dim divide_by_constant(Dim a, int64_t divisor) {
   return sum_of_terms(std::move(whole)) + compound(AtomKind::FloorDiv, remainder, divisor, bounds);
 }
 
+/// An unknown that stands for an overflow must be new each time.
+Dim keep_unless_opaque(RecentAnswers<Dim>& recent, Dim a, Dim b, Dim answer) {
+  return answer.is_opaque() ? answer : recent.keep(a, b, answer);
+}
+
 std::string atom_text(const DimAtom& atom) {
   const auto operand = [](Dim dim) {
     return dim.is_constant() || sole_atom(dim) ? to_string(dim) : "(" + to_string(dim) + ")";
@@ -169,9 +174,11 @@ Dim operator+(Dim a, Dim b) {
   if (int64_t sum = 0; a.is_constant() && b.is_constant()) {
     return __builtin_add_overflow(a.value(), b.value(), &sum) ? Dim::unknown({}) : sum;
   }
+  static thread_local RecentAnswers<Dim> recent;
+  if (const Dim* known = recent.find(a, b)) return *known;
   std::vector<DimTerm> terms = terms_of(a);
   for (DimTerm& term : terms_of(b)) terms.push_back(std::move(term));
-  return sum_of_terms(std::move(terms));
+  return keep_unless_opaque(recent, a, b, sum_of_terms(std::move(terms)));
 }
 
 Dim operator-(Dim a) { return a * -1; }
@@ -183,6 +190,8 @@ Dim operator*(Dim a, Dim b) {
   if (int64_t result = 0; a.is_constant() && b.is_constant()) {
     return __builtin_mul_overflow(a.value(), b.value(), &result) ? Dim::unknown({}) : result;
   }
+  static thread_local RecentAnswers<Dim> recent;
+  if (const Dim* known = recent.find(a, b)) return *known;
   std::vector<DimTerm> terms;
   const std::vector<DimTerm> right = terms_of(b);
   for (const DimTerm& x : terms_of(a)) {
@@ -194,7 +203,7 @@ Dim operator*(Dim a, Dim b) {
       }
     }
   }
-  return sum_of_terms(std::move(terms));
+  return keep_unless_opaque(recent, a, b, sum_of_terms(std::move(terms)));
 }
 
 Dim min(Dim a, Dim b) {

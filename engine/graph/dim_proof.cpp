@@ -69,13 +69,15 @@ bool is_non_negative(Dim dim, int splits) {
 std::optional<bool> compare_less_equal(Dim a, Dim b) {
   if (a == b || a.bounds().high <= b.bounds().low) return true;
   if (a.bounds().low > b.bounds().high) return false;
-  if (is_non_negative(b - a, kMaxCaseSplits)) return true;
-  if (is_non_negative(a - b - 1, kMaxCaseSplits)) return false;
-  return std::nullopt;
+  static thread_local RecentAnswers<std::optional<bool>> recent;
+  if (const std::optional<bool>* known = recent.find(a, b)) return *known;
+  if (is_non_negative(b - a, kMaxCaseSplits)) return recent.keep(a, b, true);
+  if (is_non_negative(a - b - 1, kMaxCaseSplits)) return recent.keep(a, b, false);
+  return recent.keep(a, b, std::nullopt);
 }
 
 std::optional<bool> compare_equal(Dim a, Dim b) {
-  if (a == b) return true;
+  if (a == b || (a.is_constant() && b.is_constant())) return a == b;
   const std::optional<bool> below = compare_less_equal(a, b);
   if (below == false) return false;
   const std::optional<bool> above = compare_less_equal(b, a);

@@ -87,25 +87,29 @@ void Graph::unlink(Node& node, size_t slot) {
   value->uses_.pop_back();
 }
 
-void Graph::set_operands(Node& node, std::vector<Value*> operands, size_t input_count) {
+void Graph::set_operands(Node& node, std::span<Value* const> inputs,
+                         std::span<Value* const> captures) {
+  // Either may be the node's own.
+  SmallList<Value*, 8> operands(inputs);
+  operands.append(captures);
   for (size_t slot = node.operands_.size(); slot-- > 0;) unlink(node, slot);
-  node.operands_ = std::move(operands);
-  node.input_count_ = static_cast<uint32_t>(input_count);
-  node.use_places_.resize(node.operands_.size());
-  for (size_t slot = 0; slot < node.operands_.size(); ++slot) link(node, slot);
+  node.operands_.clear();
+  node.use_places_.clear();
+  node.input_count_ = static_cast<uint32_t>(inputs.size());
+  for (Value* operand : operands) {
+    node.operands_.push_back(operand);
+    node.use_places_.push_back(0);
+    link(node, node.operands_.size() - 1);
+  }
 }
 
 void Graph::set_inputs(Node& node, std::span<Value* const> inputs) {
   while (!inputs.empty() && !inputs.back()) inputs = inputs.first(inputs.size() - 1);
-  std::vector<Value*> operands(inputs.begin(), inputs.end());
-  for (Value* capture : node.captures()) operands.push_back(capture);
-  set_operands(node, std::move(operands), inputs.size());
+  set_operands(node, inputs, node.captures());
 }
 
 void Graph::set_captures(Node& node, std::span<Value* const> captures) {
-  std::vector<Value*> operands(node.inputs().begin(), node.inputs().end());
-  for (Value* capture : captures) operands.push_back(capture);
-  set_operands(node, std::move(operands), node.input_count_);
+  set_operands(node, node.inputs(), captures);
 }
 
 void Graph::set_operand(Node& node, size_t slot, Value* value) {
@@ -129,7 +133,7 @@ void Graph::redirect_uses(Value& from, Value& to) {
 
 void Graph::remove_node(Node& node) {
   if (node.removed_) return;
-  set_operands(node, {}, 0);
+  set_operands(node, {}, {});
   node.removed_ = true;
   --live_nodes_;
 }
@@ -141,8 +145,8 @@ void Graph::truncate(uint32_t node_limit, uint32_t value_limit) {
 
 std::vector<Value*> Graph::constants() const {
   std::vector<Value*> found;
-  for (const Value& value : values_) {
-    if (value.kind_ == Value::Kind::Constant) found.push_back(&value_at(value.id_));
+  for (uint32_t id = 0; id < value_id_limit(); ++id) {
+    if (values_[id].kind_ == Value::Kind::Constant) found.push_back(&values_[id]);
   }
   return found;
 }
@@ -150,10 +154,10 @@ std::vector<Value*> Graph::constants() const {
 std::vector<Node*> Graph::sorted_nodes() const {
   std::vector<std::pair<uint32_t, uint32_t>> by_position;
   by_position.reserve(live_nodes_);
-  for (const Node& node : nodes_) {
-    if (!node.removed_) by_position.emplace_back(node.position, node.id_);
+  for (uint32_t id = 0; id < node_id_limit(); ++id) {
+    if (!nodes_[id].removed_) by_position.emplace_back(nodes_[id].position, id);
   }
-  std::ranges::stable_sort(by_position);
+  if (!std::ranges::is_sorted(by_position)) std::ranges::stable_sort(by_position);
 
   enum class Visit : uint8_t { Never, Open, Done };
   std::vector<Visit> visits(nodes_.size(), Visit::Never);

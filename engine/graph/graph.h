@@ -1,12 +1,13 @@
 #pragma once
 
-#include <deque>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "engine/base/small_list.h"
+#include "engine/base/stable_list.h"
 #include "engine/graph/attribute.h"
 #include "engine/graph/op_name.h"
 #include "engine/graph/type.h"
@@ -30,17 +31,17 @@ class Value {
 
   /// May be empty or repeated; `name_values` settles names for saving.
   std::string name;
-  Type type;
-  /// The contents of a small integer or bool tensor, row-major, where inference knows them.
-  std::optional<std::vector<Dim>> elements;
-  /// What the file says of a result's type; trusted only where inference knows nothing.
-  std::shared_ptr<const Type> declared;
-  /// A constant's contents, or an input's default.
-  Tensor tensor;
-  /// True for constants, and for captures and body inputs that stand for one.
-  bool is_constant = false;
   /// Serialised ONNX fields that are only carried.
   std::string extra;
+  /// A constant's contents, or an input's default.
+  Tensor tensor;
+  /// What the file says of a result's type; trusted only where inference knows nothing.
+  std::shared_ptr<const Type> declared;
+  /// The contents of a small integer or bool tensor, row-major, where inference knows them.
+  std::optional<std::vector<Dim>> elements;
+  Type type;
+  /// True for constants, and for captures and body inputs that stand for one.
+  bool is_constant = false;
 
   Kind kind() const { return kind_; }
   /// Dense within the graph, for side tables.
@@ -50,29 +51,29 @@ class Value {
   /// Which result of the producer, or which capture of the enclosing node.
   int index() const { return index_; }
   /// In no particular order. Graph outputs are not listed.
-  const std::vector<Use>& uses() const { return uses_; }
+  std::span<const Use> uses() const { return uses_; }
   bool is_output() const { return output_count_ > 0; }
   bool is_read() const { return is_output() || !uses_.empty(); }
 
  private:
   friend class Graph;
-  std::vector<Use> uses_;
-  Node* producer_ = nullptr;
+  Kind kind_ = Kind::Result;
   uint32_t id_ = 0;
   int index_ = 0;
   int output_count_ = 0;
-  Kind kind_ = Kind::Result;
+  Node* producer_ = nullptr;
+  SmallList<Use, 2> uses_;
 };
 
 class Node {
  public:
   explicit Node(OpName op) : op(op) {}
 
-  OpName op;
-  Attributes attributes;
   std::string name;
   /// Serialised ONNX fields that are only carried.
   std::string extra;
+  Attributes attributes;
+  OpName op;
   /// Orders nodes for listing and saving; at first, the order of creation.
   uint32_t position = 0;
 
@@ -96,12 +97,12 @@ class Node {
 
  private:
   friend class Graph;
-  std::vector<Value*> operands_;
-  std::vector<uint32_t> use_places_;  ///< Per operand, its place in the value's uses.
-  std::vector<Value*> outputs_;
   uint32_t input_count_ = 0;
   uint32_t id_ = 0;
   bool removed_ = false;
+  SmallList<Value*, 1> outputs_;
+  SmallList<Value*, 3> operands_;
+  SmallList<uint32_t, 4> use_places_;  ///< Per operand, its place in the value's uses.
 };
 
 /// An output's name is its value's.
@@ -157,8 +158,8 @@ class Graph {
   uint32_t node_id_limit() const { return static_cast<uint32_t>(nodes_.size()); }
   uint32_t value_id_limit() const { return static_cast<uint32_t>(values_.size()); }
   /// May be a removed one.
-  Node& node_at(uint32_t id) const { return const_cast<Node&>(nodes_[id]); }
-  Value& value_at(uint32_t id) const { return const_cast<Value&>(values_[id]); }
+  Node& node_at(uint32_t id) const { return nodes_[id]; }
+  Value& value_at(uint32_t id) const { return values_[id]; }
   /// Forgets the nodes, results and constants from these ids on. Nothing older may read them.
   void truncate(uint32_t node_limit, uint32_t value_limit);
 
@@ -167,12 +168,13 @@ class Graph {
 
  private:
   Value& add_value(Value::Kind kind, std::string name);
-  void set_operands(Node& node, std::vector<Value*> operands, size_t input_count);
+  static void set_operands(Node& node, std::span<Value* const> inputs,
+                           std::span<Value* const> captures);
   static void link(Node& node, size_t slot);
   static void unlink(Node& node, size_t slot);
 
-  std::deque<Node> nodes_;
-  std::deque<Value> values_;
+  StableList<Node> nodes_;
+  StableList<Value> values_;
   std::vector<Value*> inputs_, captures_;
   std::vector<GraphOutput> outputs_;
   size_t live_nodes_ = 0;

@@ -18,7 +18,7 @@ class OpName {
   uint32_t index() const { return entry_->index; }
 
   bool operator==(OpName other) const { return entry_ == other.entry_; }
-  bool operator==(const char* text) const { return str() == text; }
+  bool operator==(const char* text) const { return str() == std::string_view(text); }
 
  private:
   struct Entry {

@@ -94,6 +94,7 @@ struct Tensor::Storage {
   std::atomic<const std::byte*> bytes = nullptr;
   std::shared_ptr<const void> owner;
   std::function<Tensor()> recipe;
+  std::span<const std::byte> misaligned;
   std::mutex computing;
 };
 
@@ -133,9 +134,11 @@ Tensor Tensor::view(DType dtype, Sizes sizes, std::span<const std::byte> bytes,
   return tensor;
 }
 
-Tensor Tensor::deferred(DType dtype, Sizes sizes, std::function<Tensor()> recipe) {
+Tensor Tensor::deferred(DType dtype, Sizes sizes, std::function<Tensor()> recipe,
+                        std::span<const std::byte> misaligned) {
   Tensor tensor(dtype, std::move(sizes));
   tensor.storage_->recipe = std::move(recipe);
+  tensor.storage_->misaligned = misaligned;
   return tensor;
 }
 
@@ -177,6 +180,10 @@ const std::byte* Tensor::bytes() const {
 }
 
 bool Tensor::is_deferred() const { return storage_ && !storage_->bytes; }
+
+std::span<const std::byte> Tensor::misaligned_bytes() const {
+  return is_deferred() ? storage_->misaligned : std::span<const std::byte>();
+}
 
 Tensor Tensor::resolved() const {
   if (!is_deferred()) return *this;

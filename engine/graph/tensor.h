@@ -38,7 +38,10 @@ class Tensor {
   static Tensor view(DType dtype, Sizes sizes, std::span<const std::byte> bytes,
                      std::shared_ptr<const void> owner);
   /// Computed when first read, so that large derived weights need not all be in memory.
-  static Tensor deferred(DType dtype, Sizes sizes, std::function<Tensor()> recipe);
+  /// A recipe that only copies bytes, to align them, names them as `misaligned` and keeps them
+  /// alive.
+  static Tensor deferred(DType dtype, Sizes sizes, std::function<Tensor()> recipe,
+                         std::span<const std::byte> misaligned = {});
   /// Converts each number to `dtype`, which must be computable.
   static Tensor from_numbers(DType dtype, Sizes sizes, std::span<const double> numbers);
   static Tensor from_integers(DType dtype, Sizes sizes, std::span<const int64_t> integers);
@@ -66,6 +69,8 @@ class Tensor {
   }
 
   bool is_deferred() const;
+  /// A deferred tensor's bytes where they can be read without computing it; else empty.
+  std::span<const std::byte> misaligned_bytes() const;
   /// The same values in memory. A deferred tensor is computed afresh and does not keep them.
   Tensor resolved() const;
   /// The same bytes under another shape.

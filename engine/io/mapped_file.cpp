@@ -102,7 +102,7 @@ Tensor MappedFile::tensor_at(uint64_t offset, DType dtype, Sizes sizes) const {
   if (reinterpret_cast<uintptr_t>(stored.data()) % alignment == 0) {
     return Tensor::view(dtype, std::move(sizes), std::as_bytes(std::span(stored)), owner_);
   }
-  return Tensor::deferred(dtype, sizes, [dtype, sizes, stored, owner = owner_] {
+  const auto aligned = [dtype, sizes, stored, owner = owner_] {
     // In steps, so that the tensor is never in memory twice.
     constexpr size_t kStep = size_t{1} << 23;
     Tensor copy = Tensor::allocate(dtype, sizes);
@@ -112,7 +112,8 @@ Tensor MappedFile::tensor_at(uint64_t offset, DType dtype, Sizes sizes) const {
       drop_mapped_pages(std::as_bytes(std::span(part)));
     }
     return copy;
-  });
+  };
+  return Tensor::deferred(dtype, sizes, aligned, std::as_bytes(std::span(stored)));
 }
 
 Tensor tensor_from_bytes(DType dtype, Sizes sizes, std::string_view bytes) {

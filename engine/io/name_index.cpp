@@ -3,6 +3,8 @@
 #include <bit>
 #include <utility>
 
+#include "engine/base/huge_pages.h"
+
 namespace rw::io {
 namespace {
 
@@ -14,7 +16,11 @@ uint32_t name_hash(std::string_view name) {
 
 void NameIndex::reserve(size_t count) {
   if (2 * count <= slots_.size()) return;
-  const std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(std::bit_ceil(2 * count)));
+  const std::vector<Slot> old = std::exchange(slots_, {});
+  const size_t size = std::bit_ceil(2 * count);
+  slots_.reserve(size);
+  prefer_huge_pages(slots_.data(), size * sizeof(Slot));
+  slots_.resize(size);
   names_.reserve(slots_.size() / 2);
   for (const Slot slot : old) {
     if (slot.number != 0) slots_[place_of(names_[slot.number - 1], slot.hash)] = slot;

@@ -154,8 +154,11 @@ void commit_model(AtomicFile& model, WeightSink* weights) {
 void stream_tensor(const Tensor& tensor, Progress& progress,
                    FunctionRef<void(std::string_view)> write) {
   constexpr size_t kStep = size_t{1} << 22;
-  const Tensor ready = tensor.resolved();
-  const std::string_view bytes = bytes_of(ready);
+  const std::span<const std::byte> stored = tensor.misaligned_bytes();
+  const Tensor ready = stored.empty() ? tensor.resolved() : Tensor();
+  const std::string_view bytes =
+      ready ? bytes_of(ready)
+            : std::string_view(reinterpret_cast<const char*>(stored.data()), stored.size());
   for (size_t start = 0; start < bytes.size(); start += kStep) {
     const std::string_view part = bytes.substr(start, kStep);
     write(part);

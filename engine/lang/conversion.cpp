@@ -34,6 +34,7 @@ float to_float(const Datum& datum) {
 template <class T, class Convert>
 std::vector<T> convert_each(const Datum& datum, Convert convert) {
   std::vector<T> all;
+  all.reserve(datum.to_list().size());
   for (const Datum& item : datum.to_list()) all.push_back(std::invoke(convert, item));
   return all;
 }
@@ -128,6 +129,7 @@ Datum from_attribute(const Attribute& attribute, const AttributeSpec* spec, int 
   if (const auto* texts = std::get_if<Strings>(&attribute)) return list_of(*texts);
   Datum::List items;
   if (const auto* integers = std::get_if<Ints>(&attribute)) {
+    items.reserve(integers->size());
     for (const int64_t integer : *integers) items.emplace_back(Datum::Integer{integer, axis_rank});
   } else if (const auto* numbers = std::get_if<Floats>(&attribute)) {
     for (const float number : *numbers) items.emplace_back(as_written(number));
@@ -169,6 +171,11 @@ Datum contents_of(const Value& value, int axis_rank) {
 
 bool holds(const Value& value, const Datum& literal, int axis_rank) {
   if (!has_contents(value)) return false;
+  // Most constants differ from a number in their first element.
+  const bool number = literal.as<Datum::Integer>() || literal.as<double>() || literal.as<bool>();
+  if (number && value.is_constant && value.tensor.count() > 0 && !value.tensor.is_deferred() &&
+      !element_holds(value, 0, literal, axis_rank))
+    return false;
   const FlatLiteral wanted(literal);
   const Sizes sizes = *value.type.sizes();
   const int64_t count = element_count(sizes);

@@ -56,7 +56,7 @@ Datum::Datum(List items) {
   if (depth > kMaxListDepth || leaves > kMaxListLeaves) {
     fail("a list may nest {} deep and hold {} items", kMaxListDepth, kMaxListLeaves);
   }
-  state_ = std::make_shared<const Nested>(Nested{std::move(items), depth, leaves});
+  own(std::make_shared<const Nested>(Nested{std::move(items), depth, leaves}));
 }
 
 Dim Datum::to_dim() const {

@@ -37,13 +37,18 @@ class Datum {
   Datum(DType dtype) : state_(dtype) {}
   /// Null gives `none`.
   Datum(Value* value) { value ? void(state_ = value) : void(state_ = None{}); }
-  Datum(std::string text) : state_(std::make_shared<const std::string>(std::move(text))) {}
+  Datum(std::string text) { own(std::make_shared<const std::string>(std::move(text))); }
   Datum(List items);
-  Datum(Attributes attributes)
-      : state_(std::make_shared<const Attributes>(std::move(attributes))) {}
+  Datum(Attributes attributes) { own(std::make_shared<const Attributes>(std::move(attributes))); }
   /// For attributes with no other form here: tensors and graphs.
-  explicit Datum(std::shared_ptr<const Attribute> attribute) : state_(std::move(attribute)) {}
+  explicit Datum(std::shared_ptr<const Attribute> attribute) { own(std::move(attribute)); }
 
+  /// The op's name as a string.
+  static Datum name_of(OpName op) {
+    Datum datum;
+    datum.state_ = &op.str();
+    return datum;
+  }
   /// A number read from a tensor or an attribute, which equals whatever rounds to it.
   static Datum rounded(double number, DType dtype) {
     Datum datum = number;
@@ -93,16 +98,22 @@ class Datum {
   };
   template <class T>
   const T* shared() const {
-    const auto* pointer = as<std::shared_ptr<const T>>();
-    return pointer ? pointer->get() : nullptr;
+    const auto* pointer = as<const T*>();
+    return pointer ? *pointer : nullptr;
+  }
+  template <class T>
+  void own(std::shared_ptr<const T> object) {
+    state_ = object.get();
+    owner_ = std::move(object);
   }
 
-  std::variant<Unbound, None, bool, Integer, double, DType, Value*, Alias,
-               std::shared_ptr<const std::string>, std::shared_ptr<const Nested>,
-               std::shared_ptr<const Attributes>, std::shared_ptr<const Attribute>>
+  /// Trivial to copy, since `owner_` keeps alive what it points to.
+  std::variant<Unbound, None, bool, Integer, double, DType, Value*, Alias, const std::string*,
+               const Nested*, const Attributes*, const Attribute*>
       state_;
   DType rounding_ = DType::Undefined;
   int axis_rank_ = 0;
+  std::shared_ptr<const void> owner_;
 };
 
 /// The names of one rule, pattern, function or test, by slot.

@@ -24,7 +24,7 @@ Datum read_field(std::string_view field, const Datum& object) {
   }
   const Node* node = value.producer();
   if (!node) return Datum::None{};
-  if (field == "op") return node->op.str();
+  if (field == "op") return Datum::name_of(node->op);
   if (field == "results") return list_of(node->outputs());
   return field == "inputs" ? list_of(node->inputs()) : Datum(node->attributes);
 }

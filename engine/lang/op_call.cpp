@@ -38,7 +38,9 @@ int find_input_slot(const Schema& schema, std::string_view name) {
 }
 
 OpCall::OpCall(Builder& builder, OpName op)
-    : builder_(builder), schema_(schema_to_build(builder.ops(), op)) {}
+    : builder_(builder), schema_(schema_to_build(builder.ops(), op)) {
+  inputs_.reserve(schema_.inputs.size());
+}
 
 OpCall::OpCall(Builder& builder, const Node& like) : OpCall(builder, like.op) {
   inputs_.assign(like.inputs().begin(), like.inputs().end());
@@ -114,7 +116,7 @@ size_t OpCall::own_result_count() const {
 
 std::vector<Value*> OpCall::build_with(size_t result_count, unsigned natural_literals) {
   const auto first = std::ranges::find_if(inputs_, &Datum::value);
-  std::vector<Value*> values;
+  SmallList<Value*, 8> values;
   for (size_t slot = 0; slot < inputs_.size(); ++slot) {
     const Datum& input = inputs_[slot];
     if (!is_literal(input)) {

@@ -1,6 +1,7 @@
 #include "engine/ops/expand.h"
 
 #include <algorithm>
+#include <deque>
 
 #include "engine/base/error.h"
 #include "engine/ops/builder.h"

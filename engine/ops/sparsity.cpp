@@ -1,5 +1,6 @@
 #include "engine/ops/sparsity.h"
 
+#include <algorithm>
 #include <array>
 
 #include "engine/base/error.h"
@@ -94,6 +95,12 @@ bool has_row_groups(const Tensor& matrix, int64_t group) {
 bool is_sparse(const Tensor& matrix, int64_t kept, int64_t group) {
   if (!has_row_groups(matrix, group)) return false;
   const int64_t rows = matrix.sizes()[0], columns = matrix.sizes()[1];
+  // Most matrices are dense in their first rows, and need not be copied whole.
+  if (const std::span<const std::byte> stored = matrix.misaligned_bytes(); !stored.empty()) {
+    Tensor top = Tensor::allocate(matrix.dtype(), {group, columns});
+    std::copy_n(stored.begin(), top.byte_size(), top.mutable_bytes());
+    if (!is_sparse(top, kept, group)) return false;
+  }
   return with_bits(matrix, [&](const auto* bits) {
     for (int64_t first = 0; first < rows; first += group) {
       for (int64_t column = 0; column < columns; ++column) {

@@ -55,6 +55,8 @@ void sharpen_types(Rewriter& rewriter, Node& node) {
 bool fold(Rewriter& rewriter, Node& node) {
   if (node.op == "Identity" && node.output()->is_output() && node.input(0)->is_constant)
     return false;
+  const auto varies = [](const Value* input) { return input && !input->is_constant; };
+  if (!node.output()->elements && std::ranges::any_of(node.inputs(), varies)) return false;
   return try_replace(rewriter, node.outputs(),
                      [&] { return rewriter.builder().fold(node, FoldBudget::NoGrowth); });
 }

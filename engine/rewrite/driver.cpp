@@ -43,11 +43,9 @@ class FixedPoint {
         most_nodes_(kSpareNodes + kGrowthFactor * graph.node_count()) {}
 
   void run(std::span<Value*> followed) {
-    constexpr uint64_t kVisitsPerReport = 256;
     Progress progress("visiting nodes");
-    uint64_t visits = 0;
     while (const std::optional<Worklist::Item> item = worklist_.pop()) {
-      if (++visits % kVisitsPerReport == 0) progress.advance(kVisitsPerReport);
+      progress.advance();
       if (item->level == 0) {
         clean_up(rewriter_, *item->node, stats_.cleanups);
       } else {
@@ -86,8 +84,10 @@ class FixedPoint {
       return !may_match(index_.outline(rule), root, worklist_);
     });
     sized_.clear();
-    for (const size_t rule : found_) {
-      const size_t size = found_.size() == 1 ? 1 : as_rule(rule, [&](auto& definition) {
+    for (size_t place = found_.size(); place-- > 0;) {
+      const size_t rule = found_[place];
+      const bool has_no_rival = place == 0 && sized_.empty();
+      const size_t size = has_no_rival ? 1 : as_rule(rule, [&](auto& definition) {
         return applier_.match_size(definition, root);
       });
       if (size > 0) sized_.emplace_back(-static_cast<int64_t>(size), rule);
@@ -178,7 +178,7 @@ struct GraphRewrite {
     bool released = false;
     for (uint32_t id = 0; id < graph.node_id_limit(); ++id) {
       Node& node = graph.node_at(id);
-      if (node.is_removed()) continue;
+      if (node.is_removed() || node.attributes.empty()) continue;
       for (Graph* subgraph : node.subgraphs()) {
         refresh_captures(node, *subgraph);
         run(*subgraph, {}, false);

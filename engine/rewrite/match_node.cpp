@@ -30,7 +30,7 @@ struct Matcher::Operands {
   const Node& node;
   Frame& frame;
   /// The slots that are spoken for, in any order.
-  std::vector<size_t> taken;
+  SmallList<size_t, 4> taken;
 
   bool is_named(size_t slot) const {
     return std::ranges::any_of(call.children, [&](const Expr& argument) {

@@ -3,7 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <unordered_set>
+
+#include "engine/rewrite/seen_nodes.h"
 
 // A node's position is never below that of a node that it reads. That bounds the search for cycles.
 namespace rw {
@@ -68,8 +69,9 @@ bool Rewriter::makes_cycle(std::span<const Replacement> replacements) const {
   const uint32_t earliest = earliest_replaced(replacements);
   for (const auto& [from, to] : replacements) {
     if (from == to) continue;
-    std::vector<const Value*> open{to};
-    std::unordered_set<const Node*> seen;
+    SmallList<const Value*, 16> open;
+    open.push_back(to);
+    SeenNodes seen;
     for (size_t swaps = 0; !open.empty();) {
       const Value* value = open.back();
       open.pop_back();
@@ -80,8 +82,10 @@ bool Rewriter::makes_cycle(std::span<const Replacement> replacements) const {
       if (next != replacements.end() && next->to != value) {
         if (++swaps > replacements.size() * graph_.value_id_limit()) return true;
         open.push_back(next->to);
-      } else if (seen.insert(node).second) {
-        std::ranges::copy_if(node->operands(), std::back_inserter(open), std::identity());
+      } else if (seen.insert(node)) {
+        for (const Value* operand : node->operands()) {
+          if (operand) open.push_back(operand);
+        }
       }
     }
   }
@@ -217,6 +221,8 @@ void Rewriter::keep_output_name(Value& from, Value& to) {
   for (size_t i = 0; i < graph_.outputs().size(); ++i) {
     if (graph_.outputs()[i].value == &from) graph_.set_output(i, named);
   }
+  // As an output, a shape value is rebuilt even where no reader asked for that.
+  worklist_.push(*named->producer());
 }
 
 void Rewriter::push_readers_back(Node& node) {
@@ -238,11 +244,12 @@ void Rewriter::remove_if_dead(Node& node) {
     return !other.is_removed() && std::ranges::none_of(other.outputs(), &Value::is_read);
   };
   if (!is_dead(node)) return;
-  for (std::vector<Node*> open{&node}; !open.empty();) {
+  SmallList<Node*, 16> open;
+  for (open.push_back(&node); !open.empty();) {
     Node& dead = *open.back();
     open.pop_back();
     if (!is_dead(dead)) continue;
-    const std::vector<Value*> operands(dead.operands().begin(), dead.operands().end());
+    const SmallList<Value*, 8> operands(dead.operands());
     graph_.remove_node(dead);
     for (const Value* operand : operands) {
       if (!operand) continue;

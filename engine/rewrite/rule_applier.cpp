@@ -1,11 +1,11 @@
 #include "engine/rewrite/rule_applier.h"
 
 #include <algorithm>
-#include <unordered_set>
 
 #include "engine/base/text.h"
 #include "engine/lang/analysis.h"
 #include "engine/lang/conversion.h"
+#include "engine/rewrite/seen_nodes.h"
 
 namespace rw {
 namespace {
@@ -53,7 +53,9 @@ size_t RuleApplier::match_size(const lang::Definition& rule, Node& root) {
   int matches = 0;
   matcher_.record_misses(nullptr);
   matcher_.match_rule(rule, root, frame_, [&] {
-    size = std::max(size, matched_nodes().size());
+    SeenNodes seen;
+    for (const MatchedNode& matched : matcher_.nodes()) seen.insert(matched.node);
+    size = std::max(size, seen.size());
     return ++matches == kMostMatchesSized;
   });
   rewriter_.roll_back(draft);
@@ -61,14 +63,11 @@ size_t RuleApplier::match_size(const lang::Definition& rule, Node& root) {
 }
 
 std::vector<Node*> RuleApplier::matched_nodes() const {
-  constexpr size_t kFewNodes = 32;
   std::vector<Node*> nodes;
-  std::unordered_set<const Node*> seen;
+  nodes.reserve(matcher_.nodes().size());
+  SeenNodes seen;
   for (const MatchedNode& matched : matcher_.nodes()) {
-    const bool fresh = matcher_.nodes().size() <= kFewNodes
-                           ? std::ranges::count(nodes, matched.node) == 0
-                           : seen.insert(matched.node).second;
-    if (fresh) nodes.push_back(matched.node);
+    if (seen.insert(matched.node)) nodes.push_back(matched.node);
   }
   return nodes;
 }

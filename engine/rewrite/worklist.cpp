@@ -32,6 +32,7 @@ std::optional<Worklist::Item> Worklist::pop() {
       // Level 0 infers and folds, which must follow the graph's order.
       if (shuffle_ && first_level_ > 0)
         std::swap(level.nodes.front(), level.nodes[(*shuffle_)() % level.nodes.size()]);
+      prefetch_ahead(level);
       Node& node = graph_.node_at(level.nodes.front());
       level.nodes.pop_front();
       level.queued[node.id()] = false;
@@ -39,6 +40,21 @@ std::optional<Worklist::Item> Worklist::pop() {
     }
   }
   return std::nullopt;
+}
+
+void Worklist::prefetch_ahead(const Level& level) const {
+  // In a large graph, each level's pass finds its nodes gone from the cache.
+  constexpr size_t kNodesAhead = 4, kValuesAhead = 2, kCacheLine = 64;
+  if (level.nodes.size() <= kNodesAhead) return;
+  const auto prefetch = [](const auto& object) {
+    for (size_t offset = kCacheLine; offset <= sizeof object; offset += kCacheLine)
+      __builtin_prefetch(reinterpret_cast<const char*>(&object + 1) - offset + kCacheLine - 1);
+  };
+  prefetch(graph_.node_at(level.nodes[kNodesAhead]));
+  const Node& nearer = graph_.node_at(level.nodes[kValuesAhead]);
+  for (const Value* value : {nearer.input(0), nearer.output()}) {
+    if (value) prefetch(*value);
+  }
 }
 
 void Worklist::add_watch(uint32_t& head) {

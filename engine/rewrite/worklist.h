@@ -56,6 +56,7 @@ class Worklist {
 
   Heads& heads_of(const Value& value);
   void push_at(uint32_t node, size_t level);
+  void prefetch_ahead(const Level& level) const;
   void add_watch(uint32_t& head);
   void wake(uint32_t& head);
 

@@ -76,6 +76,15 @@ TEST_CASE("NaN passes through comparisons that pick") {
   CHECK(plain("TopK", {x, list_of({3})}, {}, 1) == list_of({1, 2, 0}));
 }
 
+TEST_CASE("a dilated 3-D average counts the padding at both ends of each axis") {
+  const Attributes window{{"kernel_shape", Ints{1, 3, 1}},
+                          {"dilations", Ints{1, 2, 1}},
+                          {"pads", Ints{0, 2, 0, 0, 2, 0}},
+                          {"count_include_pad", int64_t{1}}};
+  CHECK(plain("AveragePool", {f32({1, 1, 1, 4, 1}, {3, 6, 9, 12})}, window) ==
+        f32({1, 1, 1, 4, 1}, {4, 6, 4, 6}));
+}
+
 TEST_CASE("Unique groups elements or slices, sorted or as they come") {
   const Tensor x = f32({2, 3}, {2, 1, 2, 3, 3, 3});
   CHECK(plain("Unique", {x}) == f32({3}, {1, 2, 3}));

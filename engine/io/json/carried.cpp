@@ -58,8 +58,8 @@ std::span<const std::string_view> carried_keys(Carrier carrier) {
   return std::span(kKeys).first(carrier == Carrier::Model ? kKeys.size() : 3);
 }
 
-void put_carried(JsonList& object, Carrier carrier, std::string_view extra) {
-  if (extra.empty()) return;
+bool put_carried(JsonList& object, Carrier carrier, std::string_view extra) {
+  if (extra.empty()) return false;
   std::array<std::vector<wire::Field>, kCarriedFields.size()> found;
   std::string rest;
   wire::for_each_field(extra, [&](const wire::Field& field) {
@@ -76,6 +76,7 @@ void put_carried(JsonList& object, Carrier carrier, std::string_view extra) {
       put_field(object.key(kCarriedFields[i].key), kCarriedFields[i].kind, found[i]);
   }
   if (!rest.empty()) put_name(object.key("onnx"), to_base64(rest));
+  return !rest.empty();
 }
 
 std::string read_carried(Json object, Carrier carrier) {

@@ -14,7 +14,8 @@ namespace rw::io {
 enum class Carrier : uint8_t { Model, Graph, Node, Value };
 
 std::span<const std::string_view> carried_keys(Carrier carrier);
-void put_carried(JsonList& object, Carrier carrier, std::string_view extra);
+/// True if it wrote the key "onnx".
+bool put_carried(JsonList& object, Carrier carrier, std::string_view extra);
 std::string read_carried(Json object, Carrier carrier);
 
 }  // namespace rw::io

@@ -2,6 +2,7 @@
 #include <memory_resource>
 #include <nlohmann/json.hpp>
 
+#include "engine/base/huge_pages.h"
 #include "engine/base/text.h"
 #include "engine/base/text_file.h"
 #include "engine/io/json/document.h"
@@ -36,6 +37,7 @@ class Tokenizer {
   Tokenizer(std::string_view text, size_t most_tokens) : text_(text), most_tokens_(most_tokens) {
     constexpr size_t kUsualBytesPerToken = 6;
     tokens_.reserve(std::min(text.size() / kUsualBytesPerToken, most_tokens));
+    prefer_huge_pages(tokens_.data(), tokens_.capacity() * sizeof(JsonToken));
     const char* end = text.data() + text.size();
     nlohmann::json::sax_parse(SharedCursor{&place_}, SharedCursor{&end}, this,
                               nlohmann::json::input_format_t::json, true, true);

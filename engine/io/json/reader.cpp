@@ -1,6 +1,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "engine/base/progress.h"
 #include "engine/base/text.h"
 #include "engine/base/text_file.h"
 #include "engine/io/formats.h"
@@ -158,10 +159,15 @@ class JsonGraphReader {
       }
     }
     // Results are defined first, so that nodes may come in any order.
-    for (const Json node : nodes.items()) about_node(node, [&] { declare_node(node, scope); });
+    Progress progress("reading nodes", 2 * nodes.size());
+    for (const Json node : nodes.items()) {
+      about_node(node, [&] { declare_node(node, scope); });
+      progress.advance();
+    }
     uint32_t id = 0;
     for (const Json node : nodes.items()) {
       about_node(node, [&] { connect_node(node, graph.node_at(id++), scope); });
+      progress.advance();
     }
     read_outputs_and_values(json, outputs, scope);
   }
@@ -238,12 +244,18 @@ class JsonGraphReader {
     if (json.size() > 3 || !json.find("inputs")) node.extra = read_carried(json, Carrier::Node);
   }
 
+  /// Most nodes read the one before them, which spares a look into a large table.
+  static Value* find_input(std::string_view name, const Node& node, Scope& scope) {
+    Value* previous = node.id() > 0 ? scope.graph().node_at(node.id() - 1).output() : nullptr;
+    return previous && previous->name == name ? previous : scope.find(name);
+  }
+
   void connect_node(Json json, Node& node, Scope& scope) {
     inputs_.clear();
     if (const std::optional<Json> names = json.find("inputs")) {
       for (const Json name : names->items()) {
         const bool absent = name.is_null() || name.text().empty();
-        inputs_.push_back(absent ? nullptr : scope.find(name.text()));
+        inputs_.push_back(absent ? nullptr : find_input(name.text(), node, scope));
         if (absent || inputs_.back()) continue;
         name.reject(fmt::format("nothing defines its input '{}'{}", printable(name.text()),
                                 scope.suggest(name.text())));

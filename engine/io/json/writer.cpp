@@ -128,9 +128,9 @@ class JsonGraphWriter {
     put_name(object.key("name"), layout.name(&input));
     put_type(object, input.declared && !layout.is_outermost() ? *input.declared : input.type);
     if (input.tensor) put_tensor(object.key("default"), input.tensor, layout.name(&input));
-    put_carried(object, Carrier::Value, input.extra);
+    const bool has_onnx = put_carried(object, Carrier::Value, input.extra);
     // An empty "onnx" tells the reader that no type was forgotten.
-    if (input.type.dtype == DType::Undefined && input.extra.empty()) object.key("onnx") += "\"\"";
+    if (input.type.dtype == DType::Undefined && !has_onnx) object.key("onnx") += "\"\"";
     object.close();
   }
 

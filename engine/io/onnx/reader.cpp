@@ -246,6 +246,8 @@ class OnnxReader {
       return nullptr;
     }
     if (proto.op_type().empty()) fail("node{} has no op", label_of(proto));
+    if (proto.op_type().ends_with('.'))
+      fail("{}: an op's name cannot end in a dot", label_of(proto));
     if (proto.output_size() == 0) fail("{} has no outputs", label_of(proto));
     const OpName op = qualified_name(proto.domain(), proto.op_type());
     int count = proto.output_size();

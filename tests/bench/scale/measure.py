@@ -11,7 +11,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 import graphs
-from process import Command, run, side_by_side
+from process import Command, Run, run, side_by_side
 
 ROOT = Path(__file__).resolve().parents[3]
 GB = 10**9
@@ -35,9 +35,16 @@ class Bench:
     models: list[Path]
     rounds: int
 
+    @property
+    def outputs(self) -> Path:
+        return self.scratch / "outputs"
+
+    def compare(self, commands: list[Command], rounds: int = 0) -> list[Run]:
+        return side_by_side(commands, rounds or self.rounds, self.outputs)
+
     def apply(self, model: Path, *more_rules: Path, output: str = "out.json") -> Command:
         rules = [ROOT / "rules", *more_rules]
-        return [self.build / "rwengine", "apply", *rules, model, "-o", self.scratch / output]
+        return [self.build / "rwengine", "apply", *rules, model, "-o", self.outputs / output]
 
     def chain(self, count: int) -> Path:
         # In another process, since a child's peak memory starts from its parent's.
@@ -47,13 +54,13 @@ class Bench:
 
 def tiny(bench: Bench) -> Rows:
     peer: Command = [sys.executable, "-c", "import onnxruntime"]
-    ours, theirs = side_by_side([bench.apply(bench.chain(10)), peer], 3 * bench.rounds)
+    ours, theirs = bench.compare([bench.apply(bench.chain(10)), peer], 3 * bench.rounds)
     yield "10 nodes", f"{ours.seconds:.3f} s; importing onnxruntime takes {theirs.seconds:.3f} s"
 
 
 def chain(bench: Bench) -> Rows:
     tenth, whole = bench.chain(100_000), bench.chain(1_000_000)
-    small, large = side_by_side([bench.apply(tenth), bench.apply(whole)], bench.rounds)
+    small, large = bench.compare([bench.apply(tenth), bench.apply(whole)])
     parser: Command = [bench.build / "tests/bench/bench_parse_json", whole]
     parsing = min(float(run(parser).output) for _ in range(bench.rounds))
     times = f"{large.seconds / small.seconds:.1f}x a tenth, {large.seconds / parsing:.1f}x nlohmann"
@@ -64,7 +71,7 @@ def idle_rules(bench: Bench) -> Rows:
     idle = graphs.write_idle_rules(bench.scratch / "idle.rw", 1000)
     models = [bench.chain(10), bench.chain(100_000)]
     commands = [bench.apply(model, *more) for more in ([], [idle]) for model in models]
-    start, plain, idle_start, burdened = side_by_side(commands, bench.rounds)
+    start, plain, idle_start, burdened = bench.compare(commands)
     ratio = (burdened.seconds - idle_start.seconds) / (plain.seconds - start.seconds)
     yield "1,000 idle rules on 100,000 nodes", f"{ratio:.2f}x the time, parsing aside"
 
@@ -88,8 +95,8 @@ def weights(bench: Bench) -> Rows:
 
 def models(bench: Bench) -> Rows:
     for model in bench.models:
-        peer: Command = [sys.executable, "-c", PEER, model, bench.scratch / "peer.onnx"]
-        ours, theirs = side_by_side([bench.apply(model, output="out.onnx"), peer], bench.rounds)
+        peer: Command = [sys.executable, "-c", PEER, model, bench.outputs / "peer.onnx"]
+        ours, theirs = bench.compare([bench.apply(model, output="out.onnx"), peer])
         speedup = float(theirs.output) / ours.seconds
         memory = f"{ours.peak_bytes / 1e6:.0f} MB for a file of {model.stat().st_size / 1e6:.0f} MB"
         yield model.stem, f"{ours.seconds:.2f} s ({speedup:.1f}x ONNX Runtime's speed), {memory}"
@@ -104,7 +111,8 @@ def main() -> None:
     args = parser.parse_args()
     print("| Work | Result |\n|---|---|")
     with tempfile.TemporaryDirectory(dir=args.build.resolve()) as scratch:
-        bench = Bench(args.build, Path(scratch), args.models, args.rounds)
+        bench = Bench(args.build.resolve(), Path(scratch), args.models, args.rounds)
+        bench.outputs.mkdir()
         for measure in (tiny, chain, idle_rules, weights, models):
             if fnmatch(measure.__name__, args.only):
                 for work, result in measure(bench):

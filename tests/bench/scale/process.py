@@ -36,7 +36,14 @@ def run(command: Command, heap_limit: int | None = None) -> Run:
     return Run(time.perf_counter() - start, usage.ru_maxrss * 1024, output)
 
 
-def side_by_side(commands: list[Command], rounds: int) -> list[Run]:
-    """The fastest run of each command, taking them in turn."""
-    runs = [[run(command) for command in commands] for _ in range(rounds)]
+def side_by_side(commands: list[Command], rounds: int, outputs: Path) -> list[Run]:
+    """The fastest run of each command, taking them in turn. Each finds `outputs` empty."""
+
+    def run_afresh(command: Command) -> Run:
+        # Replacing a file would wait for the disk.
+        for earlier in outputs.iterdir():
+            earlier.unlink()
+        return run(command)
+
+    runs = [[run_afresh(command) for command in commands] for _ in range(rounds)]
     return [min(column, key=lambda one: one.seconds) for column in zip(*runs, strict=True)]

@@ -101,6 +101,15 @@ TEST_CASE("an old op with no opset 23 form comes back as it was") {
   CHECK(back.opset_import(0).version() == 6);
 }
 
+TEST_CASE("what import takes can be saved as JSON and read again") {
+  const Scratch scratch;
+  const Model untyped = scratch.load(
+      onnx_bytes(17, "input { name: 'u' doc_string: 'no type' }" + onnx_node("Relu")), "in.onnx");
+  CHECK(scratch.saved(scratch.load(scratch.saved(untyped))) == scratch.saved(untyped));
+  CHECK(Text{scratch.refusal(onnx_bytes(17, onnx_node("Relu.")), "in.onnx")} ==
+        Contains("an op's name cannot end in a dot"));
+}
+
 TEST_CASE("a tool's note on a standard op is only carried") {
   const Scratch scratch;
   const Model model = scratch.load(

@@ -5,6 +5,8 @@
 #include <csignal>
 
 #include "engine/base/error.h"
+#include "engine/io/weight_files.h"
+#include "engine/ops/sparsity.h"
 #include "tests/engine/io/scratch.h"
 
 using namespace rw;
@@ -87,6 +89,21 @@ TEST_CASE("a model can be saved over the file that it maps, and gives the same b
     CHECK(first_weight(scratch / name) == 5);
     CHECK(status(scratch / name).permissions() == std::filesystem::perms::owner_all);
   }
+}
+
+TEST_CASE("misaligned weights are searched and written from where they lie") {
+  const std::vector<float> numbers{0, 1, 0, 2, 0, 3, 4, 5};
+  const std::string bytes(reinterpret_cast<const char*>(numbers.data()),
+                          numbers.size() * sizeof(float));
+  const Tensor tensor = io::MappedFile::in_memory("x" + bytes).tensor_at(1, DType::F32, {8, 1});
+  REQUIRE(tensor.misaligned_bytes().size() == bytes.size());
+  CHECK(!is_sparse(tensor, 2, 4));
+  CHECK(is_sparse(tensor.reshaped({4, 2}), 4, 4));
+  std::string written;
+  Progress progress("writing");
+  io::stream_tensor(tensor, progress, [&](std::string_view part) { written += part; });
+  CHECK(written == bytes);
+  CHECK(tensor.is_deferred());
 }
 
 TEST_CASE("old weights go with their graph, unless a copy of it still needs them") {

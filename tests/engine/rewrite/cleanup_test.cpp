@@ -43,6 +43,12 @@ TEST_CASE("a Shape reader does not hold on to an inner value") {
   CHECK(ops_of(model.graph) == "Abs Shape Expand");
 }
 
+TEST_CASE("a shape value that becomes an output by merging is rebuilt at once") {
+  CHECK(cleaned(R"(input x: f32[n, 8] let size = Gather(Shape(x), [0])
+    let inner = Sub(size, [8]) let twin = Sub(size, [8]) output Neg(inner), twin)") ==
+        "Shape Add Mul Add");
+}
+
 TEST_CASE("a fold settles unknown dims all the way down") {
   Model model = graph_of(R"(input x: f32[n, 6] const size: f32[1] = 4
     let t = Reshape(x, Concat([0], Cast(Sqrt(size), to = i64), [3], axis = 0))

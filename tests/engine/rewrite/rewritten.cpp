@@ -1,5 +1,7 @@
 #include "tests/engine/rewrite/rewritten.h"
 
+#include <deque>
+
 #include "engine/base/text.h"
 #include "engine/rewrite/test_case.h"
 #include "runtime/reference/evaluator.h"

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "engine/graph/graph.h"
+
+namespace rw {
+
+/// A set of nodes that allocates nothing while it is small, as nearly all are.
+class SeenNodes {
+ public:
+  /// False if it has the node already.
+  bool insert(const Node* node) {
+    if (std::ranges::find(first_, node) != first_.end()) return false;
+    if (first_.size() == kFew) return others_.insert(node).second;
+    first_.push_back(node);
+    return true;
+  }
+  size_t size() const { return first_.size() + others_.size(); }
+
+ private:
+  static constexpr uint32_t kFew = 16;
+  SmallList<const Node*, kFew> first_;
+  std::unordered_set<const Node*> others_;
+};
+
+}  // namespace rw
