@@ -44,7 +44,7 @@ void check_target(const std::string& name, const std::string& target, int64_t op
 
 TEST_CASE("exports lower to ONNX Runtime's ops, in their own opset") {
   check_target("gpt2_dynamo18_sdpa", "onnxruntime", 18,
-               {"com.microsoft.MultiHeadAttention 2", "com.microsoft.SkipLayerNormalization 4",
+               {"com.microsoft.MultiHeadAttention 2", "LayerNormalization 5",
                 "com.microsoft.FastGelu 2"});
   check_target("llama_past_dynamo18_eager", "onnxruntime", 18,
                {"com.microsoft.MultiHeadAttention 2", "com.microsoft.RotaryEmbedding 4",

@@ -99,13 +99,13 @@ def speedups(paths: list[Path], threads: int, seconds: float) -> Iterator[str]:
         timed.add(shapes)
         rounds: list[list[float]] = []
         end = time.perf_counter() + seconds
-        while len(rounds) < 6 or time.perf_counter() < end:
+        while len(rounds) < 11 or time.perf_counter() < end:
             rounds.append([])
             for session in sessions:
                 start = time.perf_counter()
                 session.run(None, feed)
                 rounds[-1].append(time.perf_counter() - start)
-        del rounds[:2]
+        del rounds[0]
         ratios = (statistics.median(r[0] / r[i] for r in rounds) for i in range(1, len(paths)))
         yield (
             f"{list(shapes[0])}, threads {threads}: "
