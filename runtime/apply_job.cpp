@@ -51,16 +51,19 @@ ApplyOutcome run_job(const ApplyJob& job, const lang::Program& given, Model& mod
   const bool reports = !job.report.empty();
   const OpCounts ops_before = reports ? count_ops(model.graph) : OpCounts();
   History history(model.ops);
-  NearMissWatch watch(reports || job.traces ? &history : nullptr);
-  const RewriteOptions options{
-      .shuffle_seed = job.shuffle_seed, .timed = reports, .observer = &watch};
-  const RewriteStats stats = rewrite_for_target(model, program, job.target, rules, reference_evaluator(), options);
+  NearMissWatch watch(model, reports || job.traces ? &history : nullptr);
+  const auto rewrite = [&](Model& subject, RewriteObserver& observer) {
+    return rewrite_for_target(
+        subject, program, job.target, rules, reference_evaluator(),
+        {.shuffle_seed = job.shuffle_seed, .timed = reports, .observer = &observer});
+  };
+  const RewriteStats stats = rewrite(model, watch);
 
   ApplyOutcome outcome{(job.traces ? trace_of(history) : "") + summarize(stats)};
   for (const RuleStats& rule : stats.rules) outcome.hits[rule.rule->name] = rule.hits;
   outcome.failures = unmet_requirements(requirements, stats);
   if (check && check->find_fault(model.clone())) {
-    outcome.failures.push_back(check->blame(rules, options, stats.hits()));
+    outcome.failures.push_back(check->blame(rewrite, stats.hits()));
   } else if (check) {
     outcome.summary += fmt::format("verified: the same results on {}\n", check->describe_inputs());
   }
@@ -73,7 +76,7 @@ ApplyOutcome run_job(const ApplyJob& job, const lang::Program& given, Model& mod
     }
   }
   // A lowered model no longer shows which fusions were missed.
-  if (job.target.empty()) outcome.warnings = watch.warnings(model, stats, reference_evaluator());
+  if (job.target.empty()) outcome.warnings = watch.warnings(stats, reference_evaluator());
   return outcome;
 }
 

@@ -9,6 +9,7 @@
 #include "engine/explain/miss_groups.h"
 #include "engine/io/layout.h"
 #include "engine/lang/analysis.h"
+#include "engine/rewrite/job.h"
 
 namespace rw {
 namespace {
@@ -147,11 +148,14 @@ MissGroups find_misses(const lang::Definition& rule, Rules rules, Model model,
 
 }  // namespace
 
-std::string explain_rule(const lang::Definition& rule, const Rules& rules, const Model& model,
-                         const Evaluator& evaluator, size_t most_causes) {
+std::string explain_rule(const lang::Definition& rule, const lang::Program& program,
+                         const std::string& target, const Model& model, const Evaluator& evaluator,
+                         size_t most_causes) {
+  const Rules rules = rules_for_target(program, target);
   Model rewritten = model.clone();
   RivalWatch watch(rule, model.ops, evaluator);
-  const RewriteStats stats = rewrite_model(rewritten, rules, evaluator, {.observer = &watch});
+  const RewriteStats stats =
+      rewrite_for_target(rewritten, program, target, rules, evaluator, {.observer = &watch});
   const int64_t hits = std::ranges::find(stats.rules, &rule, &RuleStats::rule)->hits;
   std::string text =
       describe_losses(rule, watch, rules) +

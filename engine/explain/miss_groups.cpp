@@ -7,6 +7,22 @@
 #include "engine/base/text.h"
 
 namespace rw {
+namespace {
+
+/// A node that a rule made may have no name, so it is placed by the next one that has.
+std::string describe_site(const Node& root) {
+  constexpr int kMostSteps = 8;
+  const Node* node = &root;
+  for (int step = 0; step < kMostSteps; ++step) {
+    if (!node->name.empty() || !node->output()->name.empty())
+      return describe(root) + (node == &root ? "" : " before " + describe(*node));
+    if (node->output()->uses().empty()) break;
+    node = node->output()->uses()[0].node;
+  }
+  return describe(root);
+}
+
+}  // namespace
 
 void MissGroups::add(const Node& root, const Miss& miss) {
   constexpr size_t kRootsShown = 3;
@@ -26,9 +42,9 @@ void MissGroups::add(const Node& root, const Miss& miss) {
   ++count_;
   ++group->count;
   if (group->roots.size() == kRootsShown) return;
-  group->roots.push_back(describe(root));
+  group->roots.push_back(describe_site(root));
   if (!group->miss.reason.ends_with(miss.reason))
-    group->variants.push_back(fmt::format("at {}: {}", describe(root), miss.reason));
+    group->variants.push_back(fmt::format("at {}: {}", describe_site(root), miss.reason));
 }
 
 std::vector<MissGroups::Group> MissGroups::sorted() const {

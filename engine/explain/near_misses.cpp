@@ -11,10 +11,14 @@ namespace {
 
 /// With more misses than one to this many hits, they are another kind of layer and no accident.
 constexpr int64_t kHitsPerMiss = 3;
-constexpr size_t kMostRootsPerOp = 2000;
+constexpr size_t kMostRootsPerOp = 2000, kMostCopiedNodes = 10'000;
+/// What a fusion of fewer nodes leaves is usually meant for a later rule.
+constexpr size_t kLargeFusion = 4;
 
 bool is_narrow(const Miss& miss, const NearMissWatch::Sites& sites) {
   const auto matched = static_cast<size_t>(std::max(miss.matched_nodes, 0));
+  // Arithmetic with another constant, or with none, is everywhere.
+  if (miss.cause == Miss::Cause::Constant && 2 * matched < sites.fewest_nodes) return false;
   const bool same_ops = miss.cause != Miss::Cause::Op && miss.cause != Miss::Cause::Input &&
                         miss.cause != Miss::Cause::Binding;
   return same_ops ? matched >= 2 && 3 * matched >= sites.fewest_nodes
@@ -24,24 +28,24 @@ bool is_narrow(const Miss& miss, const NearMissWatch::Sites& sites) {
 /// Tries rules and changes nothing.
 class Prober {
  public:
-  Prober(Model& model, const Evaluator& evaluator)
-      : model_(model),
+  Prober(Graph& graph, const OpSet& ops, const Evaluator& evaluator)
+      : graph_(graph),
         evaluator_(evaluator),
-        builder_(model.graph, model.ops, &evaluator),
+        builder_(graph, ops, &evaluator),
         interpreter_(builder_),
         matcher_(interpreter_, nullptr) {}
 
   Miss probe(const lang::Definition& rule, Node& root) {
-    const uint32_t nodes = model_.graph.node_id_limit(), values = model_.graph.value_id_limit();
+    const uint32_t nodes = graph_.node_id_limit(), values = graph_.value_id_limit();
     Miss miss;
     matcher_.record_misses(&miss);
     lang::Frame frame(rule.variables.size());
     const bool matches = matcher_.match_rule(rule, root, frame, [] { return true; });
-    model_.graph.truncate(nodes, values);
+    graph_.truncate(nodes, values);
     if (!matches) return miss;
     // A rewriter takes a pass over the graph, and is seldom needed.
     if (!applier_) {
-      applier_.emplace(rewriter_.emplace(model_.graph, model_.ops, evaluator_, worklist_));
+      applier_.emplace(rewriter_.emplace(graph_, builder_.ops(), evaluator_, worklist_));
       worklist_.pop();  // the matcher's watches need an item to belong to
     }
     miss = {};
@@ -51,22 +55,64 @@ class Prober {
   }
 
  private:
-  Model& model_;
+  Graph& graph_;
   const Evaluator& evaluator_;
   Builder builder_;
   lang::Interpreter interpreter_;
   Matcher matcher_;
   RuleIndex no_rules_{{}, lang::Phase::Fuse, lang::Phase::Fuse};
-  Worklist worklist_{model_.graph, no_rules_, std::nullopt};
+  Worklist worklist_{graph_, no_rules_, std::nullopt};
   std::optional<Rewriter> rewriter_;
   std::optional<RuleApplier> applier_;
 };
 
+/// A graph's nodes by op, and a way to try rules at them.
+struct SearchSpace {
+  SearchSpace(Graph& graph, const OpSet& ops, const Evaluator& evaluator)
+      : prober(graph, ops, evaluator) {
+    for (uint32_t id = 0; id < graph.node_id_limit(); ++id) {
+      Node& node = graph.node_at(id);
+      if (node.is_removed()) continue;
+      std::vector<Node*>& same_op = roots[node.op.index()];
+      if (same_op.size() < kMostRootsPerOp) same_op.push_back(&node);
+    }
+  }
+
+  Prober prober;
+  std::unordered_map<uint32_t, std::vector<Node*>> roots;
+};
+
+/// Without the nodes that the rewrite has drafted, which nothing reads yet.
+std::shared_ptr<Graph> copy_before(const Rewrite& rewrite) {
+  auto copy = std::make_shared<Graph>(rewrite.graph.clone());
+  const std::vector<Node*> nodes = copy->sorted_nodes();
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    if (std::ranges::none_of((*node)->outputs(), &Value::is_read)) copy->remove_node(**node);
+  }
+  return copy;
+}
+
 }  // namespace
 
+void NearMissWatch::end_turns_before(const Rewrite& rewrite) {
+  if (&rewrite.graph != &model_.graph || rewrite.graph.node_count() > kMostCopiedNodes) return;
+  std::shared_ptr<Graph> copy;
+  for (auto& [rule, sites] : sites_) {
+    if (sites.has_had_turn || sites.count < kHitsPerMiss || sites.fewest_nodes < kLargeFusion)
+      continue;
+    if (rewrite.rule.phase == rule->phase && rewrite.rule.priority >= rule->priority) continue;
+    if (!copy) copy = copy_before(rewrite);
+    sites.after_turn = copy;
+    sites.has_had_turn = true;
+  }
+}
+
 bool NearMissWatch::approve(const Rewrite& rewrite) {
+  if (rewrite.rule.phase != lang::Phase::Simplify) end_turns_before(rewrite);
   if (rewrite.rule.phase == lang::Phase::Fuse) {
     Sites& sites = sites_[&rewrite.rule];
+    ++sites.count;
+    sites.after_turn = nullptr;
     sites.fewest_nodes = std::min(sites.fewest_nodes, rewrite.matched.size());
     const OpName op = rewrite.matched[0]->op;
     if (std::ranges::count(sites.root_ops, op) == 0) sites.root_ops.push_back(op);
@@ -74,33 +120,22 @@ bool NearMissWatch::approve(const Rewrite& rewrite) {
   return !next_ || next_->approve(rewrite);
 }
 
-std::vector<std::string> NearMissWatch::warnings(Model& model, const RewriteStats& stats,
+std::vector<std::string> NearMissWatch::warnings(const RewriteStats& stats,
                                                  const Evaluator& evaluator) const {
-  std::vector<RuleStats> fusions;
-  std::unordered_map<uint32_t, std::vector<Node*>> roots;
-  for (const RuleStats& rule : stats.rules) {
-    const auto sites = sites_.find(rule.rule);
-    if (rule.hits < kHitsPerMiss || sites == sites_.end() || sites->second.fewest_nodes < 2)
-      continue;
-    fusions.push_back(rule);
-    for (const OpName op : sites->second.root_ops) roots[op.index()];
-  }
-  for (uint32_t id = 0; id < model.graph.node_id_limit() && !roots.empty(); ++id) {
-    Node& node = model.graph.node_at(id);
-    const auto found = node.is_removed() ? roots.end() : roots.find(node.op.index());
-    if (found == roots.end() || found->second.size() == kMostRootsPerOp) continue;
-    found->second.push_back(&node);
-  }
-
-  Prober prober(model, evaluator);
+  std::unordered_map<const Graph*, SearchSpace> spaces;
   std::vector<std::string> warnings;
-  for (const RuleStats& fusion : fusions) {
-    const Sites& sites = sites_.at(fusion.rule);
+  for (const RuleStats& fusion : stats.rules) {
+    const auto found = sites_.find(fusion.rule);
+    if (fusion.hits < kHitsPerMiss || found == sites_.end() || found->second.fewest_nodes < 2)
+      continue;
+    const Sites& sites = found->second;
+    Graph& graph = sites.after_turn ? *sites.after_turn : model_.graph;
+    SearchSpace& space = spaces.try_emplace(&graph, graph, model_.ops, evaluator).first->second;
     MissGroups misses;
     for (const OpName op : sites.root_ops) {
-      for (Node* root : roots[op.index()]) {
+      for (Node* root : space.roots[op.index()]) {
         if (misses.count() * kHitsPerMiss > fusion.hits) break;
-        const Miss miss = prober.probe(*fusion.rule, *root);
+        const Miss miss = space.prober.probe(*fusion.rule, *root);
         if (is_narrow(miss, sites)) misses.add(*root, miss);
       }
     }

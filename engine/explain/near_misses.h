@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -12,24 +13,31 @@ namespace rw {
 class NearMissWatch : public RewriteObserver {
  public:
   /// `next`, which may be null, sees the rewrites too.
-  explicit NearMissWatch(RewriteObserver* next) : next_(next) {}
+  NearMissWatch(Model& model, RewriteObserver* next) : model_(model), next_(next) {}
 
   bool approve(const Rewrite& rewrite) override;
   void committed() override {
     if (next_) next_->committed();
   }
 
-  /// A warning for each such rule, from a bounded search of the rewritten model.
-  std::vector<std::string> warnings(Model& model, const RewriteStats& stats,
-                                    const Evaluator& evaluator) const;
+  /// A warning for each such rule, from a bounded search once the model is rewritten.
+  std::vector<std::string> warnings(const RewriteStats& stats, const Evaluator& evaluator) const;
 
   /// What a rule's sites were like.
   struct Sites {
     size_t fewest_nodes = SIZE_MAX;
     std::vector<OpName> root_ops;
+    int64_t count = 0;
+    /// For a large fusion: the graph when its turn ended, before smaller rules took apart what it
+    /// had missed. Null if it fired again later.
+    std::shared_ptr<Graph> after_turn;
+    bool has_had_turn = false;
   };
 
  private:
+  void end_turns_before(const Rewrite& rewrite);
+
+  Model& model_;
   RewriteObserver* next_;
   std::unordered_map<const lang::Definition*, Sites> sites_;
 };

@@ -7,7 +7,6 @@
 #include "engine/explain/miss_groups.h"
 #include "engine/io/layout.h"
 #include "engine/ops/infer.h"
-#include "runtime/reference/evaluator.h"
 #include "runtime/sample_inputs.h"
 #include "runtime/session.h"
 #include "runtime/verify/compare.h"
@@ -98,15 +97,15 @@ std::optional<std::string> ModelCheck::find_fault(Model rewritten) const {
   return std::nullopt;
 }
 
-std::string ModelCheck::blame(const Rules& rules, RewriteOptions options, int64_t rewrites) const {
+std::string ModelCheck::blame(FunctionRef<RewriteStats(Model&, RewriteObserver&)> replay,
+                              int64_t rewrites) const {
   std::string report = "the difference did not show again";
   // After `good` rewrites the results are the same, and after `bad` they differ.
   for (int64_t good = -1, bad = rewrites + 1; bad - good > 1;) {
     const int64_t count = good + (bad - good) / 2;
     Model model = original_.clone();
     FirstRewrites observer(original_.ops, count);
-    options.observer = &observer;
-    rewrite_model(model, rules, reference_evaluator(), options);
+    replay(model, observer);
     const std::optional<std::string> fault = find_fault(std::move(model));
     (fault ? bad : good) = count;
     if (fault && observer.entries().empty())

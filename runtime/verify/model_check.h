@@ -21,8 +21,9 @@ class ModelCheck {
   /// How the results of `rewritten` first differ, if they do.
   std::optional<std::string> find_fault(Model rewritten) const;
   /// For rules that change the results: the first rewrite after which they differ, found by
-  /// replaying fewer and fewer of them.
-  std::string blame(const Rules& rules, RewriteOptions options, int64_t rewrites) const;
+  /// replaying fewer and fewer of them. `replay` rewrites a copy of the original as before.
+  std::string blame(FunctionRef<RewriteStats(Model&, RewriteObserver&)> replay,
+                    int64_t rewrites) const;
 
  private:
   struct Trial {

@@ -1,6 +1,7 @@
 #include "runtime/verify/rule_verifier.h"
 
 #include "engine/base/text.h"
+#include "engine/ops/infer.h"
 #include "engine/rewrite/test_case.h"
 #include "runtime/verify/instances/generator.h"
 #include "runtime/verify/instances/mutation.h"
@@ -46,6 +47,19 @@ std::string character_of(const Instance& instance) {
     }
   }
   return text;
+}
+
+/// Symbolic dims may take sizes that an op forbids, and its kernel need not notice.
+bool is_valid_at_its_sizes(const Instance& instance, const OpSet& ops) {
+  Graph graph = instance.graph.clone();
+  for (size_t i = 0; i < instance.inputs.size(); ++i)
+    graph.inputs()[i]->type = type_of(instance.inputs[i].tensor);
+  try {
+    infer_graph(ops, graph);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 class RuleVerifier {
@@ -167,7 +181,7 @@ class RuleVerifier {
     } catch (const Error&) {
       // The graph is too large, or has an op that cannot run.
     }
-    return outcome;
+    return outcome.difference && !is_valid_at_its_sizes(instance, ops_) ? Judgement() : outcome;
   }
 
   void examine(Instance instance) {

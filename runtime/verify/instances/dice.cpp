@@ -155,9 +155,12 @@ Tensor Dice::values(DType dtype, const Sizes& sizes, bool is_constant) {
                                 drawn<double>(count, [&](int64_t) { return chance(share); }));
   }
   std::vector<double> numbers = floats(count, row, is_constant, dtype_bits(dtype) == 16);
+  // Masks rely on inputs far below their fills, but a bound is tested only by crossing it.
+  const bool bounds = std::ranges::any_of(
+      words.ops, [](OpName op) { return op == "Clip" || op == "Min" || op == "Max"; });
   // A constant is infinite only where the rule speaks of infinity, and an input never.
   for (double& number : numbers) {
-    if (!is_constant && !(std::abs(number) <= 1e4)) number = 1;
+    if (!is_constant && !(std::abs(number) <= (bounds ? 1e10 : 1e4))) number = 1;
     if (std::isfinite(number)) number = std::clamp(number, -dtype_max(dtype), dtype_max(dtype));
   }
   return Tensor::from_numbers(dtype, sizes, numbers);

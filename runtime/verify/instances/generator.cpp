@@ -45,6 +45,9 @@ void Generator::generate(const lang::Definition& rule) {
       }
     }
   }
+  // A rule may need the results that it does not replace to be unread.
+  if (draft_.outputs.size() > 1 && dice_.chance(0.15))
+    draft_.outputs = {dice_.pick(draft_.outputs)};
 }
 
 Value* Generator::lines(const lang::Definition& definition, Scope& scope, const Wish& wish) {

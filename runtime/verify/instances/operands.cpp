@@ -276,7 +276,19 @@ class Guesser {
     return dice_.broadcastable({earlier.begin(), earlier.end()});
   }
 
+  /// The input is `[batch, heads, length, size]`, and a table has a column for each pair.
+  Shape rotary_shape(size_t slot) {
+    if (slot == 0 || rank() != 4)
+      return {dice_.size(), dice_.size(), dice_.size(), 2 * dice_.between(1, 3)};
+    if (slot == 3) return {data_[0], data_[2]};
+    const int64_t width = integer("rotary_embedding_dim", 0);
+    const int64_t pairs = (width > 0 ? width : data_[3]) / 2;
+    if (site_.inputs.size() > 3) return {6, pairs};
+    return {data_[0], data_[2], pairs};
+  }
+
   Shape shape_for(const Formal& formal, size_t slot) {
+    if (op_ == "RotaryEmbedding") return rotary_shape(slot);
     if (is({"MatMul", "Gemm"}) && slot < 2) return matrix_shape(slot);
     if (op_ == "Range" || (slot > 0 && is({"Clip", "Pad", "Dropout"}))) return {};
     if (op_ == "Gemm" && at(0) && at(1))
@@ -318,6 +330,7 @@ class Guesser {
     if (spec.name == "group" || spec.name == "num_groups")
       return dice_.one_of<int64_t>({1, extent(1), std::gcd(extent(1), 2)});
     if (spec.name == "stash_type") return 1;
+    if (spec.name == "rotary_embedding_dim") return 2 * dice_.between(0, 2);
     // A flag is 0 or 1; what any other number means is nowhere agreed.
     const bool is_flag = spec.default_value == Attribute(int64_t{0}) ||
                          (spec.default_value == Attribute(int64_t{1}) && !site_.schema.is_fused());

@@ -6,6 +6,7 @@
 #include "engine/explain/report.h"
 #include "engine/explain/warnings.h"
 #include "engine/lang/format.h"
+#include "engine/rewrite/job.h"
 #include "engine/rewrite/test_case.h"
 #include "runtime/reference/evaluator.h"
 #include "runtime/verify/model_check.h"
@@ -16,20 +17,33 @@ namespace {
 
 /// Rules, and a model given as a test block after them.
 struct Scene {
-  explicit Scene(const std::string& text)
-      : program(lang::load_program_text({"r.rw", text})),
+  explicit Scene(const std::string& text, std::string target_name = "")
+      : target(std::move(target_name)),
+        program(lang::load_program_text({"r.rw", text})),
         model(TestCase(*find_tests(program).back().test, program.ops, reference_evaluator())
                   .model()
                   .clone()) {}
 
-  RewriteStats rewrite(RewriteObserver* observer = nullptr) {
-    return rewrite_model(model, program.rules, reference_evaluator(), {.observer = observer});
+  RewriteStats rewrite(RewriteObserver* observer = nullptr) { return rewrite(model, observer); }
+  RewriteStats rewrite(Model& subject, RewriteObserver* observer) const {
+    return rewrite_for_target(subject, program, target, program.rules, reference_evaluator(),
+                              {.observer = observer});
+  }
+  std::string blame(const ModelCheck& check, const RewriteStats& stats) const {
+    return check.blame(
+        [&](Model& copy, RewriteObserver& observer) { return rewrite(copy, &observer); },
+        stats.hits());
+  }
+  std::vector<std::string> near_misses() {
+    NearMissWatch watch(model, nullptr);
+    return watch.warnings(rewrite(&watch), reference_evaluator());
   }
   std::string explain(const std::string& rule) const {
-    return explain_rule(find_rule(program.rules, rule), program.rules, model, reference_evaluator(),
-                        5);
+    return explain_rule(find_rule(program.rules, rule), program, target, model,
+                        reference_evaluator(), 5);
   }
 
+  std::string target;
   lang::Program program;
   Model model;
 };
@@ -75,12 +89,36 @@ TEST_CASE("a fusion that takes most sites warns of the one it missed") {
     Scene scene(kGate + R"(fn gate(x) = Mul(x, Sigmoid(x))
       test "" { input a: f32[2] input b: f32[2, 2] output gate(gate(gate(a))))" +
                 outputs + "}");
-    NearMissWatch watch(nullptr);
-    return watch.warnings(scene.model, scene.rewrite(&watch), reference_evaluator());
+    return scene.near_misses();
   };
   CHECK(warnings_with(", Mul(b, b)").empty());
   CHECK(warnings_with(", gate(gate(b))").empty());
   CHECK(says(warnings_with(", gate(b)").at(0), "'my.Gate' took 3 sites and narrowly missed 1"));
+}
+
+TEST_CASE("a missed site is reported although a later rule takes it apart") {
+  Scene scene(R"(fuse my.Wave(x) = Neg(Sin(Exp(Mul(x, 2))))
+    rule later priority -1 { match Neg(Sin(x)) rewrite Sin(Neg(x)) }
+    fn wave(x, factor) = Neg(Sin(Exp(Mul(x, factor))))
+    test "" { input a: f32[2] let odd = wave(wave(wave(wave(a, 2), 2), 2), 3) output odd })");
+  CHECK(says(scene.near_misses().at(0), "'my.Wave' took 3 sites and narrowly missed 1: Neg 'odd'"));
+}
+
+TEST_CASE("explain places a node that a rule made by a named reader") {
+  const Scene scene(R"(rule swap priority 1 { match Neg(Sin(x)) rewrite Sin(Neg(x)) }
+    rule twice { match Neg(Neg(x)) rewrite x }
+    test "" { input a: f32[2] let y = Neg(Sin(a)) output y })");
+  CHECK(says(scene.explain("twice"), "Neg before Sin 'y'"));
+}
+
+TEST_CASE("blame and explain see what a target's rules do to a body") {
+  Scene scene(R"(phase lower target npu
+    rule wrong { match MatMul(x, w) where x.op == none rewrite MatMul(Neg(x), w) }
+    test "" { input a: f32[2, 4] const w: f32[4, 4] output rw.Linear(a, w) })",
+              "npu");
+  CHECK(says(scene.explain("wrong"), "'wrong' fired 1 time"));
+  const ModelCheck check(scene.model.clone(), std::nullopt);
+  CHECK(says(scene.blame(check, scene.rewrite()), "rewrite 1 of 1, by 'wrong'"));
 }
 
 TEST_CASE("traces and reports say what each rewrite did, and keep names as text") {
@@ -112,7 +150,7 @@ TEST_CASE("a model check names the first guilty rewrite") {
   CHECK_FALSE(check.find_fault(scene.model.clone()).has_value());
   const RewriteStats stats = scene.rewrite();
   REQUIRE(check.find_fault(scene.model.clone()).has_value());
-  const std::string blame = check.blame(scene.program.rules, {}, stats.hits());
+  const std::string blame = scene.blame(check, stats);
   CHECK(says(blame, "r.rw:2:43: failed: rewrite"));
   CHECK(says(blame, "by 'wrong'"));
   CHECK(says(blame, "the original's nodes: guilty"));
