@@ -85,35 +85,6 @@ void FloatKernel::run(const KernelCall& call) const {
   }
 }
 
-std::optional<Activation> named_activation(std::string_view name, double alpha, double beta) {
-  using enum Activation::Kind;
-  static constexpr std::pair<std::string_view, Activation::Kind> kKinds[] = {
-      {"Clip", Clip},
-      {"LeakyRelu", LeakyRelu},
-      {"Tanh", Tanh},
-      {"Sigmoid", Sigmoid},
-      {"Sqrt", Sqrt},
-      {"Abs", Abs},
-      {"Gelu", Gelu},
-      {"GeluTanh", GeluTanh},
-      {"Swish", Swish},
-      {"HardSwish", HardSwish},
-      {"HardSigmoid", HardSigmoid},
-      {"Mish", Mish}};
-  if (name == "Relu") return Activation{Clip, 0, INFINITY};
-  for (const auto& [known, kind] : kKinds) {
-    if (known == name) return Activation{kind, static_cast<float>(alpha), static_cast<float>(beta)};
-  }
-  return std::nullopt;
-}
-
-std::optional<Activation> fused_activation(const NodeInfo& node) {
-  const std::optional<std::string> name = node.text("rw.activation");
-  if (!name) return Activation{};
-  return named_activation(*name, node.number("rw.activation.alpha").value_or(0),
-                          node.number("rw.activation.beta").value_or(0));
-}
-
 KernelDef with_activation(KernelDef kernel) {
   kernel.extensions.push_back({"rw.activation"});
   return kernel;

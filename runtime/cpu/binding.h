@@ -4,7 +4,7 @@
 
 #include "kernels/cpu/simd.h"
 #include "kernels/cpu/sizes.h"
-#include "runtime/kernel.h"
+#include "runtime/activation_names.h"
 
 namespace rw::cpu {
 
@@ -42,10 +42,6 @@ class FloatKernel : public Kernel {
   uint32_t kept_types_ = 0;
 };
 
-/// By its name in `rules/ops/activation.rw`; empty if unknown.
-std::optional<Activation> named_activation(std::string_view name, double alpha, double beta);
-/// The node's `rw.activation`: none if it has no such attribute, and empty if that is unknown.
-std::optional<Activation> fused_activation(const NodeInfo& node);
 /// A definition whose kernel computes `rw.activation`.
 KernelDef with_activation(KernelDef kernel);
 

@@ -76,7 +76,7 @@ class BinaryKernel final : public FloatKernel, public LayoutUser {
 
 template <BinaryOp kOp>
 std::unique_ptr<Kernel> bind_binary(NodeInfo& node) {
-  const std::optional<Activation> activation = fused_activation(node);
+  const std::optional<Activation> activation = fused_activation<Activation>(node);
   if (!computes_in_f32(node) || !activation || node.output().rank() > kMaxAxes) return nullptr;
   return std::make_unique<BinaryKernel>(node, kOp, *activation);
 }
@@ -107,8 +107,7 @@ std::unique_ptr<Kernel> bind_activation(NodeInfo& node) {
   std::string_view name = node.op();
   if (name == "rw.Swish") name = "Swish";
   if (node.text("approximate") == "tanh") name = "GeluTanh";
-  return std::make_unique<ActivationKernel>(
-      *named_activation(name, node.number("alpha").value_or(0), node.number("beta").value_or(0)));
+  return std::make_unique<ActivationKernel>(*named_activation<Activation>(name, node));
 }
 
 std::unique_ptr<Kernel> bind_clip(NodeInfo& node) {

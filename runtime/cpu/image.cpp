@@ -222,7 +222,7 @@ bool residual_fits(const NodeInfo& node, const WindowSettings& settings) {
 
 std::unique_ptr<Kernel> bind_conv(NodeInfo& node) {
   const ValueFacts& w = node.input(ConvKernel::W);
-  const std::optional<Activation> activation = fused_activation(node);
+  const std::optional<Activation> activation = fused_activation<Activation>(node);
   if (!is_float_image(node) || !activation || !w.is_constant || product_of(w.dims) == 0)
     return nullptr;
   const WindowSettings settings(node, {w.dims.begin() + 2, w.dims.end()});

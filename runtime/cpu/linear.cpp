@@ -150,13 +150,12 @@ std::unique_ptr<Kernel> bind_linear(NodeInfo& node) {
   return bind_spelling(node, {.bias_slot = 2,
                               .residual_slot = 3,
                               .transposed = node.number("transposed") == 1,
-                              .activation = fused_activation(node)});
+                              .activation = fused_activation<Activation>(node)});
 }
 
 std::unique_ptr<Kernel> bind_gated_linear(NodeInfo& node) {
   const std::optional<Activation> activation =
-      named_activation(node.text("activation").value_or(""), node.number("alpha").value_or(0),
-                       node.number("beta").value_or(0));
+      named_activation<Activation>(node.text("activation").value_or(""), node);
   return bind_spelling(node, {.bias_slot = 2, .gated = true, .activation = activation});
 }
 
@@ -168,9 +167,10 @@ std::unique_ptr<Kernel> bind_sparse_linear(NodeInfo& node) {
       values.dims != std::vector{2 * positions.dim(0), positions.dim(1)}) {
     return nullptr;
   }
-  return bind_spelling(
-      node,
-      {.bias_slot = 3, .residual_slot = 4, .sparse = true, .activation = fused_activation(node)});
+  return bind_spelling(node, {.bias_slot = 3,
+                              .residual_slot = 4,
+                              .sparse = true,
+                              .activation = fused_activation<Activation>(node)});
 }
 
 std::unique_ptr<Kernel> bind_gemm(NodeInfo& node) {

@@ -87,29 +87,6 @@ bool computes_floats(const NodeInfo& node) {
   return has_device_types(node) && is_device_float(node.output().dtype);
 }
 
-std::optional<Activation> named_activation(std::string_view name, double alpha, double beta) {
-  using enum Activation::Kind;
-  static constexpr std::pair<std::string_view, Activation::Kind> kKinds[] = {
-      {"Abs", Abs},         {"Clip", Clip},
-      {"Gelu", Gelu},       {"GeluTanh", GeluTanh},
-      {"Mish", Mish},       {"HardSigmoid", HardSigmoid},
-      {"Sqrt", Sqrt},       {"HardSwish", HardSwish},
-      {"Swish", Swish},     {"LeakyRelu", LeakyRelu},
-      {"Sigmoid", Sigmoid}, {"Tanh", Tanh}};
-  if (name == "Relu") return Activation{Clip, 0, INFINITY};
-  for (const auto& [known, kind] : kKinds) {
-    if (known == name) return Activation{kind, static_cast<float>(alpha), static_cast<float>(beta)};
-  }
-  return std::nullopt;
-}
-
-std::optional<Activation> fused_activation(const NodeInfo& node) {
-  const std::optional<std::string> name = node.text("rw.activation");
-  if (!name) return Activation{};
-  return named_activation(*name, node.number("rw.activation.alpha").value_or(0),
-                          node.number("rw.activation.beta").value_or(0));
-}
-
 int64_t product_of(SizeSpan sizes) { return TensorView{.sizes = sizes}.count(); }
 
 std::optional<int> axis_in(int64_t axis, int rank) {

@@ -6,7 +6,7 @@
 
 #include "kernels/cuda/layout.h"
 #include "kernels/cuda/stream.h"
-#include "runtime/kernel.h"
+#include "runtime/activation_names.h"
 
 namespace rw::cuda {
 
@@ -92,11 +92,6 @@ bool is_device_float(DType dtype);
 bool has_device_types(const NodeInfo& node);
 /// The same, and the first result is a float.
 bool computes_floats(const NodeInfo& node);
-
-/// By its name in rules/ops/activation.rw; empty if unknown.
-std::optional<Activation> named_activation(std::string_view name, double alpha, double beta);
-/// The node's `rw.activation`: none if it has no such attribute, and empty if that is unknown.
-std::optional<Activation> fused_activation(const NodeInfo& node);
 
 int64_t product_of(SizeSpan sizes);
 /// Counted from the front; empty if out of range.

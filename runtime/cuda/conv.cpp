@@ -80,7 +80,7 @@ class ConvKernel final : public DeviceKernel {
 };
 
 std::unique_ptr<Kernel> bind_conv(NodeInfo& node) {
-  const std::optional<Activation> activation = fused_activation(node);
+  const std::optional<Activation> activation = fused_activation<Activation>(node);
   const int rank = node.output().rank();
   if (!computes_floats(node) || !activation || (rank != 3 && rank != 4) ||
       node.input(0).rank() != rank || node.input(1).rank() != rank) {

@@ -46,7 +46,7 @@ std::unique_ptr<Kernel> map_kernel(const MapSpelling& spelling, Activation activ
 
 std::unique_ptr<Kernel> bind_map(NodeInfo& node) {
   const MapSpelling& spelling = *std::ranges::find(kMapSpellings, node.op(), &MapSpelling::op);
-  const std::optional<Activation> activation = fused_activation(node);
+  const std::optional<Activation> activation = fused_activation<Activation>(node);
   const bool folds = spelling.computes == Map::Max || spelling.computes == Map::Min;
   if (!has_device_types(node) || !activation || (folds && node.input_count() != 2)) return nullptr;
   const bool needs_floats = spelling.computes == Map::Div || activation->kind != Activation::None;
@@ -57,8 +57,7 @@ std::unique_ptr<Kernel> bind_activation(NodeInfo& node) {
   const std::string_view name = node.op() == "rw.Swish"              ? "Swish"
                                 : node.text("approximate") == "tanh" ? "GeluTanh"
                                                                      : node.op();
-  const std::optional<Activation> activation =
-      named_activation(name, node.number("alpha").value_or(0), node.number("beta").value_or(0));
+  const std::optional<Activation> activation = named_activation<Activation>(name, node);
   return computes_floats(node) ? map_kernel({"", Map::Sum}, *activation) : nullptr;
 }
 

@@ -41,7 +41,7 @@ void start_dense(const Product& product, const TensorView& bias, const TensorVie
 }
 
 std::unique_ptr<Kernel> bind_linear(NodeInfo& node) {
-  const std::optional<Activation> activation = fused_activation(node);
+  const std::optional<Activation> activation = fused_activation<Activation>(node);
   if (!computes_floats(node) || !activation || node.input(1).rank() != 2) return nullptr;
   const bool transposed = node.number("transposed") == 1;
   return kernel_of([=](const KernelCall& call, Launcher& launcher) {
@@ -66,8 +66,7 @@ std::unique_ptr<Kernel> bind_gemm(NodeInfo& node) {
 
 std::unique_ptr<Kernel> bind_gated_linear(NodeInfo& node) {
   const std::optional<Activation> activation =
-      named_activation(node.text("activation").value_or(""), node.number("alpha").value_or(0),
-                       node.number("beta").value_or(0));
+      named_activation<Activation>(node.text("activation").value_or(""), node);
   if (!computes_floats(node) || !activation) return nullptr;
   return kernel_of([=](const KernelCall& call, Launcher& launcher) {
     const Product p = describe_product(call.input(0), call.input(1), false, launcher);
@@ -182,7 +181,7 @@ class SparseLinearKernel final : public DeviceKernel {
 
 std::unique_ptr<Kernel> bind_sparse_linear(NodeInfo& node) {
   const ValueFacts &values = node.input(1), &positions = node.input(2);
-  const std::optional<Activation> activation = fused_activation(node);
+  const std::optional<Activation> activation = fused_activation<Activation>(node);
   if (!is_device_float(node.output().dtype) || !activation || !values.is_constant ||
       !positions.is_constant || positions.dtype != DType::U8 || positions.rank() != 2 ||
       values.dims != std::vector{2 * positions.dim(0), positions.dim(1)} ||
