@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "tests/runtime_cpu/trial.h"
+#include "tests/runtime/cpu/trial.h"
 
 namespace rw {
 

@@ -1,4 +1,4 @@
-#include "tests/runtime_cpu/trial.h"
+#include "tests/runtime/cpu/trial.h"
 
 namespace rw {
 

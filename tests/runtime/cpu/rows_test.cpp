@@ -1,5 +1,5 @@
 #include "engine/base/error.h"
-#include "tests/runtime_cpu/trial.h"
+#include "tests/runtime/cpu/trial.h"
 
 namespace rw {
 
