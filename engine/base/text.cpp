@@ -53,11 +53,18 @@ std::string suggestion(std::string_view name, const std::vector<std::string>& ca
 std::string printable(std::string_view text) {
   std::string safe;
   for (size_t i = 0; i < text.size(); ++i) {
-    const auto byte = static_cast<unsigned char>(text[i]);
-    const auto next = static_cast<unsigned char>(i + 1 < text.size() ? text[i + 1] : 0);
+    const auto at = [&](size_t place) -> unsigned {
+      return place < text.size() ? static_cast<unsigned char>(text[place]) : 0;
+    };
+    const unsigned byte = at(i), next = at(i + 1), last = at(i + 2);
+    const bool turns_direction = byte == 0xe2 && ((next == 0x80 && last >= 0xaa && last <= 0xae) ||
+                                                  (next == 0x81 && last >= 0xa6 && last <= 0xa9));
     if (byte == 0xc2 && next >= 0x80 && next < 0xa0) {  // a C1 control in UTF-8
       safe += fmt::format("\\u{:04x}", next);
       ++i;
+    } else if (turns_direction) {
+      safe += fmt::format("\\u{:04x}", 0x2000 | (next & 0x3f) << 6 | (last & 0x3f));
+      i += 2;
     } else if (byte < 0x20 || byte == 0x7f) {
       safe += fmt::format("\\x{:02x}", byte);
     } else {
