@@ -29,6 +29,7 @@ endfunction()
 
 if(NOT CMAKE_CROSSCOMPILING)
   rwengine_install_completion(bash bash-completion/completions rwengine)
-  rwengine_install_completion(zsh zsh/vendor-completions _rwengine)
+  rwengine_install_completion(zsh zsh/site-functions _rwengine)
+  rwengine_install_completion(zsh zsh/vendor-completions _rwengine) # Debian's place under /usr
   rwengine_install_completion(fish fish/vendor_completions.d rwengine.fish)
 endif()

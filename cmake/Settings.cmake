@@ -18,7 +18,10 @@ if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
   endif()
-  set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+  # -O3 only lengthens the build. Flags that the user chose stay.
+  if(CMAKE_CXX_FLAGS_RELEASE STREQUAL "-O3 -DNDEBUG")
+    set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+  endif()
   if(RWENGINE_SANITIZE STREQUAL "thread")
     set(CMAKE_CXX_FLAGS_RELEASE "-O0") # few tests run under it, so the build takes all the time
   elseif(RWENGINE_SANITIZE)

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "rwengine/tensor.h"
 
 #pragma GCC visibility push(default)
@@ -12,15 +14,20 @@ using Dims = std::map<std::string, int64_t>;
 struct Port {
   std::string name;
   DType dtype = DType::Undefined;
-  /// A dim that is not fixed is -1. An unknown rank gives no dims.
-  Shape shape;
+  /// Empty if even the rank is unknown. A dim that is not fixed is -1.
+  std::optional<Shape> shape;
   /// As in a rule: "f32[batch, 4]".
   std::string type;
+  /// A run may leave this input out.
+  bool has_default = false;
 };
 
 /// A graph and its weights. It never changes; copies share everything, also between threads.
 class Model {
  public:
+  Model(const Model&) = default;
+  Model& operator=(const Model&) = default;
+
   /// Reads `.json` or `.onnx`. Large weights stay mapped from their file.
   static Model load(const std::filesystem::path& path);
   /// Writes the format that the extension names, whole or not at all.

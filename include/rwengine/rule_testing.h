@@ -1,9 +1,6 @@
 #pragma once
 
-#include <cstdint>
-#include <memory>
-#include <string>
-#include <vector>
+#include "rwengine/rules.h"
 
 #pragma GCC visibility push(default)
 
@@ -41,6 +38,7 @@ class Rewritten {
 
  private:
   friend class RuleSuite;
+  Rewritten() = default;
   struct State;
   std::shared_ptr<const State> state_;
 };
@@ -54,15 +52,16 @@ class RuleSuite {
     int line;
   };
 
-  /// A `.rw` file, or a folder of them.
-  static RuleSuite load(const std::string& path);
-  static RuleSuite parse(const std::string& text);
+  explicit RuleSuite(const Rules& rules);
+  static RuleSuite load(const std::filesystem::path& path) { return RuleSuite(Rules::load(path)); }
+  static RuleSuite parse(const std::string& text) { return RuleSuite(Rules::parse(text)); }
 
   std::vector<Test> tests() const;
   /// What went wrong in that one of `tests()`; empty if it passed.
   std::string run_test(size_t index) const;
-  /// Applies the rule of that name, or else all of them.
-  Rewritten apply(const TestGraph& graph, const std::string& rule = "") const;
+  /// Applies the rule of that name, or else all that take part under `target`.
+  Rewritten apply(const TestGraph& graph, const std::string& rule = "",
+                  const std::string& target = "") const;
   /// What `rwengine verify` holds against the rule; empty if it passed.
   std::string verify(const std::string& rule, uint64_t seed = 0) const;
 

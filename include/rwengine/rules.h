@@ -1,16 +1,24 @@
 #pragma once
 
+#include <stdexcept>
+
 #include "rwengine/model.h"
 
 #pragma GCC visibility push(default)
 namespace rwengine {
+
+/// The rewritten model gives other results. The message names the first guilty rewrite.
+class VerificationError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
 
 /// As the options of `rwengine apply` with these names.
 struct ApplyOptions {
   std::string target{};
   Dims dims{};
   std::vector<std::string> only{}, skip{};
-  /// Throws if the results change, and names the first guilty rewrite.
+  /// Throws a VerificationError if the results change.
   bool verify = false;
 };
 
@@ -27,6 +35,9 @@ class Rules {
  public:
   /// No rules, and only the standard and shipped ops.
   Rules();
+  Rules(const Rules&) = default;
+  Rules& operator=(const Rules&) = default;
+
   static Rules shipped();
   /// A `.rw` file, or a folder of them.
   static Rules load(const std::filesystem::path& path);

@@ -21,6 +21,8 @@ class CompiledModel {
  public:
   /// Throws, by name, for an op that cannot run.
   explicit CompiledModel(const Model& model, const CompileOptions& options = {});
+  CompiledModel(const CompiledModel&) = default;
+  CompiledModel& operator=(const CompiledModel&) = default;
 
   /// What the user should hear of, such as a kernel that was passed over.
   const std::vector<std::string>& notices() const;

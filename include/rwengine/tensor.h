@@ -61,6 +61,10 @@ class Tensor {
   template <class T>
   Tensor(Shape shape, const std::vector<T>& values)
       : Tensor(dtype_of<T>(), std::move(shape), std::as_bytes(std::span(values))) {}
+  Tensor(Shape shape, const std::vector<bool>& values);
+  // With no moves, no handle is ever left hollow.
+  Tensor(const Tensor&) = default;
+  Tensor& operator=(const Tensor&) = default;
 
   DType dtype() const;
   const Shape& shape() const;

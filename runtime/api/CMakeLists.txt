@@ -9,7 +9,7 @@ target_link_libraries(rwengine_api PRIVATE rwengine_runtime)
 target_link_options(rwengine_api PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(rwengine_api PROPERTIES
   OUTPUT_NAME rwengine EXPORT_NAME rwengine LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
-  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 if(TARGET rwengine_cuda)
   add_dependencies(rwengine_api rwengine_cuda)
 endif()

@@ -9,8 +9,10 @@ namespace {
 
 Port port_of(const rw::Value& value) {
   Port port{value.name, static_cast<DType>(value.type.dtype), {}, to_string(value.type)};
-  for (const rw::Dim dim : value.type.shape.value_or(rw::Shape()))
-    port.shape.push_back(dim.is_constant() ? dim.value() : -1);
+  port.has_default = value.kind() == rw::Value::Kind::Input && value.tensor;
+  if (!value.type.shape) return port;
+  Shape& shape = port.shape.emplace();
+  for (const rw::Dim dim : *value.type.shape) shape.push_back(dim.is_constant() ? dim.value() : -1);
   return port;
 }
 

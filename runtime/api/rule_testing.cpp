@@ -7,6 +7,7 @@
 #include "engine/lang/loader.h"
 #include "engine/rewrite/job.h"
 #include "engine/rewrite/test_case.h"
+#include "runtime/api/access.h"
 #include "runtime/reference/evaluator.h"
 #include "runtime/verify/verify_rules.h"
 
@@ -79,17 +80,8 @@ bool Rewritten::keeps_results() const {
 
 std::string Rewritten::listing() const { return rw::list_nodes(state_->model); }
 
-RuleSuite RuleSuite::load(const std::string& path) {
-  RuleSuite suite;
-  suite.state_ = std::make_shared<const State>(rw::lang::load_program({path}));
-  return suite;
-}
-
-RuleSuite RuleSuite::parse(const std::string& text) {
-  RuleSuite suite;
-  suite.state_ = std::make_shared<const State>(rw::lang::load_program_text({"<rules>", text}));
-  return suite;
-}
+RuleSuite::RuleSuite(const Rules& rules)
+    : state_(std::make_shared<const State>(detail::Access::inside(rules))) {}
 
 std::vector<RuleSuite::Test> RuleSuite::tests() const {
   std::vector<Test> tests;
@@ -104,9 +96,10 @@ std::string RuleSuite::run_test(size_t index) const {
   return rw::join(rw::run_test(state_->tests.at(index), state_->program.ops), "\n");
 }
 
-Rewritten RuleSuite::apply(const TestGraph& graph, const std::string& rule) const {
+Rewritten RuleSuite::apply(const TestGraph& graph, const std::string& rule,
+                           const std::string& target) const {
   const rw::lang::Program& program = state_->program;
-  const rw::Rules rules = rule.empty() ? rw::rules_for_target(program, "")
+  const rw::Rules rules = rule.empty() ? rw::rules_for_target(program, target)
                                        : rw::Rules{&rw::find_rule(program.rules, rule)};
   const std::string lines = graph.lines_ + graph.outputs_;
   const auto module = state_->compile(lines);

@@ -1,4 +1,3 @@
-#include "engine/base/error.h"
 #include "engine/base/text.h"
 #include "engine/lang/definitions.h"
 #include "runtime/api/access.h"
@@ -36,7 +35,7 @@ Applied Rules::apply(const Model& model, const ApplyOptions& options) const {
                          .skip = options.skip,
                          .verifies = options.verify};
   rw::ApplyOutcome outcome = rw::run_job(job, state_->program, rewritten);
-  if (!outcome.failures.empty()) throw rw::Error(rw::join(outcome.failures, "\n"));
+  if (!outcome.failures.empty()) throw VerificationError(rw::join(outcome.failures, "\n"));
   return {detail::Access::wrap(std::move(rewritten)), std::move(outcome.hits),
           std::move(outcome.warnings)};
 }

@@ -34,6 +34,11 @@ Tensor::Tensor(DType dtype, Shape shape, std::span<const std::byte> bytes)
   std::ranges::copy(bytes, this->bytes().begin());
 }
 
+Tensor::Tensor(Shape shape, const std::vector<bool>& values)
+    : Tensor(DType::Bool, std::move(shape),
+             std::as_bytes(
+                 std::span<const uint8_t>(std::vector<uint8_t>(values.begin(), values.end())))) {}
+
 DType Tensor::dtype() const { return static_cast<DType>(state_->tensor.dtype()); }
 
 const Shape& Tensor::shape() const { return state_->tensor.sizes(); }

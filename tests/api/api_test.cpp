@@ -41,6 +41,7 @@ TEST_CASE("tensors check their type and their size") {
   CHECK(ids.dtype() == DType::I64);
   CHECK(ids.values<int64_t>()[1] == 4);
   CHECK(Tensor(DType::BF16, {3}).bytes().size() == 6);
+  CHECK(Tensor({2}, std::vector<bool>{false, true}).values<bool>()[1]);
   CHECK(Tensor().bytes().empty());
   CHECK_THROWS_WITH(ids.values<float>(), "this tensor holds i64, not f32");
   CHECK_THROWS_WITH(Tensor({3}, Floats{1, 2}), "f32[3] takes 12 bytes, but 8 were given");
@@ -62,6 +63,7 @@ TEST_CASE("a model describes itself") {
   const Model model = Model::load(kModel);
   REQUIRE(model.inputs().size() == 1);
   CHECK(model.inputs()[0].shape == Shape{-1, 2});
+  CHECK_FALSE(model.inputs()[0].has_default);
   CHECK(model.outputs().at(0).name == "y");
   CHECK(model.outputs().at(0).type == "f32[batch, 2]");
   CHECK(model.sample_inputs({{"batch", 3}}).at("x").shape() == Shape{3, 2});
@@ -82,8 +84,8 @@ TEST_CASE("rules give a new model, and leave the old one") {
 
 TEST_CASE("wrong rules are errors") {
   const Rules wrong = Rules::parse("rule drop_relu { match Relu(x) rewrite x }");
-  CHECK_THROWS_WITH((void)wrong.apply(Model::load(kModel), {.verify = true}),
-                    doctest::Contains("drop_relu"));
+  CHECK_THROWS_WITH_AS((void)wrong.apply(Model::load(kModel), {.verify = true}),
+                       doctest::Contains("drop_relu"), VerificationError);
   CHECK_THROWS_WITH(Rules::parse("rule r { match Reul(x) rewrite x }"), doctest::Contains("Relu"));
   CHECK_THROWS_WITH(wrong + Rules::parse("rule drop_relu { match Abs(x) rewrite x }"),
                     doctest::Contains("already a different rule 'drop_relu'"));

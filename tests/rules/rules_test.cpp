@@ -37,6 +37,16 @@ TEST_CASE("a C++ test builds a graph, applies a rule and looks at the result") {
                     "no rule in use is called 'twise'; did you mean 'twice'?");
 }
 
+TEST_CASE("a suite may join rules, and apply those of a target") {
+  const rwengine::RuleSuite suite(
+      rwengine::Rules::parse(kNegationRules) +
+      rwengine::Rules::parse(
+          "phase lower target mine rule no_neg { match Neg(x) rewrite Mul(x, -1) }"));
+  const auto graph = rwengine::TestGraph().input("x", "f32[n]").output("Neg(Neg(Neg(x)))");
+  CHECK(suite.apply(graph).matches("Neg(x)"));
+  CHECK(suite.apply(graph, "", "mine").count("Neg") == 0);
+}
+
 TEST_CASE("a wrong rule fails its test, changes results, and does not verify") {
   const auto suite = rwengine::RuleSuite::parse(kNegationRules);
   REQUIRE(suite.tests().size() == 1);
