@@ -1,6 +1,6 @@
 #include "engine/rewrite/prune.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/command.h"
 #include "engine/base/error.h"

@@ -1,6 +1,6 @@
 #include "engine/explain/catalogue.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cctype>
 

@@ -1,6 +1,6 @@
 #include "engine/explain/miss_groups.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

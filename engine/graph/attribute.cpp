@@ -1,6 +1,6 @@
 #include "engine/graph/attribute.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "engine/io/layout.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace rw::io {
 namespace {

@@ -1,7 +1,7 @@
 #include "engine/lang/expr_reader.h"
 
 #include <RwParser.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>

@@ -1,6 +1,6 @@
 #include "engine/lang/fuse.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -2,7 +2,7 @@
 
 #include <RwLexer.h>
 #include <RwParser.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "engine/lang/saved_definition.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

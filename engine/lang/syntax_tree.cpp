@@ -1,7 +1,7 @@
 #include "engine/lang/syntax_tree.h"
 
 #include <RwParser.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

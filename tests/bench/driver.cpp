@@ -7,7 +7,7 @@
 //   feed INPUTS OUTPUTS    runs once on the tensors in one file, and saves the results to another
 //   time RUNS              runs on those inputs again, and gives each run's seconds
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chrono>
 #include <fstream>

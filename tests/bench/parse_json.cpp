@@ -1,6 +1,6 @@
 // The yardstick for large graphs: prints the seconds that nlohmann_json takes to parse a file.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chrono>
 #include <nlohmann/json.hpp>

@@ -1,7 +1,7 @@
 // Times each fused kernel beside its op's body, and prints a table for compare.py.
 // Usage: cuda_benchmark [--tiny PLUGIN]
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
