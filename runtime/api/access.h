@@ -22,7 +22,7 @@ struct Rules::State {
 
 namespace detail {
 
-struct __attribute__((visibility("hidden"))) Access {
+struct Access {
   static const rw::Tensor& inside(const Tensor& tensor) { return tensor.state_->tensor; }
   static const rw::Model& inside(const Model& model) { return model.state_->model; }
   static const rw::lang::Program& inside(const Rules& rules) { return rules.state_->program; }
