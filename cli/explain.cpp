@@ -6,6 +6,7 @@
 #include "cli/terminal.h"
 #include "engine/io/model_file.h"
 #include "engine/rewrite/job.h"
+#include "engine/rewrite/target.h"
 #include "runtime/reference/evaluator.h"
 
 namespace rw::cli {

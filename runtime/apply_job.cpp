@@ -5,6 +5,7 @@
 #include "engine/explain/report.h"
 #include "engine/io/model_file.h"
 #include "engine/rewrite/job.h"
+#include "engine/rewrite/target.h"
 #include "runtime/reference/evaluator.h"
 #include "runtime/run_report.h"
 #include "runtime/verify/model_check.h"

@@ -9,7 +9,7 @@
 #include "engine/explain/miss_groups.h"
 #include "engine/io/layout.h"
 #include "engine/lang/analysis.h"
-#include "engine/rewrite/job.h"
+#include "engine/rewrite/target.h"
 
 namespace rw {
 namespace {

@@ -5,7 +5,7 @@
 #include "engine/explain/selection.h"
 #include "engine/io/listing.h"
 #include "engine/lang/loader.h"
-#include "engine/rewrite/job.h"
+#include "engine/rewrite/target.h"
 #include "engine/rewrite/test_case.h"
 #include "runtime/api/access.h"
 #include "runtime/reference/evaluator.h"

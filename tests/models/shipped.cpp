@@ -5,7 +5,7 @@
 #include <map>
 
 #include "engine/base/text.h"
-#include "engine/rewrite/job.h"
+#include "engine/rewrite/target.h"
 #include "runtime/reference/evaluator.h"
 #include "runtime/session.h"
 #include "runtime/verify/compare.h"

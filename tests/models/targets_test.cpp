@@ -1,6 +1,6 @@
 // Models under `--target`. That ONNX Runtime agrees is checked by tests/peers/targets.py.
 
-#include "engine/rewrite/job.h"
+#include "engine/rewrite/target.h"
 #include "runtime/reference/evaluator.h"
 #include "runtime/sample_inputs.h"
 #include "tests/engine/io/scratch.h"
@@ -36,27 +36,29 @@ void check_target(const std::string& name, const std::string& target, int64_t op
   const std::string counts = op_counts(model);
   INFO(counts);
   CHECK(model.opsets.at("ai.onnx") == opset);
-  for (const std::string& entry : wanted) CHECK((" " + counts + ",").find(" " + entry + ",") != std::string::npos);
+  for (const std::string& entry : wanted)
+    CHECK((" " + counts + ",").find(" " + entry + ",") != std::string::npos);
   for (const char* gone : {"rw.", "Softmax"}) CHECK(counts.find(gone) == std::string::npos);
-  check_results_kept(original, model, sample_inputs(original, {.batch = 2, .length = 7, .padded = true}));
+  check_results_kept(original, model,
+                     sample_inputs(original, {.batch = 2, .length = 7, .padded = true}));
   CHECK(op_counts(lowered(model, target)) == counts);
 }
 
 TEST_CASE("exports lower to ONNX Runtime's ops, in their own opset") {
-  check_target("gpt2_dynamo18_sdpa", "onnxruntime", 18,
-               {"com.microsoft.MultiHeadAttention 2", "LayerNormalization 5",
-                "com.microsoft.FastGelu 2"});
+  check_target(
+      "gpt2_dynamo18_sdpa", "onnxruntime", 18,
+      {"com.microsoft.MultiHeadAttention 2", "LayerNormalization 5", "com.microsoft.FastGelu 2"});
   check_target("llama_past_dynamo18_eager", "onnxruntime", 18,
                {"com.microsoft.MultiHeadAttention 2", "com.microsoft.RotaryEmbedding 4",
                 "com.microsoft.SkipSimplifiedLayerNormalization 4", "com.microsoft.QuickGelu 2"});
   check_target("resnet_ts17_none", "onnxruntime", 17, {"Conv 19", "GlobalAveragePool 1"});
 }
 
-TEST_CASE("exports lower to opset 23") {
+TEST_CASE("exports lower to opset 23, unless they need nothing of it") {
   check_target("gpt2_dynamo18_sdpa", "onnx23", 23, {"Attention 2", "Gelu 2"});
   check_target("llama_past_dynamo18_eager", "onnx23", 23,
                {"Attention 2", "RotaryEmbedding 4", "RMSNormalization 5"});
-  check_target("resnet_ts17_none", "onnx23", 23, {"Conv 19", "GlobalAveragePool 1"});
+  check_target("resnet_ts17_none", "onnx23", 17, {"Conv 19", "GlobalAveragePool 1"});
 }
 
 TEST_CASE("a model that was fused before lowers too") {
@@ -109,7 +111,7 @@ TEST_CASE("a target of one's own keeps its ops, and sees into the bodies of othe
   CHECK_MESSAGE(file.find("rwengine.call:") == std::string::npos, "a function is left");
   const Model model = load_model(scratch / "out.onnx");
   CHECK(op_counts(model) == "Exp 1, npu.Low 1");
-  CHECK(model.opsets.at("ai.onnx") == 19);
+  CHECK(model.opsets.at("ai.onnx") == 13);
   CHECK(scratch.saved(model, "again.onnx") == file);
   check_results_kept(original, model, sample_inputs(original, {}));
 }
@@ -121,8 +123,8 @@ TEST_CASE("a target's faults are named") {
   };
   CHECK(refusal("target npu extends gpu") == doctest::Contains("no rule file has 'target gpu'"));
   CHECK(refusal("target npu opset 24") == doctest::Contains("expected an opset from 1 to 23"));
-  CHECK(refusal("phase lower target npu rule again { match Relu(x) rewrite Add(x, 0, rw.activation = \"Relu\") }") ==
-        doctest::Contains("keep building ops"));
+  CHECK(refusal("phase lower target npu rule again { match Relu(x) rewrite Add(x, 0, rw.activation "
+                "= \"Relu\") }") == doctest::Contains("keep building ops"));
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "engine/io/listing.h"
 #include "engine/ops/infer.h"
 #include "engine/rewrite/job.h"
+#include "engine/rewrite/target.h"
 #include "runtime/reference/evaluator.h"
 #include "tests/engine/io/scratch.h"
 #include "tests/property/graph_maker.h"

@@ -6,7 +6,7 @@
 #include "engine/explain/report.h"
 #include "engine/explain/warnings.h"
 #include "engine/lang/format.h"
-#include "engine/rewrite/job.h"
+#include "engine/rewrite/target.h"
 #include "engine/rewrite/test_case.h"
 #include "runtime/reference/evaluator.h"
 #include "runtime/verify/model_check.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/rewrite/job.h"
+#include "engine/rewrite/target.h"
 #include "tests/engine/io/scratch.h"
 
 namespace rw::testing {
