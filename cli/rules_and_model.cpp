@@ -22,9 +22,10 @@ const std::string& RulesAndModel::model_path() const {
 }
 
 lang::Program RulesAndModel::load_rules() const {
-  if (paths_.size() == 1) return lang::load_shipped_program();
-  const lang::Program given = lang::load_program({paths_.begin(), paths_.end() - 1});
-  return adds_shipped_ ? lang::combine(lang::load_shipped_program(), given) : given;
+  constexpr lang::Tests kSkip = lang::Tests::Skip;
+  if (paths_.size() == 1) return lang::load_shipped_program(kSkip);
+  const lang::Program given = lang::load_program({paths_.begin(), paths_.end() - 1}, kSkip);
+  return adds_shipped_ ? lang::combine(lang::load_shipped_program(kSkip), given) : given;
 }
 
 }  // namespace rw::cli

@@ -11,6 +11,7 @@
 #include "engine/lang/definitions.h"
 #include "engine/lang/loader.h"
 #include "engine/lang/saved_definition.h"
+#include "engine/lang/skip_tests.h"
 
 namespace rw::lang {
 namespace {
@@ -62,6 +63,28 @@ Program load_files(const std::vector<fs::path>& files, const Loader::Reader& rea
   return program;
 }
 
+Program read_files(const std::vector<fs::path>& files, Tests tests) {
+  if (tests == Tests::Keep) return load_files(files, read_source);
+  std::map<fs::path, Source> sources;  // a pipe can be read only once
+  const auto read_once = [&](const fs::path& path) {
+    if (!sources.contains(path)) sources.emplace(path, read_source(path));
+    return sources.at(path);
+  };
+  try {
+    return load_files(files, [&](const fs::path& path) {
+      const Source source = read_once(path);
+      return Source{source.name, without_tests(source.text)};
+    });
+  } catch (const Error&) {
+    return load_files(files, read_once);  // so that the messages are about the real text
+  }
+}
+
+Program read_built_in_folder(std::string_view folder, Tests tests) {
+  const std::vector<std::string> paths = find_built_in(folder);
+  return read_files({paths.begin(), paths.end()}, tests);
+}
+
 void collect_rules(const Module& module, std::set<const Module*>& seen,
                    std::vector<const Definition*>& rules) {
   if (!seen.insert(&module).second) return;
@@ -96,14 +119,11 @@ std::vector<fs::path> find_rule_files(const std::vector<std::string>& paths) {
   return files;
 }
 
-Program load_program(const std::vector<std::string>& paths) {
-  return load_files(find_rule_files(paths), read_source);
+Program load_program(const std::vector<std::string>& paths, Tests tests) {
+  return read_files(find_rule_files(paths), tests);
 }
 
-Program load_shipped_program() {
-  const std::vector<std::string> paths = find_built_in(kBuiltInFolder);
-  return load_files({paths.begin(), paths.end()}, read_source);
-}
+Program load_shipped_program(Tests tests) { return read_built_in_folder(kBuiltInFolder, tests); }
 
 Program combine(const Program& first, const Program& second) {
   Program program{.modules = first.modules, .ops = first.ops};
@@ -121,8 +141,8 @@ Program with_shipped_target(const Program& program, const std::string& target) {
   for (const auto& module : program.modules) missing.erase(module->target.name);
   missing.erase("");
   if (target.empty() || missing.empty()) return program;
-  const std::vector<std::string> paths = find_built_in(fmt::format("{}/targets", kBuiltInFolder));
-  return combine(program, load_files({paths.begin(), paths.end()}, read_source));
+  return combine(program,
+                 read_built_in_folder(fmt::format("{}/targets", kBuiltInFolder), Tests::Skip));
 }
 
 Program load_program_text(const Source& source) {

@@ -22,12 +22,15 @@ struct Program {
 /// The files, and the `.rw` files in the folders and below, sorted by name.
 std::vector<std::filesystem::path> find_rule_files(const std::vector<std::string>& paths);
 
+/// Skipped tests are not checked either.
+enum class Tests : uint8_t { Keep, Skip };
+
 /// Throws one Error with every fault found.
-Program load_program(const std::vector<std::string>& paths);
+Program load_program(const std::vector<std::string>& paths, Tests tests = Tests::Keep);
 /// The same for text in memory. Its name places its imports.
 Program load_program_text(const Source& source);
 /// The copy of `rules/` that is built in.
-Program load_shipped_program();
+Program load_shipped_program(Tests tests = Tests::Keep);
 
 /// As if the files of both had been loaded together.
 Program combine(const Program& first, const Program& second);
