@@ -50,8 +50,9 @@ void expand(const Panel& panel, int64_t depth, float* out) {
   }
 }
 
-/// One core draws a quarter more from memory when it reads several distant places in turn.
-constexpr int64_t kStreams = 8;
+/// One core draws a quarter more from memory when it reads several distant places in turn. A narrow
+/// panel has too few bytes for many.
+constexpr int64_t kStreams = kPanelVectors == 2 ? 4 : 8;
 
 template <PanelFormat kFormat, int kRows>
 void few_rows(const Block& block, const Panel panel, float* out) {
