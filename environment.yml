@@ -1,5 +1,5 @@
 # All that the build and the tests need, for people without root or Debian:
-#   micromamba create -y -p build-env -f environment.yml && micromamba run -p ./build-env ./dev test
+#   micromamba create -y -p ./build-env -f environment.yml && micromamba run -p ./build-env ./dev test
 channels: [conda-forge]
 dependencies:
   - cxx-compiler
