@@ -14,7 +14,7 @@ add_test(NAME cuda_plugin_loads COMMAND rwengine run examples/bert/model.json --
 set_tests_properties(cuda_plugin_loads PROPERTIES
   PASS_REGULAR_EXPRESSION "ms for one run;the NVIDIA driver is;the CUDA device is")
 
-find_package(Boost COMPONENTS context)
+find_package(Boost CONFIG QUIET COMPONENTS context)
 if(NOT TARGET Boost::context)
   message(WARNING "The CUDA back end is not tested: its emulation needs Boost.Context")
   return()
