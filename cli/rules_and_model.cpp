@@ -7,8 +7,9 @@
 namespace rw::cli {
 
 void RulesAndModel::declare(Arguments& arguments) {
-  arguments.positionals("[RULES...] MODEL", paths_,
-                        ".rw files or folders (default: the shipped rules), then a .json or .onnx");
+  arguments.positionals("PATHS", paths_,
+                        "[RULES...] MODEL: .rw files or folders (default: the shipped rules), then "
+                        "a .json or .onnx model");
   arguments.flag("--shipped", adds_shipped_, "Use the shipped rules as well as RULES");
   arguments.option("--target", "NAME", target_,
                    "Lower to a runtime's ops: onnxruntime, onnx23, or a 'target' of your own");
