@@ -63,11 +63,4 @@ std::string DeviceTrial::check() {
   return computing_kernels(profile);
 }
 
-Attributes with_activation(const std::string& name, Attributes attributes) {
-  attributes.set("rw.activation", name);
-  attributes.set("rw.activation.alpha", 0.25F);
-  attributes.set("rw.activation.beta", 0.75F);
-  return attributes;
-}
-
 }  // namespace rw

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tests/cuda/platform.h"
+#include "tests/runtime/activated.h"
 #include "tests/runtime/models.h"
 
 namespace rw {
@@ -40,7 +41,5 @@ class DeviceTrial : public Draft {
   DType dtype_;
   Random random_{1};
 };
-
-Attributes with_activation(const std::string& name, Attributes attributes = {});
 
 }  // namespace rw

@@ -10,10 +10,10 @@ TEST_CASE("Linear adds its bias and residual, and then activates") {
     t.result("rw.Linear", {x, w});
     t.result("rw.Linear", {x, t.given({7, 13}), bias}, {{"transposed", int64_t{1}}});
     t.result("rw.Linear", {t.given(Sizes{13}), w, bias});
-    t.result("rw.Linear", {x, w, bias, t.given({3, 1})}, with_activation("Relu"));
+    t.result("rw.Linear", {x, w, bias, t.given({3, 1})}, activated("Relu"));
     for (const char* name : {"Relu", "GeluTanh", "Gelu", "Clip"}) {
-      t.result("rw.Linear", {x, w, bias, residual}, with_activation(name));
-      t.result("rw.Linear", {x, w}, with_activation(name));
+      t.result("rw.Linear", {x, w, bias, residual}, activated(name));
+      t.result("rw.Linear", {x, w}, activated(name));
     }
     t.result("Gemm", {t.given({4, 13}), t.fixed({7, 13}), t.given({4, 7})},
              {{"transB", int64_t{1}}, {"alpha", 0.5F}});
@@ -60,7 +60,7 @@ TEST_CASE("2:4 weights go through cuSPARSELt, or else run dense with a notice") 
       t.result("rw.SparseLinear", {t.given({8, 32}), values, places});
       t.result("rw.SparseLinear",
                {t.given({3, 32}), values, places, t.fixed({columns}), t.given({3, columns})},
-               with_activation("Relu"));
+               activated("Relu"));
       const bool is_sparse = kHasLibrary && dtype != DType::F32 && columns == 16;
       t.expect(is_sparse ? "cusparselt_linear" : "cublaslt_linear");
       const std::string notices = join(CompiledModel(t.model.clone(), on_cuda()).notices(), "\n");
@@ -75,17 +75,17 @@ TEST_CASE("convolutions take strides, dilations, pads, groups and an epilogue") 
     Value* x = t.given({2, 4, 7, 6});
     t.result("Conv", {x, t.fixed({3, 4, 1, 1})});
     t.result("Conv", {x, t.fixed({6, 2, 3, 2}), t.fixed({6})},
-             with_activation("Clip", {{"group", int64_t{2}},
-                                      {"strides", Ints{2, 1}},
-                                      {"dilations", Ints{1, 2}},
-                                      {"pads", Ints{1, 0, 2, 1}}}));
+             activated("Clip", {{"group", int64_t{2}},
+                                {"strides", Ints{2, 1}},
+                                {"dilations", Ints{1, 2}},
+                                {"pads", Ints{1, 0, 2, 1}}}));
     t.result("Conv", {x, t.fixed({8, 1, 3, 3})},
              {{"group", int64_t{4}}, {"pads", Ints{1, 1, 1, 1}}});
     t.result("Conv", {x, t.fixed({2, 4, 2, 2})}, {{"auto_pad", std::string("SAME_LOWER")}});
     t.result("Conv", {t.given({1, 3, 11}), t.fixed({2, 3, 3}), t.fixed({2})},
              {{"pads", Ints{2, 1}}});
     t.result("rw.ConvAdd", {x, t.fixed({2, 4, 3, 3}), nullptr, t.given({2, 2, 5, 4})},
-             with_activation("Relu"));
+             activated("Relu"));
     t.expect("cuda_conv");
   }
 }

@@ -49,7 +49,7 @@ TEST_CASE("arithmetic broadcasts, and activates") {
     }
     for (const char* name : {"Relu", "LeakyRelu", "Tanh", "Sigmoid", "Sqrt", "Abs", "Clip", "Gelu",
                              "GeluTanh", "Swish", "HardSwish", "HardSigmoid", "Mish"}) {
-      t.result("Add", {x, y}, with_activation(name));
+      t.result("Add", {x, y}, activated(name));
     }
     t.result("Where", {t.given(t.random({2, 1, 9}, DType::Bool)), x, t.given(Sizes{})});
     t.expect("cuda_elementwise");

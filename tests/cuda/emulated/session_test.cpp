@@ -110,7 +110,7 @@ TEST_CASE("a product does without an epilogue that cuBLASLt lacks") {
   controls->lacks_epilogues = true;
   DeviceTrial t;
   t.result("rw.Linear", {t.given({3, 5}), t.fixed({5, 7}), t.fixed({7}), t.given({3, 7})},
-           with_activation("GeluTanh"));
+           activated("GeluTanh"));
   t.expect("cublaslt_linear");
 }
 

@@ -68,11 +68,4 @@ void Trial::expect(const std::string& kernel) const {
   compare({.threads = 1, .matmul = MatMulChoice::Blas});
 }
 
-Attributes activated(const std::string& name, Attributes attributes) {
-  attributes.set("rw.activation", name);
-  attributes.set("rw.activation.alpha", 0.25F);
-  attributes.set("rw.activation.beta", 0.75F);
-  return attributes;
-}
-
 }  // namespace rw

@@ -7,6 +7,7 @@
 
 #include "engine/ops/builder.h"
 #include "runtime/session.h"
+#include "tests/runtime/activated.h"
 
 namespace rw {
 
@@ -45,8 +46,5 @@ class Trial {
 };
 
 constexpr DType kFloatTypes[] = {DType::F32, DType::F16, DType::BF16};
-
-/// `attributes` with an `rw.activation`.
-Attributes activated(const std::string& name, Attributes attributes = {});
 
 }  // namespace rw
