@@ -7,7 +7,7 @@
 #include "engine/base/text.h"
 #include "engine/explain/history.h"
 #include "engine/explain/miss_groups.h"
-#include "engine/io/layout.h"
+#include "engine/graph/walk.h"
 #include "engine/lang/analysis.h"
 #include "engine/rewrite/target.h"
 
@@ -134,7 +134,7 @@ MissGroups find_misses(const lang::Definition& rule, Rules rules, Model model,
   });
   rewrite_model(model, rules, evaluator);
   std::vector<Graph*> graphs{&model.graph};
-  io::for_each_node(model.graph, [&](const Node& node) {
+  for_each_node(model.graph, [&](const Node& node) {
     std::ranges::copy(node.subgraphs(), std::back_inserter(graphs));
   });
   MissGroups misses;

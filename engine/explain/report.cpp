@@ -1,6 +1,7 @@
 #include "engine/explain/report.h"
 
 #include "engine/base/text.h"
+#include "engine/graph/walk.h"
 #include "engine/io/atomic_file.h"
 #include "engine/io/json/spelling.h"
 #include "engine/io/layout.h"
@@ -51,7 +52,7 @@ void put_cleanups(std::string& out, const CleanupCounts& counts) {
 
 OpCounts count_ops(const Graph& graph) {
   OpCounts counts;
-  io::for_each_node(graph, [&](const Node& node) { ++counts[node.op.str()]; });
+  for_each_node(graph, [&](const Node& node) { ++counts[node.op.str()]; });
   return counts;
 }
 
@@ -78,7 +79,7 @@ std::string report_json(const Report& report) {
   for (const RuleStats& stats : report.stats.rules) put_rule(rules.item(), stats);
   rules.close();
   io::JsonList nodes(top.key("new_nodes"), '[', 4);
-  io::for_each_node(report.result, [&](const Node& node) {
+  for_each_node(report.result, [&](const Node& node) {
     if (const std::optional<size_t> origin = report.history.origin_of(node))
       put_origin(nodes.item(), node, *origin, report.history.entries()[*origin]);
   });

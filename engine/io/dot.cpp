@@ -13,6 +13,7 @@
 
 #include "engine/base/error.h"
 #include "engine/base/text.h"
+#include "engine/graph/walk.h"
 #include "engine/io/atomic_file.h"
 #include "engine/io/json/spelling.h"
 #include "engine/io/layout.h"
@@ -184,7 +185,7 @@ void save_drawing(const Graph& graph, const std::filesystem::path& path) {
   }
   io::check_writable(path);
   size_t count = 0;
-  io::for_each_node(graph, [&](const Node&) { ++count; });
+  for_each_node(graph, [&](const Node&) { ++count; });
   if (count > kMaxDrawnNodes) {
     fail("{} nodes are above the limit of {} for a picture; write a .dot file", count,
          kMaxDrawnNodes);

@@ -64,7 +64,4 @@ class Layout {
   UniqueNames unique_;
 };
 
-/// Calls `visit` on each live node of the graph and of its subgraphs, in order of creation.
-void for_each_node(const Graph& graph, FunctionRef<void(Node&)> visit);
-
 }  // namespace rw::io

@@ -2,6 +2,7 @@
 
 #include "engine/base/error.h"
 #include "engine/base/text.h"
+#include "engine/graph/walk.h"
 #include "engine/io/layout.h"
 #include "engine/lang/definitions.h"
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "engine/base/text.h"
+#include "engine/graph/walk.h"
 #include "engine/lang/op_definition.h"
 #include "engine/rewrite/inline.h"
 
@@ -43,19 +44,10 @@ struct Target {
   bool admits(std::string_view target) const { return target.empty() || names.contains(target); }
 };
 
-void visit_ops(const Graph& graph, FunctionRef<void(OpName)> visit) {
-  for (uint32_t id = 0; id < graph.node_id_limit(); ++id) {
-    const Node& node = graph.node_at(id);
-    if (node.is_removed()) continue;
-    visit(node.op);
-    for (const Graph* subgraph : node.subgraphs()) visit_ops(*subgraph, visit);
-  }
-}
-
 bool has_op_newer_than(const Model& model, int64_t opset) {
   bool found = false;
-  visit_ops(model.graph, [&](OpName op) {
-    const Schema* schema = model.ops.find(op);
+  for_each_node(model.graph, [&](const Node& node) {
+    const Schema* schema = model.ops.find(node.op);
     found |= schema && schema->since_opset > opset;
   });
   return found;
@@ -96,10 +88,10 @@ std::vector<const lang::Definition*> rules_for_target(const lang::Program& progr
 void add_ops_for_target(Model& model, const lang::Program& program, const std::string& target) {
   const Target chosen(program, target);
   std::set<std::string> foreign;
-  const auto note_if_foreign = [&](OpName op) {
-    if (!model.ops.find(op)) foreign.insert(op.str());
+  const auto note_if_foreign = [&](const Node& node) {
+    if (!model.ops.find(node.op)) foreign.insert(node.op.str());
   };
-  if (!target.empty()) visit_ops(model.graph, note_if_foreign);
+  if (!target.empty()) for_each_node(model.graph, note_if_foreign);
   OpSet added;
   for (const Schema* schema : program.ops.schemas()) {
     const std::string_view owner = lang::target_of(*schema);

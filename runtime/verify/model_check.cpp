@@ -5,7 +5,7 @@
 #include "engine/base/text.h"
 #include "engine/explain/history.h"
 #include "engine/explain/miss_groups.h"
-#include "engine/io/layout.h"
+#include "engine/graph/walk.h"
 #include "engine/ops/infer.h"
 #include "runtime/sample_inputs.h"
 #include "runtime/session.h"
@@ -21,7 +21,7 @@ Session plain_session(Model model) {
 /// Rounding adds up over the layers, and the coarsest type in the model sets its size.
 double model_tolerance(const Graph& graph) {
   double tolerance = 1e-4;
-  io::for_each_node(graph, [&](const Node& node) {
+  for_each_node(graph, [&](const Node& node) {
     const DType dtype = node.output()->type.dtype;
     if (is_float(dtype)) tolerance = std::max(tolerance, 16 * dtype_epsilon(dtype));
   });

@@ -9,6 +9,7 @@
 
 #include "engine/base/error.h"
 #include "engine/base/text_file.h"
+#include "engine/graph/walk.h"
 #include "engine/io/formats.h"
 #include "engine/io/layout.h"
 #include "engine/io/listing.h"
@@ -45,7 +46,7 @@ bool has_large_constant(const Graph& graph) {
     }
   };
   look(graph);
-  io::for_each_node(graph, [&](const Node& node) {
+  for_each_node(graph, [&](const Node& node) {
     for (const Graph* subgraph : node.subgraphs()) look(*subgraph);
   });
   return large;

@@ -4,6 +4,7 @@
 
 #include "engine/base/error.h"
 #include "engine/base/text.h"
+#include "engine/graph/walk.h"
 #include "engine/io/formats.h"
 #include "engine/io/layout.h"
 #include "engine/io/onnx/downgrade.h"
