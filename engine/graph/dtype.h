@@ -36,8 +36,10 @@ enum class DType : uint8_t {
   F8E8M0,
   U2,
   I2,
+  F6E2M3,
+  F6E3M2,
 };
-constexpr int kDTypeCount = static_cast<int>(DType::I2) + 1;
+constexpr int kDTypeCount = static_cast<int>(DType::F6E3M2) + 1;
 
 /// The name in rules and in JSON: "f32", "bool", "bf16".
 std::string_view dtype_name(DType dtype);

@@ -36,7 +36,8 @@ class OpSet {
   std::vector<std::shared_ptr<const Extension>> extensions_;
 };
 
-/// Every op of ONNX's default domain, in its opset 23 form, without bodies.
+/// Every op of ONNX's default domain, without bodies. Each has its opset 23 form, and what later
+/// opsets added to that.
 const OpSet& standard_ops();
 
 }  // namespace rw

@@ -43,6 +43,9 @@ T truncated_remainder(T a, T b) {
 template <class T>
 T floored_remainder(T a, T b) {
   const T rest = truncated_remainder(a, b);
+  if constexpr (std::is_floating_point_v<T>) {
+    if (rest == 0) return std::copysign(T{0}, b);
+  }
   return rest != 0 && (rest > 0) != (b > 0) ? rest + b : rest;
 }
 
@@ -116,7 +119,8 @@ void modulo(OpCall& call) {
 
 void bit_shift(OpCall& call) {
   const auto left = [](uint64_t a, uint64_t b) { return b < 64 ? a << b : 0; };
-  const auto right = [](uint64_t a, uint64_t b) { return b < 64 ? a >> b : 0; };
+  // A shift that is negative or too long leaves only the sign.
+  const auto right = [](auto a, uint64_t b) { return b < 64 ? a >> b : a >> 63 >> 1; };
   const bool to_left = call.choice("direction", {"LEFT", "RIGHT"}) == "LEFT";
   map_binary(call, to_left ? integer_rows<2>(left) : integer_rows<2>(right));
 }

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "engine/base/error.h"
+#include "runtime/reference/narrow_types.h"
 
 namespace rw::reference {
 namespace {
@@ -144,9 +145,12 @@ void require_float(DType dtype) {
 
 void convert(DType from, const void* source, DType to, void* target, int64_t count) {
   if (from == to) {
-    if (count > 0 && source != target) std::memcpy(target, source, count * element_size(from));
+    if (count == 0 || source == target) return;
+    const size_t bits = is_narrow(from) ? dtype_bits(from) : 8 * element_size(from);
+    std::memcpy(target, source, (count * bits + 7) / 8);
     return;
   }
+  if (is_narrow(from) || is_narrow(to)) return convert_narrow(from, source, to, target, count);
   const DType wide = wide_type(from);
   if (from == wide) return narrower(wide, to)(source, target, count);
   const Converter widen = widener(from);

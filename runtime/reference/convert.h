@@ -16,7 +16,7 @@ size_t element_size(DType dtype);
 DType wide_type(DType dtype);
 
 /// As Cast does: integers wrap, floats round to nearest, and a float that is too large for an
-/// integer type gives some value of it.
+/// integer type gives some value of it. It takes the narrow types too.
 void convert(DType from, const void* source, DType to, void* target, int64_t count);
 
 template <class T>

@@ -3,7 +3,6 @@
 #include <atomic>
 #include <cmath>
 #include <cstring>
-#include <numbers>
 
 #include "runtime/random.h"
 #include "runtime/reference/op_call.h"
@@ -89,18 +88,6 @@ void one_hot(OpCall& call) {
   }
 }
 
-/// `a0 - a1 cos(t) + a2 cos(2 t)` over one period.
-void cosine_window(OpCall& call, double a0, double a1, double a2) {
-  const auto size = call.scalar<int64_t>(0);
-  auto* out =
-      call.write<double>(0, call.dtype_attribute("output_datatype", DType::F32), Dims{size});
-  const auto period = static_cast<double>(call.flag("periodic", true) ? size : size - 1);
-  for (int64_t i = 0; i < size; ++i) {
-    const double angle = 2 * std::numbers::pi * static_cast<double>(i) / period;
-    out[i] = a0 - a1 * std::cos(angle) + a2 * std::cos(2 * angle);
-  }
-}
-
 /// With a `seed` every call gives the same numbers; without one, every call gives new ones.
 Random random_source(const OpCall& call) {
   static std::atomic<uint64_t> unseeded_calls = 0;
@@ -134,6 +121,28 @@ void bernoulli(OpCall& call) {
   for (double& number : random_result(call)) number = random.uniform() < *chance++ ? 1 : 0;
 }
 
+/// Each row holds the logarithms of its classes' weights.
+void multinomial(OpCall& call) {
+  const TensorView& x = call.input(0, 2);
+  const int64_t rows = x.sizes[0], classes = x.sizes[1];
+  const int64_t samples = checked_extent(call.int_attribute("sample_size", 1), "'sample_size'");
+  call.require_sizes(0, Dims{rows, classes});
+  if (classes == 0) fail("there is no class to draw");
+  Random random = random_source(call);
+  const auto* logits = call.read<double>(0);
+  auto* out =
+      call.write<int64_t>(0, call.dtype_attribute("dtype", DType::I32), Dims{rows, samples});
+  auto* running = call.scratch<double>(classes);
+  for (int64_t row = 0; row < rows; ++row, logits += classes) {
+    const double highest = *std::max_element(logits, logits + classes);
+    double total = 0;
+    for (int64_t i = 0; i < classes; ++i) running[i] = total += std::exp(logits[i] - highest);
+    for (int64_t i = 0; i < samples; ++i) {
+      *out++ = std::upper_bound(running, running + classes - 1, random.uniform() * total) - running;
+    }
+  }
+}
+
 void dropout(OpCall& call) {
   const TensorView& x = call.input(0);
   const double ratio = call.scalar_or<int64_t>(2, 0) != 0 ? call.scalar_or(1, 0.5) : 0;
@@ -158,13 +167,11 @@ void dropout(OpCall& call) {
 OpEntries generator_ops() {
   return {
       {"Bernoulli", bernoulli},
-      {"BlackmanWindow", [](OpCall& call) { cosine_window(call, 0.42, 0.5, 0.08); }},
       {"Constant", constant},
       {"ConstantOfShape", constant_of_shape},
       {"Dropout", dropout},
       {"EyeLike", eye_like},
-      {"HammingWindow", [](OpCall& call) { cosine_window(call, 25.0 / 46, 21.0 / 46, 0); }},
-      {"HannWindow", [](OpCall& call) { cosine_window(call, 0.5, 0.5, 0); }},
+      {"Multinomial", multinomial},
       {"OneHot", one_hot},
       {"RandomNormal", random_normal},
       {"RandomNormalLike", random_normal},

@@ -137,11 +137,37 @@ void scatter_replacing(OpCall& call, const Picks& picks, size_t updates_slot) {
   }
 }
 
+/// The mean of each element and its updates. Integers round down.
+template <class T>
+void scatter_mean(OpCall& call, const Picks& picks) {
+  using Total = std::conditional_t<std::is_integral_v<T>, __int128_t, long double>;
+  const TensorView& x = call.input(0);
+  if (x.dtype == DType::Bool) fail("there is no mean of bools");
+  const int64_t count = x.count();
+  auto* totals = call.scratch<Total>(count);
+  std::copy_n(call.read<T>(0), count, totals);
+  auto* terms = call.scratch_filled<int64_t>(count, 1);
+  const T* update = call.read<T>(2);
+  for (const int64_t offset : picks.offsets) {
+    for (int64_t i = offset; i < offset + picks.length; ++i) {
+      totals[i] += *update++;
+      ++terms[i];
+    }
+  }
+  T* out = call.write<T>(0, x.dtype, x.sizes);
+  for (int64_t i = 0; i < count; ++i) {
+    if (std::is_integral_v<T> && totals[i] < 0) totals[i] -= terms[i] - 1;
+    out[i] = static_cast<T>(totals[i] / terms[i]);
+  }
+}
+
 void scatter(OpCall& call, const Picks& picks) {
-  const std::string_view how = call.choice("reduction", {"none", "add", "mul", "max", "min"});
+  const std::string_view how =
+      call.choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
   if (how == "none") return scatter_replacing(call, picks, 2);
   const TensorView& x = call.input(0);
   with_exact(x.dtype, [&]<class T>(T) {
+    if (how == "mean") return scatter_mean<T>(call, picks);
     T(*const combine)
     (T, T) = how == "add"   ? wrapping_add<T>
              : how == "mul" ? wrapping_mul<T>

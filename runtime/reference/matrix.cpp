@@ -1,6 +1,7 @@
 // Matrix products, and Einsum as a sequence of them.
 
 #include <cmath>
+#include <numeric>
 
 #include "engine/base/text.h"
 #include "runtime/reference/op_table.h"
@@ -43,6 +44,51 @@ void gemm(OpCall& call) {
     for (int64_t i = 0; i < sizes[0] * sizes[1]; ++i)
       out[i] = alpha * out[i] + (c ? beta * c[i] : 0);
   });
+}
+
+/// The rows that chose a group are multiplied by its weights together.
+template <class T>
+void grouped_product(OpCall& call) {
+  const TensorView &x = call.input(0, 2), &w = call.input(1, 3);
+  const bool turned = call.flag("transB");
+  const int64_t m = x.sizes[0], k = x.sizes[1], groups = w.sizes[0], n = w.sizes[turned ? 1 : 2];
+  const int64_t selections = call.input(2, 2).sizes[1];
+  call.require_sizes(0, Dims{m, k});
+  call.require_sizes(1, turned ? Dims{groups, n, k} : Dims{groups, k, n});
+  call.require_sizes(2, Dims{m, selections});
+  if (call.has(3)) call.require_sizes(3, Dims{groups, n});
+  const IntSpan chosen = call.integers(2);
+  const int64_t count = std::ssize(chosen);
+  for (const int64_t group : chosen) {
+    if (group < 0 || group >= groups) fail("group {} is out of range for {}", group, groups);
+  }
+  const std::span order(call.scratch<int64_t>(count), count);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](int64_t i) { return std::pair(chosen[i], i); });
+
+  const T *in = call.read<T>(0), *weights = call.read<T>(1);
+  const T* bias = call.has(3) ? call.read<T>(3) : nullptr;
+  T* out = call.write<T>(0, x.dtype, Dims{m, selections, n});
+  T *rows = call.scratch<T>(Dims{count, k}), *products = call.scratch<T>(Dims{count, n});
+  T* upright = turned && count > 0 ? call.scratch<T>(Dims{k, n}) : nullptr;
+  for (int64_t first = 0, end = 0; first < count; first = end) {
+    const int64_t group = chosen[order[first]];
+    for (; end < count && chosen[order[end]] == group; ++end) {
+      std::copy_n(in + order[end] / selections * k, k, rows + (end - first) * k);
+    }
+    const T* matrix = weights + group * k * n;
+    if (turned) copy_transposed(call, sizeof(T), Dims{n, k}, Dims{1, 0}, matrix, upright);
+    matmul<T>(call, rows, Dims{end - first, k}, turned ? upright : matrix, Dims{k, n}, products);
+    for (int64_t i = first; i < end; ++i) {
+      for (int64_t j = 0; j < n; ++j) {
+        out[order[i] * n + j] = products[(i - first) * n + j] + (bias ? bias[group * n + j] : 0);
+      }
+    }
+  }
+}
+
+void grouped_mat_mul(OpCall& call) {
+  with_float(call.input(0).dtype, [&]<class T>(T) { grouped_product<T>(call); });
 }
 
 void determinant(OpCall& call) {
@@ -215,7 +261,11 @@ void einsum(OpCall& call) {
 }  // namespace
 
 OpEntries matrix_ops() {
-  return {{"Det", determinant}, {"Einsum", einsum}, {"Gemm", gemm}, {"MatMul", mat_mul}};
+  return {{"Det", determinant},
+          {"Einsum", einsum},
+          {"Gemm", gemm},
+          {"GroupedMatMul", grouped_mat_mul},
+          {"MatMul", mat_mul}};
 }
 
 }  // namespace rw::reference

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "runtime/reference/narrow_types.h"
 #include "runtime/reference/op_call.h"
 #include "runtime/reference/op_table.h"
 #include "runtime/reference/strided.h"
@@ -32,6 +33,14 @@ void output_strided(OpCall& call, IntSpan sizes, IntSpan strides, int64_t offset
   gather_strided(call, width, sizes, bytes_of(x) + offset * width, strides, out);
 }
 
+void transpose_packed(OpCall& call, IntSpan order, IntSpan sizes) {
+  const TensorView& x = call.input(0);
+  uint8_t *codes = call.scratch<uint8_t>(sizes), *turned = call.scratch<uint8_t>(sizes);
+  unpack_codes(dtype_bits(x.dtype), x.data, codes, x.count());
+  copy_transposed(call, 1, x.sizes, order, codes, turned);
+  pack_codes(dtype_bits(x.dtype), turned, call.output(0, x.dtype, sizes), x.count());
+}
+
 void transpose(OpCall& call) {
   const TensorView& x = call.input(0);
   const IntSpan given = call.ints_attribute("perm");
@@ -43,6 +52,7 @@ void transpose(OpCall& call) {
     if (x.sizes[axis] != 1) moved.push_back(axis);
   }
   if (std::ranges::is_sorted(moved)) return call.output_view(sizes);
+  if (is_narrow(x.dtype) && dtype_bits(x.dtype) < 8) return transpose_packed(call, order, sizes);
   copy_transposed(call, element_size(x.dtype), x.sizes, order, x.data,
                   call.output(0, x.dtype, sizes));
 }
@@ -258,7 +268,9 @@ void depth_to_space(OpCall& call) {
 void space_to_depth(OpCall& call) {
   const IntSpan in = call.input(0, 4).sizes;
   const int64_t block = block_size(call), height = in[2] / block, width = in[3] / block;
-  shuffle_blocks(call, Dims{in[0], in[1], height, block, width, block}, Dims{0, 3, 5, 1, 2, 4},
+  const bool depth_first = call.choice("mode", {"DCR", "CRD"}) == "DCR";
+  shuffle_blocks(call, Dims{in[0], in[1], height, block, width, block},
+                 depth_first ? Dims{0, 3, 5, 1, 2, 4} : Dims{0, 1, 3, 5, 2, 4},
                  Dims{in[0], in[1] * block * block, height, width});
 }
 

@@ -200,7 +200,8 @@ void mean_variance_norm(OpCall& call) {
   const TensorView& x = call.input(0);
   const Dims axes =
       call.attributes().find("axes") ? Dims(call.ints_attribute("axes")) : Dims{0, 2, 3};
-  Dims kept(x.sizes);
+  const double epsilon = call.float_attribute("epsilon", 1e-9F);
+  Dims kept = axes.empty() ? Dims::filled(x.rank(), 1) : Dims(x.sizes);
   for (const int64_t axis : axes) kept[checked_axis(axis, x.rank())] = 1;
   const Moments moments = moments_over(call, kept);
   const auto* in = call.read<double>(0);
@@ -208,7 +209,7 @@ void mean_variance_norm(OpCall& call) {
   const RowWalk walk(x.sizes, {broadcast_strides(kept, x.sizes)});
   walk.visit([&](int64_t place, const RowWalk::Offsets& at, int64_t length) {
     for (int64_t i = place, from = at[0]; i < place + length; ++i, from += walk.step(0)) {
-      out[i] = (in[i] - moments.mean[from]) / (std::sqrt(moments.variance[from]) + 1e-9);
+      out[i] = (in[i] - moments.mean[from]) / (std::sqrt(moments.variance[from]) + epsilon);
     }
   });
 }

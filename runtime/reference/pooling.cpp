@@ -1,6 +1,7 @@
 // Pools over sliding windows.
 
 #include <cmath>
+#include <cstring>
 
 #include "runtime/reference/op_table.h"
 #include "runtime/reference/window.h"
@@ -79,6 +80,32 @@ void max_pool(OpCall& call) {
   });
 }
 
+/// The indices count through the whole result, as MaxPool gives them.
+void max_unpool(OpCall& call) {
+  const TensorView& x = call.input(0, 3);
+  call.require_sizes(1, x.sizes);
+  const Window window(call, x.sizes.subspan(2), call.ints_attribute("kernel_shape"));
+  Dims sizes(x.sizes.first(2));
+  for (size_t axis = 0; axis < window.image.size(); ++axis) {
+    sizes.push_back((window.image[axis] - 1) * window.strides[axis] + window.reach(axis) -
+                    window.before[axis] - window.after[axis]);
+  }
+  if (call.has(2)) {
+    call.require_sizes(2, Dims{x.rank()});
+    sizes = call.integers(2);
+  }
+  const int64_t count = element_count(sizes);
+  const size_t width = element_size(x.dtype);
+  std::byte* out = call.output(0, x.dtype, sizes);
+  std::memset(out, 0, count * width);
+  const std::byte* next = bytes_of(x);
+  for (const int64_t index : call.integers(1)) {
+    if (index < 0 || index >= count) fail("index {} is out of range for size {}", index, count);
+    std::memcpy(out + index * width, next, width);
+    next += width;
+  }
+}
+
 /// For each position, how many taps count towards its average.
 const float* averaged_taps(OpCall& call, const Pool& pool) {
   Window counted = pool.window;
@@ -132,7 +159,8 @@ OpEntries pooling_ops() {
   return {{"AveragePool", average_pool},
           {"GlobalLpPool", global_lp_pool},
           {"LpPool", lp_pool},
-          {"MaxPool", max_pool}};
+          {"MaxPool", max_pool},
+          {"MaxUnpool", max_unpool}};
 }
 
 }  // namespace rw::reference

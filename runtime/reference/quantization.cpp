@@ -3,24 +3,15 @@
 #include <cmath>
 
 #include "runtime/reference/convolution.h"
+#include "runtime/reference/narrow_types.h"
 #include "runtime/reference/op_table.h"
 #include "runtime/reference/product.h"
 
 namespace rw::reference {
 namespace {
 
-/// The input as floats; 4-bit integers are unpacked. Null if absent.
-const float* quantized_levels(OpCall& call, size_t slot) {
-  if (!call.has(slot)) return nullptr;
-  const TensorView& x = call.input(slot);
-  if (x.dtype != DType::I4 && x.dtype != DType::U4) return call.read<float>(slot);
-  auto* levels = call.scratch<float>(x.sizes);
-  for (int64_t i = 0, count = x.count(); i < count; ++i) {
-    const int nibble = x.as<uint8_t>()[i / 2] >> (i % 2 * 4) & 15;
-    levels[i] = static_cast<float>(x.dtype == DType::I4 && nibble > 7 ? nibble - 16 : nibble);
-  }
-  return levels;
-}
+/// Null if absent.
+const float* zero_points(OpCall& call) { return call.has(2) ? call.read<float>(2) : nullptr; }
 
 /// Calls `visit(element, parameter)` for each element, with the place of its scale and zero point.
 template <class Visit>
@@ -50,11 +41,11 @@ void for_each_quantized(const OpCall& call, const Visit& visit) {
 class Quantizer {
  public:
   explicit Quantizer(DType dtype) {
-    if (!is_integer(dtype) || dtype_bits(dtype) > 16) {
+    if (!is_narrow_integer(dtype) && (!is_integer(dtype) || dtype_bits(dtype) > 16)) {
       fail("elements of type {} are not supported", dtype_name(dtype));
     }
     const auto levels = static_cast<float>(1 << dtype_bits(dtype));
-    low_ = is_signed(dtype) ? -levels / 2 : 0;
+    low_ = is_signed(dtype) || dtype == DType::I4 || dtype == DType::I2 ? -levels / 2 : 0;
     high_ = low_ + levels - 1;
   }
   float operator()(float scaled, float zero) const {
@@ -65,19 +56,38 @@ class Quantizer {
   float low_, high_;
 };
 
+/// `number` as a float type of that `precision` holds it.
+float rounded_to(DType precision, float number) {
+  if (precision == DType::F16) return static_cast<float>(static_cast<Half>(number));
+  return precision == DType::BF16 ? static_cast<float>(BFloat16(number)) : number;
+}
+
 void quantize_linear(OpCall& call) {
+  const TensorView& input = call.input(0);
   const DType dtype =
       call.has(2) ? call.input(2).dtype : call.dtype_attribute("output_dtype", DType::U8);
+  const DType precision = call.dtype_attribute("precision", DType::F32);
+  const float *x = call.read<float>(0), *scale = call.read<float>(1), *zero = zero_points(call);
+  const auto scaled = [&](int64_t i, int64_t p) {
+    return rounded_to(precision, rounded_to(precision, x[i]) / rounded_to(precision, scale[p]));
+  };
+  if (is_narrow(dtype) && !is_narrow_integer(dtype)) {
+    auto* levels = call.scratch<float>(input.sizes);
+    for_each_quantized(call, [&](int64_t i, int64_t p) {
+      levels[i] = scaled(i, p);
+      if (zero && zero[p] != 0) levels[i] += zero[p];  // adding 0 would lose the sign of -0
+    });
+    return convert_narrow(DType::F32, levels, dtype, call.output(0, dtype, input.sizes),
+                          input.count(), {.saturates = call.flag("saturate", true)});
+  }
   const Quantizer quantize(dtype);
-  const float *x = call.read<float>(0), *scale = call.read<float>(1),
-              *zero = quantized_levels(call, 2);
-  auto* out = call.write<float>(0, dtype, call.input(0).sizes);
+  auto* out = call.write<float>(0, dtype, input.sizes);
   for_each_quantized(
-      call, [&](int64_t i, int64_t p) { out[i] = quantize(x[i] / scale[p], zero ? zero[p] : 0); });
+      call, [&](int64_t i, int64_t p) { out[i] = quantize(scaled(i, p), zero ? zero[p] : 0); });
 }
 
 void dequantize_linear(OpCall& call) {
-  const float *x = quantized_levels(call, 0), *zero = quantized_levels(call, 2);
+  const float *x = call.read<float>(0), *zero = zero_points(call);
   const auto* scale = call.read<float>(1);
   auto* out = call.write<float>(0, call.dtype_attribute("output_dtype", call.input(1).dtype),
                                 call.input(0).sizes);
@@ -122,6 +132,7 @@ struct QuantizedOperand {
 
 const uint64_t* centred_levels(OpCall& call, QuantizedOperand operand, int axis) {
   const TensorView& x = call.input(operand.slot);
+  if (!is_integer(x.dtype)) fail("products of {} are not supported", dtype_name(x.dtype));
   const auto* levels = call.read<uint64_t>(operand.slot);
   if (!call.has(operand.zero_slot)) return levels;
   const auto* zeros = spread_parameter<uint64_t>(call, operand.zero_slot, x.sizes, axis);
@@ -166,12 +177,6 @@ void product_requantized(OpCall& call, bool convolves) {
   }
 }
 
-void qlinear_mat_mul(OpCall& call) {
-  // Out of range, ONNX's own tests wrap an i8 result and ONNX Runtime saturates it.
-  if (call.input(7).dtype == DType::I8) fail("QLinearMatMul with an i8 result is not supported");
-  product_requantized(call, false);
-}
-
 }  // namespace
 
 OpEntries quantization_ops() {
@@ -181,7 +186,7 @@ OpEntries quantization_ops() {
       {"DynamicQuantizeLinear", dynamic_quantize_linear},
       {"MatMulInteger", [](OpCall& call) { product_to_integers(call, false); }},
       {"QLinearConv", [](OpCall& call) { product_requantized(call, true); }},
-      {"QLinearMatMul", qlinear_mat_mul},
+      {"QLinearMatMul", [](OpCall& call) { product_requantized(call, false); }},
       {"QuantizeLinear", quantize_linear},
   };
 }

@@ -152,6 +152,22 @@ void running_total(OpCall& call, bool multiplies) {
   });
 }
 
+double log_add_exp(double a, double b) {
+  const double high = larger(a, b);
+  return std::isfinite(high) ? high + std::log1p(std::exp(-std::abs(a - b))) : high;
+}
+
+void running_log_sum_exp(OpCall& call) {
+  const TensorView& x = call.input(0);
+  const Lanes lanes(x.sizes, call.axis_attribute(0, x.rank()));
+  const auto* in = call.read<double>(0);
+  auto* out = call.write<double>(0, x.dtype, x.sizes);
+  for (int64_t i = 0, count = x.count(); i < count; ++i) {
+    const bool starts = i / lanes.inner % lanes.length == 0;
+    out[i] = starts ? in[i] : log_add_exp(out[i - lanes.inner], in[i]);
+  }
+}
+
 }  // namespace
 
 OpEntries reduction_ops() {
@@ -160,6 +176,7 @@ OpEntries reduction_ops() {
       {"CumSum", [](OpCall& call) { running_total(call, false); }},
       {"GlobalAveragePool", global_pool<Reduce::Mean>},
       {"GlobalMaxPool", global_pool<Reduce::Max>},
+      {"LogCumSumExp", running_log_sum_exp},
       {"ReduceL1", reduce<Reduce::L1>},
       {"ReduceL2", reduce<Reduce::L2>},
       {"ReduceLogSum", reduce<Reduce::LogSum>},

@@ -1,4 +1,5 @@
-// Resize and GridSample: each result is a weighted sum of the elements near a real coordinate.
+// Resize and GridSample, where each result is a weighted sum of the elements near a real
+// coordinate, and AffineGrid, which makes such coordinates.
 
 #include <cmath>
 
@@ -34,11 +35,12 @@ struct ResizedAxis {
   float source_of(int64_t index, std::string_view mode) const {
     const auto x = static_cast<float>(index), in = static_cast<float>(from);
     const auto factor = static_cast<float>(scale), out = static_cast<float>(scale * in);
+    const auto last = static_cast<float>(to - 1);
     if (mode == "asymmetric") return x / factor;
-    if (mode == "align_corners") return to == 1 ? 0 : x * (in - 1) / (out - 1);
+    if (mode == "align_corners") return to == 1 ? 0 : x * (in - 1) / last;
     if (mode == "tf_half_pixel_for_nn") return (x + 0.5F) / factor;
     if (mode == "tf_crop_and_resize") {
-      const double share = to == 1 ? 0.5 : x / (out - 1.0);
+      const double share = to == 1 ? 0.5 : static_cast<double>(x) / last;
       return static_cast<float>((in - 1) * (crop_start + (crop_end - crop_start) * share));
     }
     if (mode == "pytorch_half_pixel" && to == 1) return 0;
@@ -254,8 +256,41 @@ void grid_sample(OpCall& call) {
   }
 }
 
+void affine_grid(OpCall& call) {
+  const IntSpan size = call.integers(1);
+  if (size.size() != 4 && size.size() != 5) fail("'size' must have 4 or 5 entries");
+  const IntSpan image = size.subspan(2);
+  const int64_t rank = std::ssize(image);
+  call.require_sizes(0, Dims{size[0], rank, rank + 1});
+  const Dims sizes = Dims{size[0]}.append(image).append(Dims{rank});
+  auto* out = call.write<double>(0, call.input(0).dtype, sizes);
+  if (element_count(sizes) == 0) return;
+  const bool aligned = call.flag("align_corners");
+  const auto place = [&](int64_t index, int64_t length) {
+    const auto centred = static_cast<double>(2 * index + 1 - length);
+    if (!aligned) return centred / static_cast<double>(length);
+    return length == 1 ? -1 : centred / static_cast<double>(length - 1);
+  };
+  const auto* theta = call.read<double>(0);
+  for (int64_t sample = 0; sample < size[0]; ++sample, theta += rank * (rank + 1)) {
+    Dims index = Dims::filled(rank, 0);
+    do {
+      for (const double* row = theta; row < theta + rank * (rank + 1); row += rank + 1) {
+        double sum = row[rank];
+        // A point's coordinates start with that of the last axis.
+        for (int64_t axis = 0; axis < rank; ++axis) {
+          sum += row[rank - 1 - axis] * place(index[axis], image[axis]);
+        }
+        *out++ = sum;
+      }
+    } while (next_index(index, image));
+  }
+}
+
 }  // namespace
 
-OpEntries resampling_ops() { return {{"GridSample", grid_sample}, {"Resize", resize}}; }
+OpEntries resampling_ops() {
+  return {{"AffineGrid", affine_grid}, {"GridSample", grid_sample}, {"Resize", resize}};
+}
 
 }  // namespace rw::reference

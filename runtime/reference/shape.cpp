@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "runtime/reference/narrow_types.h"
 #include "runtime/reference/op_call.h"
 #include "runtime/reference/op_table.h"
 
@@ -81,9 +82,19 @@ void unsqueeze(OpCall& call) {
 
 void identity(OpCall& call) { call.output_view(call.input(0).sizes); }
 
+Narrowing narrowing_of_cast(const OpCall& call) {
+  using enum Narrowing::Exponent;
+  const std::string_view mode = call.choice("round_mode", {"up", "down", "nearest"});
+  return {call.flag("saturate", true), mode == "up" ? Up : mode == "down" ? Down : Nearest};
+}
+
 void cast_to(OpCall& call, DType to) {
   const TensorView& x = call.input(0);
   if (x.dtype == to) return identity(call);
+  if (is_narrow(x.dtype) || is_narrow(to)) {
+    return convert_narrow(x.dtype, x.data, to, call.output(0, to, x.sizes), x.count(),
+                          narrowing_of_cast(call));
+  }
   const size_t from_width = element_size(x.dtype), to_width = element_size(to);
   std::byte* out = call.output(0, to, x.sizes);
   call.parallel(x.count(), 1, [&](int64_t begin, int64_t end) {
@@ -94,7 +105,7 @@ void cast_to(OpCall& call, DType to) {
 void bit_cast(OpCall& call) {
   const TensorView& x = call.input(0);
   const DType to = call.dtype_attribute("to", DType::Undefined);
-  if (element_size(to) != element_size(x.dtype)) {
+  if (dtype_bits(to) != dtype_bits(x.dtype) || dtype_bits(to) == 0) {
     fail("{} and {} differ in width", dtype_name(x.dtype), dtype_name(to));
   }
   std::memcpy(call.output(0, to, x.sizes), x.data, byte_count(to, x.sizes));

@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "runtime/reference/elementwise.h"
+#include "runtime/reference/narrow_types.h"
 #include "runtime/reference/op_table.h"
 
 namespace rw::reference {
@@ -11,8 +12,12 @@ namespace {
 
 void map_unary(OpCall& call, const Rows& rows, Coefficients coefficients = {},
                DType result = DType::Undefined) {
-  const TensorView& x = call.input(0);
+  TensorView x = call.input(0);
   if (result == DType::Undefined) result = x.dtype;
+  // IsNaN and IsInf take 8-bit floats.
+  if (result == DType::Bool && is_narrow(x.dtype)) {
+    x = {DType::F32, x.sizes, const_cast<float*>(call.read<float>(0))};
+  }
   DType wide = wide_type(x.dtype);
   // Erf and Shrink take integers too.
   if (!is_float(wide) && !rows.i64) wide = DType::F64;
@@ -159,6 +164,7 @@ OpEntries unary_ops() {
       {"Elu", elu},
       {"Erf", of_floats([](auto x) { return std::erf(x); })},
       {"Exp", of_floats([](auto x) { return std::exp(x); })},
+      {"Expm1", of_floats([](auto x) { return std::expm1(x); })},
       {"Floor", of_floats([](auto x) { return std::floor(x); })},
       {"Gelu", gelu},
       {"HardSigmoid", hard_sigmoid},
@@ -167,6 +173,7 @@ OpEntries unary_ops() {
       {"IsNaN", is_not_a_number},
       {"LeakyRelu", leaky_relu},
       {"Log", of_floats([](auto x) { return std::log(x); })},
+      {"Log1p", of_floats([](auto x) { return std::log1p(x); })},
       {"Mish", of_floats([](auto x) { return x * std::tanh(softplus(x)); })},
       {"Neg", of_numbers([](auto x) { return negated(x); })},
       {"Not", logical_not},

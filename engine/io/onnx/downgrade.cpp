@@ -34,6 +34,8 @@ class Downgrade : NodeEdit {
         need(first_opset_with_choice(node.op, *choice));
       }
     }
+    need_for_operands();
+    if (is({"GatherND", "ScatterND"}) && node.input(1)->type.dtype == DType::I32) need(29);
     if (is({"Clip", "Pad", "Resize"})) need(11);
     if (is({"Slice", "TopK"})) need(10);
     if (is({"Gemm"}) && !node.input(2)) need(11);
@@ -44,6 +46,16 @@ class Downgrade : NodeEdit {
 
  private:
   void need(int64_t opset) { needed_ = std::max(needed_, opset); }
+
+  void need_for_operands() {
+    for (size_t slot = 0; slot < schema_.inputs.size(); ++slot) {
+      if (node.input(slot)) need(first_opset_with_operand(node.op, schema_.inputs[slot].name));
+    }
+    for (size_t index = 0; index < schema_.outputs.size(); ++index) {
+      if (!node.output(index) || !node.output(index)->is_read()) continue;
+      need(first_opset_with_operand(node.op, schema_.outputs[index].name));
+    }
+  }
 
   void change_form() {
     if (is({"Squeeze", "Unsqueeze", "ReduceSum"})) return axes_to_attribute(13);
@@ -58,9 +70,17 @@ class Downgrade : NodeEdit {
     if (is({"Dropout"}) && opset_ < 12) return ratio_to_attribute();
     if (is({"GridSample"}) && opset_ < 20) return rename_grid_mode();
     if (is({"DFT"}) && opset_ < 20) return dft_axis_to_attribute();
+    if (is({"HammingWindow"}) && opset_ >= 29) return spell_out_defaults({"alpha", "beta"});
     if (is({"RoiAlign"}) && opset_ < 16) {
       if (text("coordinate_transformation_mode") != "output_half_pixel") need(16);
       node.attributes.erase("coordinate_transformation_mode");
+    }
+  }
+
+  /// For attributes whose defaults in this opset are not the schema's.
+  void spell_out_defaults(std::initializer_list<std::string_view> names) {
+    for (const std::string_view name : names) {
+      node.attributes.set(name, *attribute_or_default(node, *schema_.find_attribute(name)));
     }
   }
 

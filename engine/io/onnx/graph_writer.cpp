@@ -123,6 +123,8 @@ void GraphWriter::write_node(const Layout& layout, const Node& node, onnx::NodeP
   write_op(node, proto);
   if (!node.name.empty()) proto.set_name(node.name);
   for (const Value* input : node.inputs()) proto.add_input(std::string(layout.name(input)));
+  // A Loop lists its trip count and its condition even when they are absent.
+  while (node.op == "Loop" && proto.input_size() < 2) proto.add_input("");
   for (const Value* result : layout.results(node))
     proto.add_output(std::string(layout.name(result)));
   for (const auto& [name, value] : node.attributes) {

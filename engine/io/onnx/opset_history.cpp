@@ -35,12 +35,25 @@ constexpr std::array kAddedAttributes{
     Addition{23, "QuantizeLinear", "precision"},
     Addition{23, "DequantizeLinear", "output_dtype"},
     Addition{24, "Cast CastLike", "round_mode"},
+    Addition{25, "Attention", "left_window_size right_window_size"},
+    Addition{27, "Range", "stash_type"},
+    Addition{28, "SpaceToDepth", "mode"},
+    Addition{29, "CausalConvWithState", "dilation"},
+    Addition{29, "HammingWindow", "alpha beta"},
+    Addition{29, "LinearAttention", "v_num_heads"},
+    Addition{29, "MeanVarianceNormalization", "epsilon"},
+};
+
+constexpr std::array kAddedOperands{
+    Addition{24, "Attention", "nonpad_kv_seqlen"},
+    Addition{29, "LinearAttention", "states"},
 };
 
 constexpr std::array kAddedChoices{
     Addition{18, "ScatterElements ScatterND", "max min"},
     Addition{19, "Pad", "wrap"},
     Addition{19, "Resize", "half_pixel_symmetric"},
+    Addition{29, "ScatterElements ScatterND", "mean"},
 };
 
 constexpr std::array kAddedDTypes{
@@ -67,11 +80,15 @@ constexpr std::array kAddedDTypes{
              "Sin Sinh Softplus Softsign Tan ThresholdedRelu",
              "bf16"},
     Addition{24, "TopK SplitToSequence", "bf16"},
+    Addition{27, "Range", "f16 bf16"},
+    Addition{28, "BitShift", "i8 i16 i32 i64"},
+    Addition{28, "Celu", "f16 bf16 f64"},
+    Addition{28, "Compress Einsum OneHot ReverseSequence Unique", "bf16"},
 };
 
 /// The newest opset of each IR version from 3 on.
 constexpr int64_t kOldestIrVersion = 3;
-constexpr std::array<int64_t, 11> kNewestOpsets{8, 9, 10, 11, 14, 18, 20, 22, 23, 24, 26};
+constexpr std::array<int64_t, 12> kNewestOpsets{8, 9, 10, 11, 14, 18, 20, 22, 23, 24, 27, 29};
 
 bool has_word(std::string_view words, std::string_view word) {
   for (size_t start = 0; start < words.size();) {
@@ -89,6 +106,26 @@ int64_t first_opset(std::span<const Addition> additions, OpName op, std::string_
   return 0;
 }
 
+int64_t first_opset_of(DType dtype) {
+  using enum DType;
+  switch (dtype) {
+    case BF16: return 13;
+    case F8E4M3FN:
+    case F8E4M3FNUZ:
+    case F8E5M2:
+    case F8E5M2FNUZ: return 19;
+    case I4:
+    case U4: return 21;
+    case F4E2M1: return 23;
+    case F8E8M0: return 24;
+    case I2:
+    case U2: return 25;
+    case F6E2M3:
+    case F6E3M2: return 28;
+    default: return 0;
+  }
+}
+
 }  // namespace
 
 int64_t first_opset_with_attribute(OpName op, std::string_view attribute) {
@@ -99,10 +136,13 @@ int64_t first_opset_with_choice(OpName op, std::string_view choice) {
   return first_opset(kAddedChoices, op, choice);
 }
 
+int64_t first_opset_with_operand(OpName op, std::string_view operand) {
+  return first_opset(kAddedOperands, op, operand);
+}
+
 int64_t first_opset_with_dtype(OpName op, DType dtype) {
   if (dtype == DType::F32) return 0;
-  const int64_t any_op = dtype == DType::BF16 ? 13 : 0;
-  return std::max(any_op, first_opset(kAddedDTypes, op, dtype_name(dtype)));
+  return std::max(first_opset_of(dtype), first_opset(kAddedDTypes, op, dtype_name(dtype)));
 }
 
 int64_t ir_version_for(int64_t opset) {

@@ -6,13 +6,16 @@
 #include "engine/graph/dtype.h"
 #include "engine/graph/op_name.h"
 
-/// When ONNX's ops gained what they have in opset 23. Each answer is 0 for what an op always had.
+/// When ONNX's ops gained what their schemas have. Each answer is 0 for what an op always had.
 namespace rw::io {
 
 int64_t first_opset_with_attribute(OpName op, std::string_view attribute);
 /// For the value of a string attribute.
 int64_t first_opset_with_choice(OpName op, std::string_view choice);
-/// For an input or a result. It knows the computable types, from opset 11 on.
+/// For an optional input or result, by its name in the schema.
+int64_t first_opset_with_operand(OpName op, std::string_view operand);
+/// For an input or a result, from opset 11 on. Of a type that is only carried, it knows when the
+/// first op took it.
 int64_t first_opset_with_dtype(OpName op, DType dtype);
 
 /// The oldest IR version that goes with an opset, and the newest opset that goes with that.

@@ -79,6 +79,24 @@ Tensor typed_tensor(const Repeated& entries, size_t width, DType dtype, Sizes si
   return tensor;
 }
 
+/// Unlike the other packed types, these have an entry for each element.
+Tensor six_bit_tensor(const TensorProto& proto, DType dtype, Sizes sizes) {
+  if (element_count(sizes) != proto.int32_data_size()) {
+    fail("{}{} needs {} values, found {}", dtype_name(dtype), to_string(std::span(sizes)),
+         element_count(sizes), proto.int32_data_size());
+  }
+  Tensor tensor = Tensor::zeros(dtype, std::move(sizes));
+  auto* bytes = tensor.mutable_data<uint8_t>();
+  size_t bit = 0;
+  for (const int32_t code : proto.int32_data()) {
+    if (code < 0 || code > 63) fail("{} is no code of {}", code, dtype_name(dtype));
+    bytes[bit / 8] |= code << bit % 8;
+    if (bit % 8 > 2) bytes[bit / 8 + 1] |= code >> (8 - bit % 8);
+    bit += 6;
+  }
+  return tensor;
+}
+
 Tensor read_typed_data(const TensorProto& proto, DType dtype, Sizes sizes) {
   const size_t width = (dtype_bits(dtype) + 7) / 8;
   switch (dtype) {
@@ -89,6 +107,8 @@ Tensor read_typed_data(const TensorProto& proto, DType dtype, Sizes sizes) {
     case DType::I64: return typed_tensor(proto.int64_data(), 8, dtype, std::move(sizes));
     case DType::U32:
     case DType::U64: return typed_tensor(proto.uint64_data(), width, dtype, std::move(sizes));
+    case DType::F6E2M3:
+    case DType::F6E3M2: return six_bit_tensor(proto, dtype, std::move(sizes));
     case DType::String: {
       const std::vector<std::string_view> texts(proto.string_data().begin(),
                                                 proto.string_data().end());

@@ -2,11 +2,20 @@
 
 #include <functional>
 
+#include "engine/io/onnx/batched_gemm.h"
 #include "engine/io/onnx/node_edit.h"
 #include "engine/ops/infer.h"
 
 namespace rw::io {
 namespace {
+
+constexpr int64_t kNewestKnownOpset = 29;
+
+bool is_known_value(const AttributeSpec& spec, const Attribute& value) {
+  if (kind_of(value) != spec.kind) return false;
+  if (spec.is_dtype) return std::get<int64_t>(value) < kDTypeCount;
+  return spec.choices.empty() || std::ranges::count(spec.choices, std::get<std::string>(value)) > 0;
+}
 
 bool is_empty_constant(const Value* value) {
   return value && value->is_constant && value->tensor.count() == 0;
@@ -17,9 +26,10 @@ bool changed_before_11(const NodeEdit& old) {
   return old.is({"Clip", "Pad", "Slice", "TopK", "Resize", "Upsample", "Scatter"});
 }
 
-/// Resize 10 rounds down where it enlarges, and up where it shrinks. Empty if it does both.
+/// Resize 10 rounds down where it enlarges, and up where it shrinks. Empty if it may do both.
 std::string old_nearest_mode(const Value* scales) {
-  if (!scales || !scales->is_constant || !is_float(scales->tensor.dtype())) return "floor";
+  if (!scales) return "floor";
+  if (!scales->is_constant || !is_float(scales->tensor.dtype())) return "";
   const std::vector<double> factors = scales->tensor.numbers();
   if (std::ranges::all_of(factors, [](double factor) { return factor >= 1; })) return "floor";
   return std::ranges::all_of(factors, [](double factor) { return factor <= 1; }) ? "ceil" : "";
@@ -46,9 +56,14 @@ class Upgrade {
         leave_unconverted(old.node);
       } else if (opset_ < kCanonicalOpset && old.node.input(0)) {
         convert(old);
+      } else if (opset_ >= 29) {
+        convert_from_29(old);
       }
     }
+    const OpSet ops = model_.ops;
+    if (opset_ >= 29) model_.ops = with_batched_gemm(ops);
     infer_model(model_);
+    model_.ops = ops;
     bool changed = false;
     for (const auto& step : typed_steps_) changed |= step();
     if (changed) infer_model(model_);
@@ -69,33 +84,50 @@ class Upgrade {
     if (old.is({"Cast", "Tile", "LpPool", "GlobalLpPool", "Reshape", "Concat"})) return opset_ >= 6;
     if (old.is({"Upsample"})) return opset_ >= 7;
     if (old.is({"Dropout"})) return opset_ >= 10 || !more_results_read;
-    if (old.is({"BatchNormalization"}) && opset_ < 14) {
-      return node.outputs().size() == 1 && old.integer("spatial", 1) == 1;
-    }
-    if (old.is({"Resize"}) && opset_ < 11)
-      return old.text("mode") == "linear" || !old_nearest_mode(node.input(1)).empty();
+    if (old.is({"BatchNormalization"}) && opset_ < 14) return node.outputs().size() == 1;
     return opset_ >= 7 || !node.attributes.find("broadcast") || !node.attributes.find("axis");
   }
 
-  /// A newer op has its opset 23 form unless it uses what that lacks.
+  /// The schemas have all that opsets up to 29 added. A later one may use what they lack.
   bool can_convert_newer(const NodeEdit& edit) const {
     Node& node = edit.node;
     const Schema* schema = model_.ops.find(node.op);
     if (!schema) return true;
     if (edit.text("round_mode") == "up") node.attributes.erase("round_mode");
-    const auto known = [&](const auto& entry) { return schema->find_attribute(entry.first); };
-    return std::ranges::all_of(node.attributes, known) &&
+    const auto known = [&](const Attributes::Entry& entry) {
+      const AttributeSpec* spec = schema->find_attribute(entry.first);
+      return spec && (opset_ <= kNewestKnownOpset || is_known_value(*spec, entry.second));
+    };
+    const bool results_fit = node.outputs().size() <= schema->outputs.size() ||
+                             schema->outputs.back().arity == Formal::Arity::Variadic;
+    return std::ranges::all_of(node.attributes, known) && results_fit &&
            (node.inputs().empty() || schema->input_at(node.inputs().size() - 1));
+  }
+
+  void convert_from_29(const NodeEdit& edit) {
+    Attributes& attributes = edit.node.attributes;
+    if (edit.is({"HammingWindow"})) {
+      if (!attributes.find("alpha")) attributes.set("alpha", 0.54F);
+      if (!attributes.find("beta")) attributes.set("beta", 0.46F);
+    } else if (edit.is({"Gemm"})) {
+      typed_steps_.emplace_back([edit] {
+        if (edit.node.input(0)->type.rank() == 2) return false;
+        if (!gemm_to_matmul(edit)) leave_unconverted(edit.node);
+        return true;
+      });
+    }
   }
 
   void convert(const NodeEdit& old) {
     Attributes& attributes = old.node.attributes;
+    const bool by_position = old.is({"BatchNormalization"}) && old.integer("spatial", 1) == 0;
     if (opset_ < 9 && model_.ops.find(old.node.op)) {
       for (const char* gone :
            {"consumed_inputs", "broadcast", "is_test", "spatial", "output_sequence"}) {
         attributes.erase(gone);
       }
     }
+    if (by_position && opset_ >= 7) convert_batch_norm_by_position(old);
     if (opset_ < 11) convert_before_11(old);
     if (old.is_reduction() || old.is({"Squeeze", "Unsqueeze"})) list_to_input(old, "axes", 1);
     if (old.is_softmax() && opset_ < 13) convert_softmax(old);
@@ -141,17 +173,49 @@ class Upgrade {
     } else if (old.is({"Scatter"})) {
       node.op = "ScatterElements";
     } else if (old.is({"Resize", "Upsample"})) {
-      Value* scales = node.input(1);
-      if (const Floats* given = node.attributes.get_if<Floats>("scales")) {
-        const std::vector<double> factors(given->begin(), given->end());
-        scales = old.graph.add_constant(
-            Tensor::from_numbers(DType::F32, {std::ssize(factors)}, factors));
-      }
-      const std::string mode = old.text("mode", "nearest");
-      old.become("Resize", {node.input(0), nullptr, scales},
-                 {{"mode", mode}, {"coordinate_transformation_mode", "asymmetric"}});
-      if (mode == "nearest") node.attributes.set("nearest_mode", old_nearest_mode(scales));
+      convert_resize(old);
     }
+  }
+
+  static void convert_resize(const NodeEdit& old) {
+    const auto constant = [&](const std::vector<double>& factors) {
+      return old.graph.add_constant(
+          Tensor::from_numbers(DType::F32, {std::ssize(factors)}, factors));
+    };
+    Value *x = old.node.input(0), *scales = old.node.input(1);
+    if (const Floats* given = old.node.attributes.get_if<Floats>("scales")) {
+      scales = constant({given->begin(), given->end()});
+    }
+    const std::string mode = old.text("mode", "nearest");
+    Attributes attributes{{"mode", mode}, {"coordinate_transformation_mode", "asymmetric"}};
+    if (mode != "nearest") return old.become("Resize", {x, nullptr, scales}, attributes);
+    std::string rounding = old.is({"Upsample"}) ? "floor" : old_nearest_mode(scales);
+    if (rounding.empty()) {
+      // One Resize shrinks, and the next enlarges.
+      Value* one = constant({1});
+      attributes.set("nearest_mode", "ceil");
+      x = old.add("Resize", {x, nullptr, old.add("Min", {scales, one})}, attributes);
+      scales = old.add("Max", {scales, one});
+      rounding = "floor";
+    }
+    attributes.set("nearest_mode", rounding);
+    old.become("Resize", {x, nullptr, scales}, attributes);
+  }
+
+  /// With `spatial = 0`, each position in a sample was a channel of its own.
+  static void convert_batch_norm_by_position(const NodeEdit& old) {
+    const Node& node = old.node;
+    const bool complete =
+        node.inputs().size() == 5 && std::ranges::count(node.inputs(), nullptr) == 0;
+    // MXNet wrote `spatial = 0` beside one number for each channel.
+    if (!complete || node.input(1)->type.rank() == 1) return;
+    const auto flat = [&](size_t slot) {
+      return old.add("Reshape", {node.input(slot), old.list({-1})});
+    };
+    Value* x = node.input(0);
+    Value* rows = old.add("Flatten", {x}, {{"axis", int64_t{1}}});
+    Value* result = old.add(node.op, {rows, flat(1), flat(2), flat(3), flat(4)}, node.attributes);
+    old.become("Reshape", {result, old.add("Shape", {x})});
   }
 
   static void list_to_input(const NodeEdit& old, std::string_view name, size_t slot) {

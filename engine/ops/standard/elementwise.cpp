@@ -161,6 +161,18 @@ void infer_identity(Inference& in) {
   in.keep_elements();
 }
 
+/// The gate and the value do not broadcast.
+void infer_gated_unit(Inference& in) {
+  const Shape* known = in.shape(0) ? in.shape(0) : in.shape(1);
+  if (!known) return;
+  Shape shape = *known;
+  const Shape* value = in.shape(1, shape.size(), shape.size());
+  for (size_t axis = 0; value && axis < shape.size(); ++axis) {
+    shape[axis] = same_size(shape[axis], (*value)[axis], "the sizes of the gate and the value");
+  }
+  in.set_shape(std::move(shape));
+}
+
 void infer_dropout(Inference& in) {
   in.copy_shape(0);
   in.copy_shape(0, 1);
@@ -195,15 +207,15 @@ constexpr StandardOps kElementwiseOps[] = {
     {"BitwiseAnd@18 BitwiseOr@18 BitwiseXor@18 (A: T=signed|unsigned, B: T) -> C: T commutative",
      infer_broadcast},
     {"BitwiseNot@18 (X: T=signed|unsigned) -> Y: T", infer_same_shape},
-    {"BitShift@11 (X: T=unsigned, Y: T; direction: {LEFT RIGHT}!) -> Z: T", infer_broadcast},
+    {"BitShift@11 (X: T=signed|unsigned, Y: T; direction: {LEFT RIGHT}!) -> Z: T", infer_broadcast},
 
     {"Abs@1 (X: T=number) -> Y: T", infer_unary<element_abs>},
     {"Neg@1 (X: T=float|signed) -> Y: T", infer_unary<element_negated>},
     {"Relu@1 (X: T=float|signed) -> Y: T", infer_unary<element_relu>},
     {"Sign@9 (input: T=number) -> output: T", infer_unary<element_sign>},
     {"Clip@1 (input: T=number, min?: T, max?: T) -> output: T", infer_clip},
-    {"Acos@7 Acosh@9 Asin@7 Asinh@9 Atan@7 Atanh@9 Cos@7 Cosh@9 Erf@9 Exp@1 Log@1 Sin@7 Sinh@9 "
-     "Softsign@1 Tan@7 Tanh@1 (input: T=float) -> output: T",
+    {"Acos@7 Acosh@9 Asin@7 Asinh@9 Atan@7 Atanh@9 Cos@7 Cosh@9 Erf@9 Exp@1 Expm1@29 Log@1 "
+     "Log1p@29 Sin@7 Sinh@9 Softsign@1 Tan@7 Tanh@1 (input: T=float) -> output: T",
      infer_same_shape},
     {"Ceil@1 Floor@1 HardSwish@14 Mish@18 Reciprocal@1 Round@11 Sigmoid@1 Softplus@1 Sqrt@1 "
      "(X: T=float) -> Y: T",
@@ -215,6 +227,8 @@ constexpr StandardOps kElementwiseOps[] = {
     {"Selu@1 (X: T=float; alpha: float = 1.67326319, gamma: float = 1.05070102) -> Y: T",
      infer_same_shape},
     {"Gelu@20 (X: T=float; approximate: {none tanh} = none) -> Y: T", infer_same_shape},
+    {"GeGLU@29 (A: T=float, B: T; approximate: {none tanh} = none) -> Y: T", infer_gated_unit},
+    {"SwiGLU@28 (A: T=float, B: T; alpha: float = 1) -> Y: T", infer_gated_unit},
     {"Shrink@9 (input: T=number; bias: float = 0, lambd: float = 0.5) -> output: T",
      infer_same_shape},
 

@@ -24,9 +24,11 @@ OpFamily indexing_family();
 OpFamily matrix_family();
 OpFamily normalization_family();
 OpFamily quantization_family();
+OpFamily recurrence_family();
 OpFamily reduction_family();
 OpFamily reshape_family();
 OpFamily sequence_family();
+OpFamily signal_family();
 OpFamily slicing_family();
 
 /// The first result has the first input's shape.

@@ -39,7 +39,8 @@ void infer_constant_of_shape(Inference& in) {
   if (fill) in.set_elements([&](Position) { return Dim(fill->integer(0)); });
 }
 
-/// An operand of Range as an integer: a tracked one, a whole float, or a size cast to a float.
+/// An operand of Range as an integer: a tracked one, a whole float, or a size cast to a float
+/// that does not round it.
 std::optional<Dim> whole_range_operand(const Inference& in, size_t slot) {
   if (in.elements(slot)) return in.size(slot);
   if (const auto numbers = in.numbers(slot); numbers && numbers->size() == 1) {
@@ -48,7 +49,8 @@ std::optional<Dim> whole_range_operand(const Inference& in, size_t slot) {
     return whole ? std::optional<Dim>(static_cast<int64_t>(number)) : std::nullopt;
   }
   const Node* cast = in.node.input(slot)->producer();
-  if (!cast || !is_float(in.dtype(slot)) || (cast->op != "Cast" && cast->op != "CastLike")) {
+  const bool holds_sizes = in.dtype(slot) == DType::F32 || in.dtype(slot) == DType::F64;
+  if (!cast || !holds_sizes || (cast->op != "Cast" && cast->op != "CastLike")) {
     return std::nullopt;
   }
   const std::optional<Elements>& source = cast->input(0)->elements;
@@ -67,7 +69,7 @@ Dim fractional_range_length(const Inference& in) {
   const double span = limit->front() - start->front();
   const double wide = std::ceil(span / delta->front());
   const double narrow = std::ceil(static_cast<float>(span) / static_cast<float>(delta->front()));
-  if (!(std::abs(wide) < 0x1p62) || (wide != narrow && in.dtype(0) == DType::F32)) {
+  if (!(std::abs(wide) < 0x1p62) || (wide != narrow && in.dtype(0) != DType::F64)) {
     return Dim::unknown();
   }
   return std::max<int64_t>(static_cast<int64_t>(wide), 0);
@@ -125,7 +127,8 @@ constexpr StandardOps kGeneratorOps[] = {
      "-> output: any",
      infer_constant},
     {"ConstantOfShape@9 (input: i64; value: tensor) -> output: any", infer_constant_of_shape},
-    {"Range@11 (start: T=f32|f64|i16|index, limit: T, delta: T) -> output: T", infer_range},
+    {"Range@11 (start: T=float|i16|index, limit: T, delta: T; stash_type: dtype = 1) -> output: T",
+     infer_range},
     {"EyeLike@9 (input: number|bool; dtype: dtype, k: int = 0) -> output: number|bool",
      infer_eye_like},
     {"RandomNormal@1 (; shape: ints!, dtype: dtype = 1, mean: float = 0, scale: float = 1, "
@@ -145,7 +148,11 @@ constexpr StandardOps kGeneratorOps[] = {
     {"Multinomial@7 (input: float; dtype: dtype = 6, sample_size: int = 1, seed: float) "
      "-> output: index random",
      infer_multinomial},
-    {"BlackmanWindow@17 HammingWindow@17 HannWindow@17 (size: index; output_datatype: dtype = 1, "
+    // The defaults are those of opsets 17 to 28: 25/46 and 21/46.
+    {"HammingWindow@17 (size: index; output_datatype: dtype = 1, periodic: int = 1, "
+     "alpha: float = 0.543478261, beta: float = 0.456521739) -> output: number",
+     infer_window_function},
+    {"BlackmanWindow@17 HannWindow@17 (size: index; output_datatype: dtype = 1, "
      "periodic: int = 1) -> output: number",
      infer_window_function},
     {"MelWeightMatrix@17 (num_mel_bins: I=index, dft_length: I, sample_rate: I, "

@@ -155,7 +155,7 @@ constexpr StandardOps kImageOps[] = {
      infer_center_crop_pad},
     {"DepthToSpace@1 (input: T=any; blocksize: int!, mode: {DCR CRD} = DCR) -> output: T",
      [](Inference& in) { infer_block_move(in, true); }},
-    {"SpaceToDepth@1 (input: T=any; blocksize: int!) -> output: T",
+    {"SpaceToDepth@1 (input: T=any; blocksize: int!, mode: {DCR CRD} = DCR) -> output: T",
      [](Inference& in) { infer_block_move(in, false); }},
     {"GridSample@16 (X: T=any, grid: float; align_corners: int = 0, mode: string = linear, "
      "padding_mode: {zeros border reflection} = zeros) -> Y: T",

@@ -136,14 +136,15 @@ constexpr StandardOps kIndexingOps[] = {
     {"Gather@1 (data: T=any, indices: index; axis: int of input = 0) -> output: T", infer_gather},
     {"GatherElements@11 (data: T=any, indices: index; axis: int of input = 0) -> output: T",
      infer_gather_elements},
-    {"GatherND@11 (data: T=any, indices: i64; batch_dims: int = 0) -> output: T", infer_gather_nd},
+    {"GatherND@11 (data: T=any, indices: index; batch_dims: int = 0) -> output: T",
+     infer_gather_nd},
     {"ScatterElements@11 (data: T=any, indices: index, updates: T; axis: int of input = 0, "
-     "reduction: {none add mul max min} = none) -> output: T",
+     "reduction: {none add mul max min mean} = none) -> output: T",
      infer_scatter_elements},
     {"Scatter@9 (data: T=any, indices: index, updates: T; axis: int of input = 0) -> output: T",
      infer_scatter_elements},
-    {"ScatterND@11 (data: T=any, indices: i64, updates: T; "
-     "reduction: {none add mul max min} = none) -> output: T",
+    {"ScatterND@11 (data: T=any, indices: index, updates: T; "
+     "reduction: {none add mul max min mean} = none) -> output: T",
      infer_scatter_nd},
     {"TensorScatter@24 (past_cache: T=any, update: T, write_indices?: i64; "
      "axis: int of input = -2, mode: {linear circular} = linear) -> present_cache: T",

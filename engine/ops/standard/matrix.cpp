@@ -38,6 +38,22 @@ void infer_gemm(Inference& in) {
   in.set_shape(std::move(shape));
 }
 
+void infer_grouped_matmul(Inference& in) {
+  const auto shape = [&](size_t slot, size_t rank) {
+    return in.shape(slot, rank, rank) ? *in.shape(slot) : unknown_shape(rank);
+  };
+  const Shape rows = shape(0, 2), selections = shape(2, 2);
+  Shape weights = shape(1, 3);
+  if (in.integer("transB") != 0) std::swap(weights[1], weights[2]);
+  same_size(rows[1], weights[1], "the inner sizes");
+  if (const Shape* bias = in.shape(3, 2, 2)) {
+    same_size(bias->front(), weights[0], "the groups of the bias and of the weights");
+    same_size(bias->back(), weights[2], "the columns of the bias and of the weights");
+  }
+  in.set_shape({same_size(rows[0], selections[0], "the rows of the input and of the indices"),
+                selections[1], weights[2]});
+}
+
 void infer_determinant(Inference& in) {
   const Shape* input = in.shape(0, 2);
   if (!input) return;
@@ -129,6 +145,9 @@ constexpr StandardOps kMatrixOps[] = {
     {"Gemm@1 (A: T=wide, B: T, C?: T; alpha: float = 1, beta: float = 1, transA: int = 0, "
      "transB: int = 0) -> Y: T",
      infer_gemm},
+    {"GroupedMatMul@29 (input: T=float, weights: T, group_indices: index, bias?: T; "
+     "transB: int = 0) -> output: T",
+     infer_grouped_matmul},
     {"MatMulInteger@10 (A: T=byte, B: U=byte, a_zero_point?: T, b_zero_point?: U) -> Y: i32",
      infer_matmul},
     {"QLinearMatMul@10 (a: T=byte|float8, a_scale: S=f32|f16|bf16, a_zero_point: T, "

@@ -78,7 +78,8 @@ constexpr StandardOps kNormalizationOps[] = {
      infer_group_norm},
     {"LpNormalization@1 (input: T=float; axis: int of input = -1, p: int = 2) -> output: T",
      infer_along_axis},
-    {"MeanVarianceNormalization@9 (X: T=float; axes: ints of input = [0 2 3]) -> Y: T",
+    {"MeanVarianceNormalization@9 (X: T=float; axes: ints of input = [0 2 3], "
+     "epsilon: float = 1e-9) -> Y: T",
      infer_same_shape},
     {"LRN@1 (X: T=float; size: int!, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1) "
      "-> Y: T",

@@ -58,6 +58,11 @@ void infer_cumulative(Inference& in) {
   }
 }
 
+void infer_log_cumulative(Inference& in) {
+  if (in.shape(0)) checked_axis(in.integer("axis"), in.shape(0)->size());
+  in.copy_shape(0);
+}
+
 void infer_loss(Inference& in) {
   if (in.text("reduction") == "none") {
     in.copy_shape(1);
@@ -88,6 +93,7 @@ constexpr StandardOps kReductionOps[] = {
     {"CumSum@11 CumProd@26 (x: T=wide, axis: index of input; exclusive: int = 0, reverse: int = 0) "
      "-> y: T",
      infer_cumulative},
+    {"LogCumSumExp@29 (X: T=float; axis: int of input = 0) -> Y: T", infer_log_cumulative},
     {"NegativeLogLikelihoodLoss@12 (input: T=float, target: index, weight?: T; ignore_index: int, "
      "reduction: {none sum mean} = mean) -> loss: T",
      infer_loss},

@@ -29,7 +29,7 @@ std::optional<DTypeSet> dtype_class(std::string_view name) {
       {"unsigned", kUnsigned},
       {"byte", dtype_set({I8, U8})},
       {"float8", dtype_set({F8E4M3FN, F8E4M3FNUZ, F8E5M2, F8E5M2FNUZ})},
-      {"packed", dtype_set({I4, U4, I2, U2, F4E2M1})},
+      {"packed", dtype_set({I4, U4, I2, U2, F4E2M1, F6E2M3, F6E3M2})},
       // Sequences and optionals have no element type.
       {"sequence", dtype_bit(Undefined)},
   };

@@ -9,8 +9,8 @@ const OpSet& standard_ops() {
     for (const OpFamily family :
          {attention_family(), control_flow_family(), convolution_family(), elementwise_family(),
           generator_family(), image_family(), indexing_family(), matrix_family(),
-          normalization_family(), quantization_family(), reduction_family(), reshape_family(),
-          sequence_family(), slicing_family()}) {
+          normalization_family(), quantization_family(), recurrence_family(), reduction_family(),
+          reshape_family(), sequence_family(), signal_family(), slicing_family()}) {
       for (const auto& [signature, infer] : family) {
         for (Schema& schema : parse_signature(signature)) {
           schema.infer = infer;
