@@ -1,13 +1,28 @@
+#include <charconv>
+#include <cmath>
+
 #include "cli/command.h"
 #include "cli/dim_option.h"
 #include "cli/rules_and_model.h"
 #include "cli/terminal.h"
 #include "engine/base/error.h"
-#include "engine/io/model_file.h"
+#include "engine/base/text.h"
+#include "engine/io/source_files.h"
 #include "runtime/apply_job.h"
 
 namespace rw::cli {
 namespace {
+
+double parse_tolerance(const std::string& text) {
+  double tolerance = -1;
+  const char* end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, tolerance).ptr != end || !std::isfinite(tolerance) ||
+      tolerance < 0) {
+    fail("--tolerance takes a number that is not negative, as in 1e-3; found '{}'",
+         printable(text));
+  }
+  return tolerance;
+}
 
 class Apply : public Command {
   void declare(Arguments& arguments) override {
@@ -20,6 +35,8 @@ class Apply : public Command {
                    "Compare results with the original's, and name the rewrite that changes them");
     arguments.option("--inputs", "FILE", inputs_,
                      "Inputs for --verify (default: made up, at several sizes)");
+    arguments.option("--tolerance", "X", tolerance_,
+                     "The difference that --verify allows, as a share of an output's size");
     arguments.option("--require", "RULE=N", job_.required,
                      "Fail unless the rule fires at least N times");
     arguments.option("--only", "RULES", job_.only,
@@ -35,6 +52,8 @@ class Apply : public Command {
     job_.source = given_.model_path();
     job_.target = given_.target();
     if (!inputs_.empty() && !job_.verifies) fail("--inputs goes with --verify");
+    if (!tolerance_.empty() && !job_.verifies) fail("--tolerance goes with --verify");
+    if (!tolerance_.empty()) job_.tolerance = parse_tolerance(tolerance_);
     job_.output = output_;
     if (output_.empty())
       (job_.output = job_.source).replace_extension(".opt" + job_.source.extension().string());
@@ -44,21 +63,29 @@ class Apply : public Command {
     if (shuffle_ > 0) job_.shuffle_seed = shuffle_;
 
     const lang::Program program = given_.load_rules();
+    SourceFiles sources;
     // Never freed: taking a large graph apart would add a tenth to the run.
-    static Model& model = *new Model(load_model(job_.source));
+    static Model& model = *new Model(sources.load_model_and_add_weights(job_.source));
+    sources.add_rules(program);
+    sources.add(job_.inputs, "the inputs");
+    sources.claim_output(job_.output, "the result");
+    // Only the result may take the model's place.
+    sources.add(job_.source, "the model");
+    sources.claim_output(job_.report, "the report");
+
     const ApplyOutcome outcome = run_job(job_, program, model);
     print_result(outcome.summary);
     for (const std::string& warning : outcome.warnings) print_message(warning);
     if (outcome.failures.empty()) return Status::Done;
     for (const std::string& failure : outcome.failures) print_message(failure);
-    print_message("nothing was written");
+    print_message(report_.empty() ? "nothing was written" : "the model was not written");
     return Status::CheckFailed;
   }
 
   RulesAndModel given_;
   ApplyJob job_;
   std::vector<std::string> dims_;
-  std::string output_, inputs_, report_;
+  std::string output_, inputs_, report_, tolerance_;
   int shuffle_ = 0;
 };
 

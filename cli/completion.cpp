@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/terminal.h"
 #include "engine/base/error.h"
 #include "engine/base/text.h"
 
@@ -130,9 +131,9 @@ class Completion : public Command {
   Status run() override {
     if (shell_ != "bash" && shell_ != "zsh" && shell_ != "fish")
       fail("expected bash, zsh or fish, but found '{}'", printable(shell_));
-    fmt::print("{}", shell_ == "bash"  ? bash_completion()
-                     : shell_ == "zsh" ? zsh_completion()
-                                       : fish_completion());
+    print_plain(shell_ == "bash"  ? bash_completion()
+                : shell_ == "zsh" ? zsh_completion()
+                                  : fish_completion());
     return Status::Done;
   }
 

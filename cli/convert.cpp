@@ -1,8 +1,10 @@
 #include <fmt/format.h>
 
 #include "cli/command.h"
+#include "cli/terminal.h"
 #include "engine/base/text.h"
 #include "engine/io/model_file.h"
+#include "engine/io/source_files.h"
 
 namespace rw::cli {
 namespace {
@@ -16,10 +18,12 @@ class Convert : public Command {
 
   Status run() override {
     check_model_destination(out_);
-    const Model model = load_model(in_);
+    SourceFiles sources;
+    const Model model = sources.load_model_and_add_weights(in_);
+    sources.claim_output(out_, "the result");
     save_model(model, out_);
-    fmt::print("wrote {} ({})\n", printable(out_),
-               counted(static_cast<int64_t>(model.graph.node_count()), "node"));
+    print_plain(fmt::format("wrote {} ({})\n", printable(out_),
+                            counted(static_cast<int64_t>(model.graph.node_count()), "node")));
     return Status::Done;
   }
 

@@ -1,6 +1,5 @@
-#include <fmt/format.h>
-
 #include "cli/command.h"
+#include "cli/terminal.h"
 #include "engine/explain/catalogue.h"
 
 namespace rw::cli {
@@ -12,7 +11,7 @@ class Doc : public Command {
   }
 
   Status run() override {
-    fmt::print("{}", catalogue_of(lang::load_program(rules_)));
+    print_plain(catalogue_of(lang::load_program(rules_)));
     return Status::Done;
   }
 

@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/terminal.h"
 #include "engine/base/error.h"
 #include "engine/base/text.h"
 #include "engine/base/text_file.h"
@@ -25,7 +26,8 @@ class Fmt : public Command {
     }
     for (const auto& [name, text] : changed) {
       if (!checks_) io::write_file(std::filesystem::canonical(name), text);
-      fmt::print("{} {}\n", checks_ ? "needs formatting:" : "formatted", printable(name));
+      print_plain(
+          fmt::format("{} {}\n", checks_ ? "needs formatting:" : "formatted", printable(name)));
     }
     return checks_ && !changed.empty() ? Status::CheckFailed : Status::Done;
   }

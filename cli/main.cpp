@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <climits>
 #include <csignal>
+#include <iostream>
+#include <sstream>
 
 #include "cli/command.h"
 #include "cli/terminal.h"
@@ -69,12 +71,29 @@ Status dispatch(int argc, char** argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& problem) {
-    return app.exit(problem) == 0 ? Status::Done : Status::BadInput;
+    std::ostringstream help;
+    const int status = app.exit(problem, help);
+    print_plain(help.str());
+    return status == 0 ? Status::Done : Status::BadInput;
   }
   for (const CommandEntry& entry : commands()) {
     if (app.got_subcommand(entry.name)) return entry.command->run();
   }
-  fmt::print(stderr, "{}", app.help());
+  std::cerr << app.help();
+  return Status::BadInput;
+}
+
+Status dispatch_and_report(int argc, char** argv) {
+  try {
+    return dispatch(argc, argv);
+  } catch (const std::bad_alloc&) {
+    print_message("error: out of memory");
+  } catch (const std::exception& problem) {
+    const std::string_view message = problem.what();
+    const bool labelled =
+        message.substr(0, message.find('\n')).find(": error: ") != std::string_view::npos;
+    print_message(fmt::format("{}{}", labelled ? "" : "error: ", message));
+  }
   return Status::BadInput;
 }
 
@@ -88,17 +107,11 @@ std::vector<CommandEntry>& commands() {
 }  // namespace rw::cli
 
 int main(int argc, char** argv) {
-  std::signal(SIGXFSZ, SIG_IGN);  // a file size limit is then an ordinary write error
+  using rw::cli::Status;
+  // A file size limit and a closed pipe are then ordinary write errors.
+  std::signal(SIGXFSZ, SIG_IGN);
+  std::signal(SIGPIPE, SIG_IGN);
   rw::enable_progress();
-  try {
-    return static_cast<int>(rw::cli::dispatch(argc, argv));
-  } catch (const std::bad_alloc&) {
-    fmt::print(stderr, "error: out of memory\n");
-  } catch (const std::exception& problem) {
-    const std::string_view message = problem.what();
-    const bool labelled =
-        message.substr(0, message.find('\n')).find(": error: ") != std::string_view::npos;
-    rw::cli::print_message(fmt::format("{}{}", labelled ? "" : "error: ", message));
-  }
-  return static_cast<int>(rw::cli::Status::BadInput);
+  const Status status = rw::cli::dispatch_and_report(argc, argv);
+  return static_cast<int>(rw::cli::finish_output() ? status : Status::BadInput);
 }

@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include "cli/command.h"
+#include "cli/terminal.h"
 #include "engine/base/error.h"
 #include "engine/base/text.h"
 #include "engine/io/model_file.h"
+#include "engine/io/source_files.h"
 
 namespace rw::cli {
 namespace {
@@ -20,18 +22,22 @@ class Prune : public Command {
   Status run() override {
     if (out_.empty()) fail("pruning loses accuracy, so say where the result goes with -o OUT");
     check_model_destination(out_);
-    Model model = load_model(model_);
+    SourceFiles sources;
+    sources.add(model_, "the model");
+    Model model = sources.load_model_and_add_weights(model_);
+    sources.claim_output(out_, "the pruned model");
     const std::vector<PruneOutcome> outcomes = prune_model(model);
     save_model(model, out_);
 
     int64_t pruned = 0;
     for (const auto& [name, type, reason] : outcomes) {
       pruned += reason.empty();
-      fmt::print("{}  {}: {}{}\n", reason.empty() ? "pruned" : "left  ", printable(name),
-                 to_string(type), reason.empty() ? "" : " (" + reason + ")");
+      print_plain(fmt::format("{}  {}: {}{}\n", reason.empty() ? "pruned" : "left  ",
+                              printable(name), to_string(type),
+                              reason.empty() ? "" : " (" + reason + ")"));
     }
-    fmt::print("pruned {} of {} to 2:4; wrote {}\n", pruned,
-               counted(std::ssize(outcomes), "weight tensor"), printable(out_));
+    print_plain(fmt::format("pruned {} of {} to 2:4; wrote {}\n", pruned,
+                            counted(std::ssize(outcomes), "weight tensor"), printable(out_)));
     return Status::Done;
   }
 

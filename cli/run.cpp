@@ -1,13 +1,12 @@
-#include <fmt/format.h>
-
 #include "cli/command.h"
 #include "cli/dim_option.h"
 #include "cli/terminal.h"
 #include "engine/base/error.h"
 #include "engine/io/atomic_file.h"
-#include "engine/io/model_file.h"
 #include "engine/io/paths.h"
+#include "engine/io/source_files.h"
 #include "engine/io/tensor_file.h"
+#include "runtime/given_inputs.h"
 #include "runtime/run_report.h"
 #include "runtime/sample_inputs.h"
 
@@ -39,7 +38,12 @@ class Run : public Command {
   Status run() override {
     if (!output_.empty()) check_tensor_destination(output_);
     if (!trace_.empty()) io::check_writable(trace_);
-    Model model = load_model(model_);
+    SourceFiles sources;
+    sources.add(model_, "the model");
+    sources.add(inputs_, "the inputs");
+    Model model = sources.load_model_and_add_weights(model_);
+    sources.claim_output(output_, "the outputs");
+    sources.claim_output(trace_, "the trace");
     const NamedTensors inputs = read_inputs(model);
     const CompiledModel compiled(std::move(model), compile_options());
     for (const std::string& notice : compiled.notices()) print_message("notice: " + notice);
@@ -50,8 +54,8 @@ class Run : public Command {
     const TimedRuns runs = time_runs(session, inputs, repeat_, profiles ? &profile : nullptr);
     if (!output_.empty()) save_tensors(runs.outputs, output_);
     if (!trace_.empty()) io::write_file(trace_, chrome_trace(profile));
-    fmt::print("{}{}\n", summarize(runs.outputs), summarize_times(runs.seconds));
-    if (prints_profile_) fmt::print("\n{}", profile_table(profile));
+    print_plain(summarize(runs.outputs) + summarize_times(runs.seconds) + "\n");
+    if (prints_profile_) print_plain("\n" + profile_table(profile));
     return Status::Done;
   }
 

@@ -1,10 +1,12 @@
 #include <fmt/format.h>
 
 #include "cli/command.h"
+#include "cli/terminal.h"
 #include "engine/base/text.h"
 #include "engine/io/dot.h"
 #include "engine/io/listing.h"
-#include "engine/io/model_file.h"
+#include "engine/io/source_files.h"
+#include "engine/ops/dim_survey.h"
 
 namespace rw::cli {
 namespace {
@@ -19,13 +21,17 @@ class Show : public Command {
   }
 
   Status run() override {
-    const Model model = load_model(model_);
+    SourceFiles sources;
+    sources.add(model_, "the model");
+    Model model = sources.load_model_and_add_weights(model_);
+    sources.claim_output(drawing_, "the drawing");
+    infer_as_suggested(model);
     if (drawing_.empty()) {
-      fmt::print("{}", summarize_model(model));
-      if (!summary_) fmt::print("\n{}", list_nodes(model));
+      print_plain(summarize_model(model));
+      if (!summary_) print_plain("\n" + list_nodes(model));
     } else {
       save_drawing(model.graph, drawing_);
-      fmt::print("wrote {}\n", printable(drawing_));
+      print_plain(fmt::format("wrote {}\n", printable(drawing_)));
     }
     return Status::Done;
   }

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <string>
 
 namespace rw::cli {
@@ -58,21 +60,48 @@ std::string highlighted(std::string_view line) {
   return std::string(line);
 }
 
+/// The `errno` of the first write to standard output that failed. The command still does its work.
+int output_error = 0;
+
+void note_outcome(std::FILE* stream, bool succeeded) {
+  if (!succeeded && stream == stdout && output_error == 0) output_error = errno;
+}
+
+void write_to(std::FILE* stream, std::string_view text) {
+  if (text.empty()) return;
+  std::fwrite(text.data(), 1, text.size(), stream);
+  note_outcome(stream, std::ferror(stream) == 0);
+}
+
+void flush_output() { note_outcome(stdout, std::fflush(stdout) == 0); }
+
 void print_to(std::FILE* stream, std::string_view text) {
-  if (!wants_colour(stream)) return fmt::print(stream, "{}", text);
+  if (!wants_colour(stream)) return write_to(stream, text);
   for (size_t end; (end = text.find('\n')) != std::string_view::npos; text.remove_prefix(end + 1))
-    fmt::print(stream, "{}\n", highlighted(text.substr(0, end)));
-  fmt::print(stream, "{}", highlighted(text));
+    write_to(stream, highlighted(text.substr(0, end)) + "\n");
+  write_to(stream, highlighted(text));
 }
 
 }  // namespace
 
 void print_result(std::string_view text) { print_to(stdout, text); }
 
+void print_plain(std::string_view text) { write_to(stdout, text); }
+
 void print_message(std::string_view text) {
-  std::fflush(stdout);
+  flush_output();
   print_to(stderr, text);
-  std::fputc('\n', stderr);
+  write_to(stderr, "\n");
+}
+
+bool finish_output() {
+  flush_output();
+  // A reader such as `head` stops on purpose, and needs no message.
+  if (output_error != 0 && output_error != EPIPE) {
+    print_message(
+        fmt::format("error: cannot write to standard output: {}", std::strerror(output_error)));
+  }
+  return output_error == 0;
 }
 
 }  // namespace rw::cli

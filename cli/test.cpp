@@ -32,7 +32,7 @@ class Test : public Command {
     if (passed + failed == 0 && !only_.empty())
       fail("no test's name contains '{}'", printable(only_));
     if (passed + failed == 0) print_message("warning: these files have no tests");
-    fmt::print("{} passed, {} failed\n", passed, failed);
+    print_plain(fmt::format("{} passed, {} failed\n", passed, failed));
     return failed > 0 ? Status::CheckFailed : Status::Done;
   }
 

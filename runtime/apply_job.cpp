@@ -1,13 +1,16 @@
 #include "runtime/apply_job.h"
 
+#include <algorithm>
+
 #include "engine/base/text.h"
 #include "engine/explain/near_misses.h"
 #include "engine/explain/report.h"
 #include "engine/io/model_file.h"
+#include "engine/ops/input_dims.h"
 #include "engine/rewrite/job.h"
 #include "engine/rewrite/target.h"
+#include "runtime/given_inputs.h"
 #include "runtime/reference/evaluator.h"
-#include "runtime/run_report.h"
 #include "runtime/verify/model_check.h"
 
 namespace rw {
@@ -15,20 +18,7 @@ namespace {
 
 void check_destinations(const ApplyJob& job) {
   if (!job.output.empty()) check_model_destination(job.output);
-  if (job.report.empty()) return;
-  check_report_destination(job.report);
-  for (const std::filesystem::path& other : {job.source, job.output, job.inputs}) {
-    if (!other.empty() &&
-        weakly_canonical(absolute(other)) == weakly_canonical(absolute(job.report)))
-      fail("the report would overwrite {}", printable(other.string()));
-  }
-}
-
-std::optional<ModelCheck> prepare_check(const ApplyJob& job, const Model& model) {
-  if (!job.verifies) return std::nullopt;
-  return ModelCheck(model.clone(), job.inputs.empty()
-                                       ? std::nullopt
-                                       : std::optional(load_inputs(job.inputs, model.graph)));
+  if (!job.report.empty()) check_report_destination(job.report);
 }
 
 std::string trace_of(const History& history) {
@@ -47,7 +37,13 @@ ApplyOutcome run_job(const ApplyJob& job, const lang::Program& given, Model& mod
   check_destinations(job);
   add_ops_for_target(model, program, job.target);
   fix_dims(model, job.dims);
-  const std::optional<ModelCheck> check = prepare_check(job, model);
+  std::optional<ModelCheck> check;
+  if (job.verifies) {
+    check.emplace(
+        model.clone(),
+        job.inputs.empty() ? std::nullopt : std::optional(load_inputs(job.inputs, model.graph)),
+        job.tolerance);
+  }
 
   const bool reports = !job.report.empty();
   const OpCounts ops_before = reports ? count_ops(model.graph) : OpCounts();
@@ -60,9 +56,11 @@ ApplyOutcome run_job(const ApplyJob& job, const lang::Program& given, Model& mod
   };
   const RewriteStats stats = rewrite(model, watch);
 
-  ApplyOutcome outcome{(job.traces ? trace_of(history) : "") + summarize(stats)};
+  ApplyOutcome outcome{(job.traces ? trace_of(history) : "") + summarize(stats) +
+                       describe_assumptions(model.graph)};
   for (const RuleStats& rule : stats.rules) outcome.hits[rule.rule->name] = rule.hits;
   outcome.failures = unmet_requirements(requirements, stats);
+  if (check) check->try_bounds_of(model);
   if (check && check->find_fault(model.clone())) {
     outcome.failures.push_back(check->blame(rewrite, stats.hits()));
   } else if (check) {
@@ -71,13 +69,15 @@ ApplyOutcome run_job(const ApplyJob& job, const lang::Program& given, Model& mod
   if (outcome.failures.empty() && !job.output.empty()) {
     save_model(model, job.output);
     outcome.summary += fmt::format("wrote {}\n", printable(job.output.string()));
-    if (reports) {
-      save_report({job.source.string(), ops_before, model.graph, stats, history}, job.report);
-      outcome.summary += fmt::format("wrote {}\n", printable(job.report.string()));
-    }
+  }
+  if (reports) {
+    save_report({job.source.string(), ops_before, model.graph, stats, history, outcome.failures},
+                job.report);
+    outcome.summary += fmt::format("wrote {}\n", printable(job.report.string()));
   }
   // A lowered model no longer shows which fusions were missed.
   if (job.target.empty()) outcome.warnings = watch.warnings(stats, reference_evaluator());
+  if (check) std::ranges::copy(check->caveats(), std::back_inserter(outcome.warnings));
   return outcome;
 }
 

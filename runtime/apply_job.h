@@ -18,6 +18,8 @@ struct ApplyJob {
   std::optional<uint64_t> shuffle_seed;
   std::vector<std::string> only, skip, required;
   bool traces = false, verifies = false;
+  /// For `verifies`; see ModelCheck.
+  std::optional<double> tolerance;
   /// Where the model came from, and where it goes. Any of these may be empty.
   std::filesystem::path source, output, inputs, report;
 };
@@ -28,7 +30,7 @@ struct ApplyOutcome {
   /// By the name of each rule in use.
   std::map<std::string, int64_t> hits;
   std::vector<std::string> warnings;
-  /// Checks that did not hold. With any, the model is not written.
+  /// Checks that did not hold. With any, the model is not written, but the report is.
   std::vector<std::string> failures;
 };
 

@@ -7,8 +7,6 @@
 #include <cmath>
 
 #include "engine/base/text.h"
-#include "engine/io/paths.h"
-#include "engine/io/tensor_file.h"
 #include "runtime/reference/convert.h"
 
 namespace rw {
@@ -45,12 +43,6 @@ std::string summarize_values(const Tensor& tensor) {
                      nans > 0 ? fmt::format(", {} NaN", nans) : "");
 }
 
-Tensor converted(const Tensor& tensor, DType dtype) {
-  Tensor result = Tensor::allocate(dtype, tensor.sizes());
-  reference::convert(tensor.dtype(), tensor.bytes(), dtype, result.mutable_bytes(), tensor.count());
-  return result;
-}
-
 }  // namespace
 
 TimedRuns time_runs(Session& session, const NamedTensors& inputs, int repeat, Profile* profile) {
@@ -82,27 +74,6 @@ std::string summarize_times(std::vector<double> seconds) {
   return fmt::format("{:.3f} ms a run (median of {}; fastest {:.3f} ms, first {:.3f} ms)",
                      seconds[(seconds.size() - 1) / 2] * 1e3, seconds.size(), seconds[0] * 1e3,
                      first * 1e3);
-}
-
-void adopt_input_types(const Graph& graph, NamedTensors& inputs) {
-  for (auto& [name, tensor] : inputs) {
-    const auto input = std::ranges::find(graph.inputs(), name, &Value::name);
-    const DType found = tensor.dtype();
-    if (input == graph.inputs().end() || (found != DType::I64 && found != DType::F64)) continue;
-    const DType wanted = (*input)->type.dtype;
-    if (wanted == found || !is_computable(wanted)) continue;
-    const Tensor adopted = converted(tensor, wanted);
-    if (is_float(wanted) || converted(adopted, found) == tensor) tensor = adopted;
-  }
-}
-
-NamedTensors load_inputs(const std::filesystem::path& path, const Graph& graph) {
-  NamedTensors inputs = load_tensors(path);
-  const std::string extension = io::extension_of(path);
-  if (extension == ".json") adopt_input_types(graph, inputs);
-  if (extension == ".npy" && graph.inputs().size() == 1)
-    inputs.at(0).name = graph.inputs()[0]->name;
-  return inputs;
 }
 
 }  // namespace rw

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -21,12 +20,5 @@ TimedRuns time_runs(Session& session, const NamedTensors& inputs, int repeat, Pr
 std::string summarize(const NamedTensors& tensors);
 /// "1.25 ms a run (median of 20; fastest 1.20 ms, first 2.10 ms)".
 std::string summarize_times(std::vector<double> seconds);
-
-/// Gives the numbers of a file without element types those that the model's inputs have, wherever
-/// that loses nothing but a float's precision.
-void adopt_input_types(const Graph& graph, NamedTensors& inputs);
-
-/// The tensors in a file, as the inputs of this graph.
-NamedTensors load_inputs(const std::filesystem::path& path, const Graph& graph);
 
 }  // namespace rw

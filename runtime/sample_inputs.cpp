@@ -1,33 +1,18 @@
 #include "runtime/sample_inputs.h"
 
 #include <algorithm>
-#include <cctype>
-#include <deque>
+#include <cmath>
 #include <set>
 
 #include "engine/base/error.h"
 #include "engine/base/text.h"
-#include "engine/ops/expand.h"
+#include "engine/ops/filled_dims.h"
+#include "engine/ops/infer.h"
+#include "engine/ops/input_dims.h"
 #include "runtime/random.h"
 
 namespace rw {
 namespace {
-
-using SizesByName = std::map<std::string, int64_t>;
-
-bool is_named_like(const Value& input, std::string_view word) {
-  const auto lower = [](unsigned char letter) { return static_cast<char>(std::tolower(letter)); };
-  return !std::ranges::search(input.name, word, {}, lower).empty();
-}
-
-bool is_mask(const Value& input) { return is_named_like(input, "mask"); }
-
-std::optional<int64_t> size_in(const SizesByName& sizes, Dim dim) {
-  return dim.evaluate([&](const std::string& name) {
-    const auto found = sizes.find(name);
-    return found == sizes.end() ? std::nullopt : std::optional(found->second);
-  });
-}
 
 void check_dim_names(const Graph& graph, const SizesByName& given) {
   std::set<std::string> known;
@@ -47,38 +32,134 @@ void check_dim_names(const Graph& graph, const SizesByName& given) {
   }
 }
 
+/// The elements of one input.
+class ElementSampler {
+ public:
+  ElementSampler(const Value& input, const InputUse& use, const SizesByName& sizes,
+                 const SampleOptions& options)
+      : use_(use),
+        options_(options),
+        dtype_(input.type.dtype),
+        seed_(options.seed ^ stable_hash(input.name)),
+        random_(seed_) {
+    for (const auto& [dim, offset] : use.tables) {
+      if (const std::optional<int64_t> size = size_in(sizes, dim))
+        limit_ = std::clamp<int64_t>(*size - offset, 1, limit_.value_or(INT64_MAX));
+    }
+  }
+
+  void fill(Tensor& tensor) {
+    count_ = tensor.count();
+    row_ = tensor.rank() == 0 ? 1 : tensor.sizes().back();
+    for (int64_t i = 0; i < count_; ++i) tensor.set_number(i, element(i));
+  }
+
+ private:
+  bool is_wild() const { return options_.spread > 0 && use_.takes_negatives; }
+
+  bool is_hidden(int64_t index) {
+    const int64_t along = index - (count_ - row_);
+    switch (options_.padding) {
+      case Padding::None: return false;
+      case Padding::Right: return along >= row_ - row_ / 2;
+      case Padding::Left: return along >= 0 && along < row_ / 2;
+      case Padding::Whole: return along >= 0;
+      case Padding::Scattered: return random_.below(3) == 0;
+    }
+    return false;
+  }
+
+  double number() {
+    // One flag, such as a merged decoder's, takes its two values in turn.
+    if (dtype_ == DType::Bool)
+      return static_cast<double>((count_ == 1 ? seed_ : random_.next()) % 2);
+    if (options_.spread > 0 && !use_.thresholds.empty() && random_.below(2) == 0) {
+      const double threshold = use_.thresholds[random_.below(std::ssize(use_.thresholds))];
+      return threshold + static_cast<double>(random_.below(3) - 1) * (1 + std::abs(threshold) / 4);
+    }
+    if (is_float(dtype_)) return random_.normal() * std::max(options_.spread, 1.0);
+    const int64_t values = dtype_bits(dtype_) == 8 ? 256 : 32;
+    return static_cast<double>(random_.below(values) - (is_signed(dtype_) ? values / 2 : 0));
+  }
+
+  double element(int64_t index) {
+    using enum InputUse::Role;
+    switch (use_.role) {
+      case Mask: return is_hidden(index) ? 0 : is_wild() ? number() : 1;
+      case Bias: return is_hidden(index) ? use_.fill : number();
+      case Positive: return options_.spread > 1 ? number() : std::abs(number());
+      case Count: return static_cast<double>(1 + random_.below(3));
+      case Index: {
+        const int64_t place = random_.below(limit_.value_or(2));
+        return static_cast<double>(is_wild() && random_.below(4) == 0 ? -1 - place : place);
+      }
+      case Number: break;
+    }
+    return number();
+  }
+
+  const InputUse& use_;
+  const SampleOptions& options_;
+  DType dtype_;
+  uint64_t seed_;
+  Random random_;
+  std::optional<int64_t> limit_;
+  int64_t count_ = 0, row_ = 1;
+};
+
+}  // namespace
+
+std::optional<int64_t> size_in(const SizesByName& sizes, Dim dim) {
+  return dim.evaluate([&](const std::string& name) {
+    const auto found = sizes.find(name);
+    return found == sizes.end() ? std::nullopt : std::optional(found->second);
+  });
+}
+
+InputSampler::InputSampler(const Model& model) : model_(model.clone()) {
+  assume_by_name(model_.graph);
+  infer_model(model_);
+  for (const Value* input : model_.graph.inputs())
+    uses_.push_back(find_input_use(model_.ops, *input));
+}
+
 /// A decoder's mask covers its cache and its new tokens, though exporters give it a dim of its own.
-int64_t attended_length(const Graph& graph, const SizesByName& sizes, int64_t fallback) {
+int64_t InputSampler::attended_length(const SizesByName& sizes, int64_t fallback) const {
   std::optional<int64_t> tokens, cached;
-  for (const Value* input : graph.inputs()) {
-    const int rank = input->type.rank();
-    if (is_mask(*input) || rank < 2) continue;
-    if (rank < 4 && !tokens) tokens = size_in(sizes, (*input->type.shape)[1]);
-    if (rank == 4 && !cached) cached = size_in(sizes, (*input->type.shape)[2]);
+  for (size_t place = 0; place < uses_.size(); ++place) {
+    const Type& type = model_.graph.inputs()[place]->type;
+    if (uses_[place].hides() || type.rank() < 2) continue;
+    if (type.rank() < 4 && !tokens) tokens = size_in(sizes, (*type.shape)[1]);
+    if (type.rank() == 4 && !cached) cached = size_in(sizes, (*type.shape)[2]);
   }
   return tokens ? *tokens + cached.value_or(0) : fallback;
 }
 
-SizesByName choose_sizes(const Model& model, const SampleOptions& options) {
-  check_dim_names(model.graph, options.dims);
+SizesByName InputSampler::sizes(const SampleOptions& options) const {
+  const std::vector<Value*>& inputs = model_.graph.inputs();
+  check_dim_names(model_.graph, options.dims);
   SizesByName sizes = options.dims;
-  for (const Value* input : model.graph.inputs()) {
+  for (const Value* input : inputs) {
     for (int axis = 0; input->tensor && axis < input->type.rank(); ++axis) {
       const std::string* name = (*input->type.shape)[axis].symbol_name();
       if (name && axis < input->tensor.rank()) sizes.emplace(*name, input->tensor.sizes()[axis]);
     }
   }
+  int64_t length = options.length;
   for (const bool of_masks : {false, true}) {
-    for (const Value* input : model.graph.inputs()) {
-      for (int axis = 0; is_mask(*input) == of_masks && axis < input->type.rank(); ++axis) {
-        const int64_t wanted = axis == 0 && input->type.rank() > 1 ? options.batch
-                               : of_masks ? attended_length(model.graph, sizes, options.length)
-                                          : options.length;
-        for (const Dim symbol : (*input->type.shape)[axis].symbols()) {
-          const auto assumed = model.assumptions.find(*symbol.symbol_name());
-          const Bounds bounds =
-              assumed == model.assumptions.end() ? symbol.bounds() : assumed->second;
-          sizes.emplace(*symbol.symbol_name(), std::max(bounds.low, std::min(wanted, bounds.high)));
+    for (size_t place = 0; place < inputs.size(); ++place) {
+      const Type& type = inputs[place]->type;
+      for (int axis = 0; uses_[place].hides() == of_masks && axis < type.rank(); ++axis) {
+        for (const Dim symbol : (*type.shape)[axis].symbols()) {
+          const bool is_batch = axis == 0 && type.rank() > 1;
+          const Bounds bounds = symbol.bounds();
+          const int64_t wanted = of_masks && !is_batch ? attended_length(sizes, options.length)
+                                 : options.empties && !symbol.is_opaque() && bounds.low == 0 ? 0
+                                 : is_batch ? options.batch
+                                            : length;
+          const int64_t size = std::max(bounds.low, std::min(wanted, bounds.high));
+          if (sizes.emplace(*symbol.symbol_name(), size).second && !is_batch)
+            length += options.stagger;
         }
       }
     }
@@ -86,112 +167,21 @@ SizesByName choose_sizes(const Model& model, const SampleOptions& options) {
   return sizes;
 }
 
-/// Follows an integer input to the tables that it indexes, also inside bodies and subgraphs.
-class IndexLimit {
- public:
-  IndexLimit(const OpSet& ops, const SizesByName& sizes) : ops_(ops), sizes_(sizes) {}
-
-  /// The size of the smallest such table, if there is one.
-  std::optional<int64_t> find(const Value& input) {
-    reach(input, 0);
-    while (!pending_.empty()) {
-      const auto [value, offset] = pending_.back();
-      pending_.pop_back();
-      for (const Use& use : value->uses()) visit(*use.node, use.slot, offset);
-    }
-    return limit_;
-  }
-
- private:
-  /// `offset` is what has been added to the input on the way.
-  void reach(const Value& value, int64_t offset) {
-    if (is_integer(value.type.dtype) && seen_.insert(&value).second)
-      pending_.emplace_back(&value, offset);
-  }
-
-  void note_table(const Value& table, int64_t axis, int64_t offset) {
-    const int rank = table.type.rank();
-    if (axis < -rank || axis >= rank) return;
-    const std::optional<int64_t> size = size_in(sizes_, (*table.type.shape)[(axis + rank) % rank]);
-    if (size) limit_ = std::clamp<int64_t>(*size - offset, 1, limit_.value_or(INT64_MAX));
-  }
-
-  void visit(const Node& node, size_t slot, int64_t offset) {
-    const OpName op = node.op;
-    if (slot >= node.inputs().size()) {
-      for (const Graph* body : node.subgraphs()) {
-        for (const Value* capture : body->captures()) {
-          if (capture->index() + node.inputs().size() == slot) reach(*capture, offset);
-        }
-      }
-    } else if (ops_.has_own_body(node)) {
-      const auto absent = std::ranges::count(node.inputs().first(slot), nullptr);
-      bodies_.push_back(expand_node(ops_, node));
-      reach(*bodies_.back().inputs()[slot - absent], offset);
-    } else if (slot == 1 && (op == "Gather" || op == "GatherElements" || op == "ScatterElements")) {
-      note_table(*node.input(0), node.attributes.get_or<int64_t>("axis", 0), offset);
-    } else if (slot == 1 && (op == "GatherND" || op == "ScatterND")) {
-      for (int axis = 0; axis < node.input(0)->type.rank(); ++axis)
-        note_table(*node.input(0), axis, offset);
-    } else if (slot == 1 &&
-               (op == "NegativeLogLikelihoodLoss" || op == "SoftmaxCrossEntropyLoss")) {
-      note_table(*node.input(0), 1, offset);
-    } else if (slot == 3 && op == "RotaryEmbedding") {
-      note_table(*node.input(1), 0, offset);
-    } else if (op == "Add" && node.input(1 - slot)->is_constant &&
-               node.input(1 - slot)->tensor.count() == 1) {
-      reach(*node.output(),
-            offset + std::clamp<int64_t>(node.input(1 - slot)->tensor.integer(0), 0, INT32_MAX));
-    } else if (op != "Shape" && op != "Size") {
-      for (const Value* result : node.outputs()) reach(*result, offset);
-    }
-  }
-
-  const OpSet& ops_;
-  const SizesByName& sizes_;
-  std::deque<Graph> bodies_;
-  std::vector<std::pair<const Value*, int64_t>> pending_;
-  std::set<const Value*> seen_;
-  std::optional<int64_t> limit_;
-};
-
-Tensor sample_tensor(const Model& model, const Value& input, const SizesByName& sizes,
-                     const SampleOptions& options) {
-  const DType dtype = input.type.dtype;
-  if (!is_computable(dtype) || !input.type.shape) {
-    fail("cannot make up the input '{}' of type {}", printable(input.name),
-         printable(to_string(input.type)));
-  }
-  Sizes shape;
-  for (const Dim dim : *input.type.shape) shape.push_back(size_in(sizes, dim).value_or(-1));
-  Tensor tensor = Tensor::allocate(dtype, shape);
-  const int64_t count = tensor.count(), row = shape.empty() ? 1 : shape.back();
-  Random random(options.seed ^ stable_hash(input.name));
-  const auto fill = [&](FunctionRef<double(int64_t)> element) {
-    for (int64_t i = 0; i < count; ++i) tensor.set_number(i, element(i));
-    return tensor;
-  };
-  if (is_mask(input))
-    return fill([&](int64_t i) { return options.padded && i >= count - row / 2 ? 0.0 : 1.0; });
-  if (is_float(dtype)) return fill([&](int64_t) { return random.normal(); });
-  const std::optional<int64_t> limit =
-      dtype == DType::Bool ? 2 : IndexLimit(model.ops, sizes).find(input);
-  const bool counts_up = is_named_like(input, "position");
-  return fill([&](int64_t i) {
-    if (counts_up) return static_cast<double>(i % row % limit.value_or(row));
-    // Small and not zero suits a count, a divisor or an exponent.
-    return static_cast<double>(limit ? random.below(*limit) : 1 + random.below(3));
-  });
-}
-
-}  // namespace
-
-NamedTensors sample_inputs(const Model& model, const SampleOptions& options) {
-  const SizesByName sizes = choose_sizes(model, options);
+NamedTensors InputSampler::sample(const SampleOptions& options) const {
+  const SizesByName chosen = sizes(options);
   NamedTensors inputs;
-  for (const Value* input : model.graph.inputs()) {
-    if (!input->tensor)
-      inputs.push_back({input->name, sample_tensor(model, *input, sizes, options)});
+  for (size_t place = 0; place < uses_.size(); ++place) {
+    const Value& input = *model_.graph.inputs()[place];
+    if (input.tensor) continue;
+    if (!is_computable(input.type.dtype) || !input.type.shape) {
+      fail("cannot make up the input '{}' of type {}", printable(input.name),
+           printable(to_string(declared_type(input))));
+    }
+    Sizes shape;
+    for (const Dim dim : *input.type.shape) shape.push_back(size_in(chosen, dim).value_or(-1));
+    Tensor tensor = Tensor::allocate(input.type.dtype, shape);
+    ElementSampler(input, uses_[place], chosen, options).fill(tensor);
+    inputs.push_back({input.name, std::move(tensor)});
   }
   return inputs;
 }

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "engine/base/error.h"
+#include "engine/graph/walk.h"
+#include "engine/ops/dim_survey.h"
 #include "engine/ops/infer.h"
 #include "engine/ops/sequences.h"
 #include "runtime/compile/compiler.h"
@@ -16,18 +19,37 @@ using runtime::CompileContext;
 using runtime::Frame;
 using runtime::Program;
 
+namespace {
+
+/// Those with assumptions of their own, each after the branches inside it.
+std::vector<Graph*> find_assuming_branches(const Graph& graph) {
+  std::vector<Graph*> branches;
+  for_each_node(graph, [&](const Node& node) {
+    for (Graph* branch : node.subgraphs()) {
+      if (!branch->assumptions.empty()) branches.push_back(branch);
+    }
+  });
+  std::ranges::reverse(branches);
+  return branches;
+}
+
+}  // namespace
+
 struct CompiledModel::State {
   State(Model source, const CompileOptions& options)
-      : model(std::move(source)), context(model.ops, options) {
-    infer_model(model);
+      : model(std::move(source)), context(model.ops, options), assumption_check(model.graph) {
+    infer_as_suggested(model);
     unroll_sequences(model);
     context.input_symbols = runtime::number_input_symbols(model.graph);
     program = compile_model_graph(context, model.graph);
     notices = context.notices;
+    assuming_branches = find_assuming_branches(model.graph);
   }
 
   Model model;
   mutable CompileContext context;
+  runtime::AssumptionCheck assumption_check;
+  std::vector<Graph*> assuming_branches;
   Program program;
   std::vector<std::string> notices;
 };
@@ -39,33 +61,32 @@ const std::vector<std::string>& CompiledModel::notices() const { return state_->
 
 namespace {
 
-/// Inference takes most input dims to be at least 1, and some to be bounded. For sizes beyond
-/// that, the model is compiled again with just those sizes.
+/// What stands in for a branch that cannot run, and that may not even compile for these sizes.
+Graph branch_without_nodes(const Graph& branch) {
+  Graph blank;
+  for (const GraphOutput& output : branch.outputs()) {
+    const DType dtype = output.value->type.dtype;
+    blank.add_output(
+        blank.add_constant(Tensor::zeros(is_computable(dtype) ? dtype : DType::F32, {0})));
+  }
+  return blank;
+}
+
+/// A model is compiled for the sizes that its graph suggests. For any others, it is compiled again
+/// with just those.
 struct Specialization {
-  Specialization(CompileContext& context, const Model& general,
-                 const std::vector<const Tensor*>& inputs)
+  Specialization(const Model& general, const std::vector<const Tensor*>& inputs)
       : model(general.clone()) {
     runtime::forget_folded(model.graph);
-    for (size_t i = 0; i < inputs.size(); ++i) model.graph.inputs()[i]->type = type_of(*inputs[i]);
-    infer_model(model);
-    program = compile_model_graph(context, model.graph);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      model.graph.inputs()[i]->type = type_of(*inputs[i]);
+      model.graph.inputs()[i]->declared = nullptr;
+    }
   }
 
   Model model;
   Program program;
 };
-
-bool lies_within_inferred_bounds(const Graph& graph, const std::vector<const Tensor*>& tensors) {
-  for (size_t i = 0; i < tensors.size(); ++i) {
-    const Type& type = graph.inputs()[i]->type;
-    for (int axis = 0; axis < type.rank(); ++axis) {
-      const Bounds bounds = (*type.shape)[axis].bounds();
-      const int64_t size = tensors[i]->sizes()[axis];
-      if (size < bounds.low || size > bounds.high) return false;
-    }
-  }
-  return true;
-}
 
 }  // namespace
 
@@ -75,13 +96,41 @@ struct Session::State {
     if (compiled->context.device) device.emplace(compiled->context, executor);
   }
 
+  std::optional<std::string> find_breach(const Graph& graph) const {
+    return compiled->assumption_check.find_breach(graph.assumptions, inputs);
+  }
+
+  void specialize(const std::string& surprise) {
+    Model& model = special.emplace(compiled->model, inputs).model;
+    for (Graph* branch : find_assuming_branches(model.graph)) {
+      const std::optional<std::string> breach = find_breach(*branch);
+      if (!breach) continue;
+      executor.barred_branches[branch] = *breach;
+      *branch = branch_without_nodes(*branch);
+    }
+    try {
+      infer_model(model);
+    } catch (const Error& error) {
+      fail("{}\n{}", surprise, error.what());
+    }
+    special->program = compile_model_graph(compiled->context, model.graph);
+    special_frame.emplace(special->program);
+  }
+
   void adopt_new_sizes() {
     const Model& model = compiled->model;
-    runtime::bind_symbols(model, compiled->context.input_symbols, inputs, symbols);
+    const std::optional<std::string> surprise =
+        runtime::bind_symbols(model.graph, compiled->context.input_symbols, inputs, symbols);
+    if (const auto breach = find_breach(model.graph)) fail("{}", *breach);
     special_frame.reset();
     special.reset();
-    if (!lies_within_inferred_bounds(model.graph, inputs)) {
-      special_frame.emplace(special.emplace(compiled->context, model, inputs).program);
+    executor.barred_branches.clear();
+    if (surprise) {
+      specialize(*surprise);
+    } else {
+      for (const Graph* branch : compiled->assuming_branches) {
+        if (const auto breach = find_breach(*branch)) executor.barred_branches[branch] = *breach;
+      }
     }
     executor.begin_sizes(symbols);
     if (device) device->begin_sizes();
@@ -152,6 +201,8 @@ void Session::run(const NamedTensors& inputs, NamedTensors& outputs) {
 }
 
 void Session::set_profile(Profile* profile) { state_->executor.profile = profile; }
+
+void Session::set_result_hook(ResultHook hook) { state_->executor.result_hook = std::move(hook); }
 
 size_t Session::arena_bytes() const {
   return state_->executor.arena().used_bytes() +

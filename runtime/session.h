@@ -50,6 +50,10 @@ class CompiledModel {
   std::shared_ptr<const State> state_;
 };
 
+/// Sees each result of a plain kernel before any other node does, and may change it.
+using ResultHook =
+    std::function<void(const Node&, std::span<const TensorView> inputs, const TensorView& result)>;
+
 /// The memory in which a model runs. One thread uses a session at a time; sessions of one model
 /// run in parallel.
 class Session {
@@ -68,6 +72,7 @@ class Session {
 
   /// Later runs add an event for each kernel to `profile`, until it is set to null.
   void set_profile(Profile* profile);
+  void set_result_hook(ResultHook hook);
   /// The most arena memory that a run has used.
   size_t arena_bytes() const;
 

@@ -34,6 +34,11 @@ std::string join(const std::vector<std::string>& items, std::string_view separat
   return join(items, separator, [](const std::string& item) { return item; });
 }
 
+std::string list_some(const std::vector<std::string>& names, int64_t count) {
+  const int64_t more = count - std::ssize(names);
+  return join(names, ", ") + (more > 0 ? fmt::format(" and {} more", more) : "");
+}
+
 std::string suggestion(std::string_view name, const std::vector<std::string>& candidates) {
   constexpr size_t kLongestName = 256;
   if (name.size() > kLongestName) return "";

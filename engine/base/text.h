@@ -21,6 +21,8 @@ std::string join(const Range& items, std::string_view separator, Spell spell) {
 }
 
 std::string join(const std::vector<std::string>& items, std::string_view separator);
+/// "A, B and 3 more", for the first few of `count` names.
+std::string list_some(const std::vector<std::string>& names, int64_t count);
 
 /// "; did you mean 'x'?" for the candidate nearest to `name`, or "" if none is near.
 std::string suggestion(std::string_view name, const std::vector<std::string>& candidates);

@@ -9,6 +9,7 @@
 #include "engine/explain/miss_groups.h"
 #include "engine/graph/walk.h"
 #include "engine/lang/analysis.h"
+#include "engine/ops/dim_survey.h"
 #include "engine/rewrite/target.h"
 
 namespace rw {
@@ -133,6 +134,8 @@ MissGroups find_misses(const lang::Definition& rule, Rules rules, Model model,
     return std::pair(other->phase, -other->priority) > std::pair(rule.phase, -rule.priority);
   });
   rewrite_model(model, rules, evaluator);
+  // What the rule could have had assumed is not why it missed.
+  infer_as_suggested(model);
   std::vector<Graph*> graphs{&model.graph};
   for_each_node(model.graph, [&](const Node& node) {
     std::ranges::copy(node.subgraphs(), std::back_inserter(graphs));

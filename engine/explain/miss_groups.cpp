@@ -70,9 +70,4 @@ std::string_view describe(Miss::Cause cause) {
   }
 }
 
-std::string list_some(const std::vector<std::string>& names, int64_t count) {
-  const int64_t more = count - std::ssize(names);
-  return join(names, ", ") + (more > 0 ? fmt::format(" and {} more", more) : "");
-}
-
 }  // namespace rw

@@ -32,7 +32,5 @@ class MissGroups {
 
 /// "a guard", "an attribute".
 std::string_view describe(Miss::Cause cause);
-/// "A, B and 3 more".
-std::string list_some(const std::vector<std::string>& names, int64_t count);
 
 }  // namespace rw

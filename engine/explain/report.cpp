@@ -72,6 +72,7 @@ std::string report_json(const Report& report) {
   std::string out;
   io::JsonList top(out, '{', 2);
   io::put_name(top.key("model"), report.model);
+  io::put_list(top.key("failures"), report.failures, io::put_name);
   put_side(top.key("before"), report.stats.nodes_before, report.ops_before);
   put_side(top.key("after"), report.stats.nodes_after, count_ops(report.result));
   put_cleanups(top.key("cleanups"), report.stats.cleanups);

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "engine/explain/history.h"
 
@@ -19,6 +20,8 @@ struct Report {
   const Graph& result;
   const RewriteStats& stats;
   const History& history;
+  /// The checks that did not hold. With any, the model was not written.
+  std::vector<std::string> failures;
 };
 
 /// Throws unless the name ends in `.json` or `.html` and the file can be written.

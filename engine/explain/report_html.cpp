@@ -64,6 +64,13 @@ std::string rule_table(std::span<const RuleStats> fired, size_t rule_count) {
                             counted(static_cast<int64_t>(rule_count - fired.size()), "other rule"));
 }
 
+std::string failure_section(std::span<const std::string> failures) {
+  if (failures.empty()) return "";
+  std::string html = "<h2><del>A check failed, so the model was not written</del></h2>\n";
+  for (const std::string& failure : failures) html += "<pre>" + html_text(failure) + "</pre>\n";
+  return html;
+}
+
 std::string diff_html(const History::Entry& entry) {
   std::string html;
   for (const std::string& line : entry.kept) html += "  " + html_text(line) + "\n";
@@ -126,11 +133,11 @@ std::string report_html(const Report& report) {
                         html_text(illustrator.problem.substr(0, illustrator.problem.find(", or"))) +
                         ".</strong></p>\n");
   return fmt::format(
-      "{}<h1>{}</h1>\n<p>{} &rarr; {}, after {}.</p>\n<div "
+      "{}<h1>{}</h1>\n<p>{} &rarr; {}, after {}.</p>\n{}<div "
       "class=\"pair\">{}{}</div>\n{}</body></html>\n",
       kPageHead, html_text(printable(report.model)), report.stats.nodes_before,
       counted(static_cast<int64_t>(report.stats.nodes_after), "node"),
-      counted(report.stats.hits(), "rewrite"),
+      counted(report.stats.hits(), "rewrite"), failure_section(report.failures),
       op_table(report.ops_before, count_ops(report.result)),
       rule_table(fired, report.stats.rules.size()), sections);
 }

@@ -189,6 +189,7 @@ Graph Graph::clone() const {
   Graph copy;
   copy.name = name;
   copy.extra = extra;
+  copy.assumptions = assumptions;
   std::vector<Value*> copies(values_.size());
   const auto adopt = [&](const Value& from, Value* to) {
     copy_facts(from, *to);
@@ -218,6 +219,16 @@ Graph Graph::clone() const {
     copy.add_output(copies[output.value->id_], output.declared, output.extra);
   }
   return copy;
+}
+
+Type output_type(const GraphOutput& output) {
+  const Type& inferred = output.value->type;
+  return {inferred.dtype == DType::Undefined ? output.declared.dtype : inferred.dtype,
+          inferred.shape ? inferred.shape : output.declared.shape};
+}
+
+bool has_known_shape(const Value& value) {
+  return value.type.shape && std::ranges::none_of(*value.type.shape, &Dim::is_opaque);
 }
 
 void copy_facts(const Value& from, Value& to) {

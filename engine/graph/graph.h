@@ -9,6 +9,7 @@
 #include "engine/base/small_list.h"
 #include "engine/base/stable_list.h"
 #include "engine/graph/attribute.h"
+#include "engine/graph/dim_assumptions.h"
 #include "engine/graph/op_name.h"
 #include "engine/graph/type.h"
 
@@ -35,7 +36,7 @@ class Value {
   std::string extra;
   /// A constant's contents, or an input's default.
   Tensor tensor;
-  /// What the file says of a result's type; trusted only where inference knows nothing.
+  /// What the file says of the type. For a result that is only a hint, which is carried along.
   std::shared_ptr<const Type> declared;
   /// The contents of a small integer or bool tensor, row-major, where inference knows them.
   std::optional<std::vector<Dim>> elements;
@@ -112,6 +113,9 @@ struct GraphOutput {
   std::string extra;
 };
 
+/// For showing: the inferred type, with the file's hint for what inference does not know.
+Type output_type(const GraphOutput& output);
+
 /// A dataflow graph. It owns its nodes and values, whose addresses stay valid while it lives.
 /// A subgraph never points into its parent: it reads outer values through Capture values.
 class Graph {
@@ -119,6 +123,8 @@ class Graph {
   std::string name;
   /// Serialised ONNX fields that are only carried.
   std::string extra;
+  /// What rewrites relied on. Saved with the graph, and checked before it runs.
+  DimAssumptions assumptions;
 
   Graph() = default;
   Graph(Graph&&) = default;
@@ -180,6 +186,8 @@ class Graph {
   size_t live_nodes_ = 0;
 };
 
+/// Whether the rank and every dim are known before running.
+bool has_known_shape(const Value& value);
 /// Copies the type, elements and constant contents of `from`.
 void copy_facts(const Value& from, Value& to);
 /// `attributes` with every subgraph cloned.

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <initializer_list>
 #include <string>
 #include <string_view>
 
@@ -19,6 +21,9 @@ class OpName {
 
   bool operator==(OpName other) const { return entry_ == other.entry_; }
   bool operator==(const char* text) const { return str() == std::string_view(text); }
+  bool is_any(std::initializer_list<std::string_view> names) const {
+    return std::ranges::find(names, str()) != names.end();
+  }
 
  private:
   struct Entry {

@@ -95,6 +95,8 @@ struct Tensor::Storage {
   std::shared_ptr<const void> owner;
   std::function<Tensor()> recipe;
   std::span<const std::byte> misaligned;
+  size_t work = 0;
+  std::atomic<int> runs = 0;
   std::mutex computing;
 };
 
@@ -142,6 +144,12 @@ Tensor Tensor::deferred(DType dtype, Sizes sizes, std::function<Tensor()> recipe
   return tensor;
 }
 
+Tensor Tensor::derived(DType dtype, Sizes sizes, std::function<Tensor()> recipe, size_t work) {
+  Tensor tensor = deferred(dtype, std::move(sizes), std::move(recipe));
+  tensor.storage_->work = work;
+  return tensor;
+}
+
 Tensor Tensor::from_numbers(DType dtype, Sizes sizes, std::span<const double> numbers) {
   Tensor tensor = allocate(dtype, std::move(sizes));
   if (std::ssize(numbers) != tensor.count_) {
@@ -172,7 +180,7 @@ const std::byte* Tensor::bytes() const {
   if (const std::byte* ready = storage_->bytes.load(std::memory_order_acquire)) return ready;
   const std::lock_guard lock(storage_->computing);
   if (!storage_->bytes) {
-    const Tensor computed = resolved();
+    const Tensor computed = run_recipe();
     storage_->owner = computed.storage_;
     storage_->bytes = computed.bytes();
   }
@@ -185,8 +193,16 @@ std::span<const std::byte> Tensor::misaligned_bytes() const {
   return is_deferred() ? storage_->misaligned : std::span<const std::byte>();
 }
 
+size_t Tensor::pending_work() const { return is_deferred() ? storage_->work : 0; }
+
 Tensor Tensor::resolved() const {
-  if (!is_deferred()) return *this;
+  // Many slices of one recipe would otherwise each compute all of it.
+  constexpr int kMostRuns = 32;
+  if (is_deferred() && ++storage_->runs > kMostRuns) bytes();
+  return is_deferred() ? run_recipe() : *this;
+}
+
+Tensor Tensor::run_recipe() const {
   const Tensor computed = storage_->recipe().resolved();
   if (computed.dtype_ != dtype_) {
     fail("a derived {} constant came out as {}", dtype_name(dtype_), dtype_name(computed.dtype_));

@@ -42,6 +42,8 @@ class Tensor {
   /// alive.
   static Tensor deferred(DType dtype, Sizes sizes, std::function<Tensor()> recipe,
                          std::span<const std::byte> misaligned = {});
+  /// Deferred likewise, by a recipe that writes `work` bytes, those of its deferred inputs too.
+  static Tensor derived(DType dtype, Sizes sizes, std::function<Tensor()> recipe, size_t work);
   /// Converts each number to `dtype`, which must be computable.
   static Tensor from_numbers(DType dtype, Sizes sizes, std::span<const double> numbers);
   static Tensor from_integers(DType dtype, Sizes sizes, std::span<const int64_t> integers);
@@ -71,7 +73,10 @@ class Tensor {
   bool is_deferred() const;
   /// A deferred tensor's bytes where they can be read without computing it; else empty.
   std::span<const std::byte> misaligned_bytes() const;
-  /// The same values in memory. A deferred tensor is computed afresh and does not keep them.
+  /// The bytes that `resolved` would write.
+  size_t pending_work() const;
+  /// The same values in memory. A deferred tensor is computed afresh, and keeps them only once
+  /// that has happened many times.
   Tensor resolved() const;
   /// The same bytes under another shape.
   Tensor reshaped(Sizes sizes) const;
@@ -91,6 +96,7 @@ class Tensor {
  private:
   struct Storage;
   Tensor(DType dtype, Sizes sizes);
+  Tensor run_recipe() const;
 
   std::shared_ptr<Storage> storage_;
   Sizes sizes_;

@@ -162,7 +162,7 @@ void AtomicFile::sync() {
 }
 
 void AtomicFile::commit() {
-  must_sync_ ? sync() : flush();
+  prepare();
   const HeldInterrupts held;
   const auto link_as = [&](const std::filesystem::path& name) {
     return linkat(AT_FDCWD, descriptor_link(descriptor_).c_str(), AT_FDCWD, name.c_str(),

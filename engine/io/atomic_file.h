@@ -27,6 +27,8 @@ class AtomicFile {
   void require_sync() { must_sync_ = true; }
   /// Puts the bytes on the disk, which is where a full one shows at the latest.
   void sync();
+  /// Does the slow part of `commit` ahead of it.
+  void prepare() { must_sync_ ? sync() : flush(); }
   /// Replaces whatever has the name.
   void commit();
 

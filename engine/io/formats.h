@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "engine/io/mapped_file.h"
+#include "engine/io/tensor_file.h"
 #include "engine/ops/model.h"
 
 /// The readers and writers behind model_file.h and tensor_file.h. A reader takes the file's bytes,
@@ -24,7 +25,8 @@ void write_json_model(const Model& model, const std::filesystem::path& path);
 void write_onnx(const Model& model, const std::filesystem::path& path,
                 uint64_t most_bytes = kMaxOnnxBytes);
 
-NamedTensors read_safetensors(const MappedFile& file);
+/// Leaves out the tensors of unknown types, and lists them in `unread`.
+NamedTensors read_safetensors(const MappedFile& file, UnreadTensors* unread = nullptr);
 NamedTensors read_npz(const MappedFile& file);
 Tensor read_npy(const MappedFile& file);
 NamedTensors read_json_tensors(const MappedFile& file, const std::filesystem::path& path);
@@ -32,7 +34,7 @@ NamedTensors read_json_tensors(const MappedFile& file, const std::filesystem::pa
 void write_safetensors(const NamedTensors& tensors, FunctionRef<void(std::string_view)> write);
 std::string npz_bytes(const NamedTensors& tensors);
 std::string json_tensors_text(const NamedTensors& tensors);
-/// The tensor itself if safetensors has its element type, and else its bytes as a list of u8.
+/// The tensor itself if safetensors can hold it, and else its bytes as a list of u8.
 Tensor as_safetensor(const Tensor& tensor);
 
 }  // namespace rw::io

@@ -8,6 +8,7 @@
 #include "engine/base/text.h"
 #include "engine/io/json/attribute.h"
 #include "engine/io/layout.h"
+#include "engine/ops/input_dims.h"
 
 namespace rw {
 namespace {
@@ -46,11 +47,6 @@ struct Census {
     }
   }
 };
-
-std::string bounds_text(const std::string& dim, Bounds bounds) {
-  if (bounds.high == INT64_MAX) return fmt::format("{} >= {}", printable(dim), bounds.low);
-  return fmt::format("{} <= {} <= {}", bounds.low, printable(dim), bounds.high);
-}
 
 std::string call_text(const OpSet& ops, const io::Layout& layout, const Node& node) {
   std::vector<std::string> arguments;
@@ -123,17 +119,14 @@ std::string summarize_model(const Model& model) {
                      });
   text += "\ninputs:\n";
   for (const Value* input : model.graph.inputs()) {
-    text += fmt::format("  {}{}\n", typed_name(input->name, input->type),
+    text += fmt::format("  {}{}\n", typed_name(input->name, declared_type(*input)),
                         input->tensor ? ", has a default" : "");
   }
   text += "outputs:\n";
   for (const GraphOutput& output : model.graph.outputs()) {
-    text += fmt::format("  {}\n", typed_name(output.value->name, output.value->type));
+    text += fmt::format("  {}\n", typed_name(output.value->name, output_type(output)));
   }
-  if (!model.assumptions.empty()) {
-    const auto spell = [](const auto& entry) { return bounds_text(entry.first, entry.second); };
-    text += fmt::format("assumes: {}\n", join(model.assumptions, ", ", spell));
-  }
+  text += describe_assumptions(model.graph);
   Census census;
   census.count(model.graph);
   text += fmt::format("{}, {}\n{}:\n", counted(census.constants, "constant"),

@@ -14,7 +14,7 @@ namespace {
 constexpr size_t kSafetensorsAlignment = 64;
 
 using SafetensorsType = std::pair<DType, std::string_view>;
-constexpr std::array<SafetensorsType, 17> kSafetensorsTypes{{
+constexpr std::array<SafetensorsType, 20> kSafetensorsTypes{{
     {DType::F32, "F32"},
     {DType::F64, "F64"},
     {DType::F16, "F16"},
@@ -32,6 +32,9 @@ constexpr std::array<SafetensorsType, 17> kSafetensorsTypes{{
     {DType::F8E4M3FN, "F8_E4M3"},
     {DType::F8E5M2, "F8_E5M2"},
     {DType::F8E8M0, "F8_E8M0"},
+    {DType::F8E4M3FNUZ, "F8_E4M3FNUZ"},
+    {DType::F8E5M2FNUZ, "F8_E5M2FNUZ"},
+    {DType::F4E2M1, "F4"},
 }};
 
 /// Empty if the format lacks the type.
@@ -40,10 +43,17 @@ std::string_view safetensors_name(DType dtype) {
   return found == kSafetensorsTypes.end() ? "" : found->second;
 }
 
+/// The format has no half bytes.
+bool is_safetensor(const Tensor& tensor) {
+  return !safetensors_name(tensor.dtype()).empty() &&
+         tensor.count() * dtype_bits(tensor.dtype()) % 8 == 0;
+}
+
+/// No tensor if its type is unknown.
 Tensor read_safetensor(Json entry, const MappedFile& file, uint64_t data_start) {
-  const Json name = entry.at("dtype");
-  const auto* type = std::ranges::find(kSafetensorsTypes, name.text(), &SafetensorsType::second);
-  if (type == kSafetensorsTypes.end()) name.expected("an element type");
+  const auto* type =
+      std::ranges::find(kSafetensorsTypes, entry.at("dtype").text(), &SafetensorsType::second);
+  if (type == kSafetensorsTypes.end()) return {};
   Sizes sizes = read_sizes(entry.at("shape"));
   const Sizes range = read_sizes(entry.at("data_offsets"));
   const size_t size = byte_count(type->first, sizes);
@@ -56,7 +66,7 @@ Tensor read_safetensor(Json entry, const MappedFile& file, uint64_t data_start) 
 
 }  // namespace
 
-NamedTensors read_safetensors(const MappedFile& file) {
+NamedTensors read_safetensors(const MappedFile& file, UnreadTensors* unread) {
   const std::string_view bytes = file.bytes();
   uint64_t header_size = 0;
   if (bytes.size() > sizeof header_size)
@@ -68,19 +78,20 @@ NamedTensors read_safetensors(const MappedFile& file) {
   read_json(bytes.substr(sizeof header_size, header_size), "header", [&](Json header) {
     for (const Json::Member member : header.members()) {
       if (member.key == "__metadata__") continue;
-      member.value.within([&] { return fmt::format("tensor '{}'", printable(member.key)); },
-                          [&] {
-                            tensors.push_back({std::string(member.key),
-                                               read_safetensor(member.value, file,
-                                                               sizeof header_size + header_size)});
-                          });
+      const std::string name(member.key);
+      const auto read = [&] {
+        Tensor tensor = read_safetensor(member.value, file, sizeof header_size + header_size);
+        if (tensor) return tensors.push_back({name, std::move(tensor)});
+        if (unread) unread->emplace(name, member.value.at("dtype").text());
+      };
+      member.value.within([&] { return fmt::format("tensor '{}'", printable(name)); }, read);
     }
   });
   return tensors;
 }
 
 Tensor as_safetensor(const Tensor& tensor) {
-  if (!safetensors_name(tensor.dtype()).empty()) return tensor;
+  if (is_safetensor(tensor)) return tensor;
   const Sizes flat{static_cast<int64_t>(tensor.byte_size())};
   return Tensor::deferred(DType::U8, flat, [tensor, flat] {
     const auto ready = std::make_shared<Tensor>(tensor.resolved());
@@ -106,9 +117,9 @@ void write_safetensors(const NamedTensors& tensors, FunctionRef<void(std::string
   JsonList entries(header, '{');
   for (size_t i = 0; i < tensors.size(); ++i) {
     const auto& [name, tensor] = tensors[i];
-    if (safetensors_name(tensor.dtype()).empty()) {
+    if (!is_safetensor(tensor)) {
       fail("'{}' is {}, which safetensors lacks; use .json", printable(name),
-           dtype_name(tensor.dtype()));
+           to_string(type_of(tensor)));
     }
     JsonList entry(entries.key(name), '{');
     put_name(entry.key("dtype"), safetensors_name(tensor.dtype()));

@@ -12,14 +12,15 @@
 namespace rw {
 namespace {
 
-NamedTensors read_tensors(const io::MappedFile& file, const std::filesystem::path& path) {
+NamedTensors read_tensors(const io::MappedFile& file, const std::filesystem::path& path,
+                          UnreadTensors* unread) {
   const std::string_view bytes = file.bytes();
   const std::string extension = io::extension_of(path);
   if (bytes.empty()) fail("the file is empty");
   if (io::is_lfs_pointer(bytes)) fail("this is {}", io::kLfsPointer);
   // np.save and np.savez write their own format into an open file of any name.
   if (bytes.starts_with("\x93NUMPY")) return {{path.stem().string(), io::read_npy(file)}};
-  if (extension == ".safetensors") return io::read_safetensors(file);
+  if (extension == ".safetensors") return io::read_safetensors(file, unread);
   if (extension == ".npz" || extension == ".npy" || bytes.starts_with("PK"))
     return io::read_npz(file);
   if (extension == ".json") return io::read_json_tensors(file, path);
@@ -28,11 +29,11 @@ NamedTensors read_tensors(const io::MappedFile& file, const std::filesystem::pat
 
 }  // namespace
 
-NamedTensors load_tensors(const std::filesystem::path& path) {
+NamedTensors load_tensors(const std::filesystem::path& path, UnreadTensors* unread) {
   const io::MappedFile file(path);
   NamedTensors tensors;
   io::naming_file(path, [&] {
-    tensors = read_tensors(file, path);
+    tensors = read_tensors(file, path, unread);
     std::unordered_set<std::string_view> names;
     for (const NamedTensor& named : tensors) {
       if (!names.insert(named.name).second) fail("'{}' is given twice", printable(named.name));

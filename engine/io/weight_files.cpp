@@ -6,7 +6,9 @@
 #include <cstring>
 
 #include "engine/base/error.h"
+#include "engine/base/scoped.h"
 #include "engine/base/text.h"
+#include "engine/io/folder_lock.h"
 #include "engine/io/foreign_file.h"
 #include "engine/io/paths.h"
 
@@ -18,6 +20,8 @@ namespace fs = std::filesystem;
 constexpr size_t kHashDigits = 16;
 /// More than this is not searched for mentions of old weights, which then stay.
 constexpr uint64_t kMaxSearchedBytes = uint64_t{1} << 32;
+
+thread_local std::vector<fs::path>* opened_weights = nullptr;
 
 bool lies_in(const fs::path& path, const fs::path& folder) {
   const fs::path relative = path.lexically_relative(folder);
@@ -112,9 +116,18 @@ std::vector<fs::path> weights_only_of(const fs::path& model, const fs::path& kep
 
 const MappedFile& WeightSources::open(const std::string& location) {
   if (const auto found = files_.find(location); found != files_.end()) return found->second;
-  const MappedFile file(find_weights(model_, location));
+  const fs::path path = find_weights(model_, location);
+  const MappedFile file(path);
+  if (opened_weights) opened_weights->push_back(path);
   if (is_lfs_pointer(file.bytes())) fail("'{}' is {}", printable(location), kLfsPointer);
   return files_.emplace(location, file).first->second;
+}
+
+std::vector<fs::path> weights_opened_by(FunctionRef<void()> work) {
+  std::vector<fs::path> opened;
+  const Scoped listing(opened_weights, &opened);
+  work();
+  return opened;
 }
 
 WeightSink::WeightSink(const fs::path& model)
@@ -140,8 +153,14 @@ std::string WeightSink::finish() {
 }
 
 void commit_model(AtomicFile& model, WeightSink* weights) {
+  // The disk is slow, so it is waited for before the turn and not during it.
+  if (weights) weights->file().prepare();
+  model.prepare();
+  const FolderLock turn(folder_of(model.destination()));
   const std::vector<fs::path> stale =
-      weights_only_of(model.destination(), weights ? weights->file().destination() : "");
+      turn.is_held()
+          ? weights_only_of(model.destination(), weights ? weights->file().destination() : "")
+          : std::vector<fs::path>();
   if (weights) {
     commit_together(weights->file(), model);
   } else {

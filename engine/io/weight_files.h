@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "engine/base/function_ref.h"
 #include "engine/base/progress.h"
@@ -28,6 +29,9 @@ class WeightSources {
   std::map<std::string, MappedFile> files_;
 };
 
+/// Runs `work`, and lists the files that any WeightSources opened on this thread meanwhile.
+std::vector<std::filesystem::path> weights_opened_by(FunctionRef<void()> work);
+
 /// The weights beside a model that is being saved: `STEM.HASH.EXTENSION`. As the name follows from
 /// the contents, they never replace other weights that an earlier model file needs.
 class WeightSink {
@@ -47,7 +51,8 @@ class WeightSink {
 };
 
 /// Commits the weights, if any, and then the model. Then removes the weights that we wrote for the
-/// file that it replaced, unless another file in the folder mentions them.
+/// file that it replaced, unless another file in the folder mentions them. Writers take turns at
+/// this, so that none removes weights that another is about to rely on.
 void commit_model(AtomicFile& model, WeightSink* weights);
 
 /// Hands the tensor's bytes to `write`, and keeps none of them in memory afterwards.

@@ -258,8 +258,9 @@ Datum call_builtin(const Builtin& builtin, Interpreter& interpreter, const Datum
   if (arguments.size() < builtin.least_arguments || arguments.size() > builtin.most_arguments) {
     fail("'{}' cannot take {} arguments", builtin.name, arguments.size());
   }
+  const bool walks_lists = std::string_view(builtin.name) != "len";
   for (const Datum& argument : arguments)
-    interpreter.charge(argument.list() ? std::ssize(*argument.list()) : 0);
+    interpreter.charge(walks_lists && argument.list() ? std::ssize(*argument.list()) : 0);
   return builtin.call(interpreter, arguments);
 }
 

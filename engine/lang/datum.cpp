@@ -5,6 +5,7 @@
 
 #include "engine/base/error.h"
 #include "engine/base/text.h"
+#include "engine/ops/presumption.h"
 
 namespace rw::lang {
 namespace {
@@ -139,7 +140,7 @@ std::optional<bool> compare_equal(const Datum& a, const Datum& b) {
   // One name for axes of two ranks must suit both.
   if (rank_a > 0 && rank_b > 0 && rank_a != rank_b) return *x == *y;
   const int rank = std::max(rank_a, rank_b);
-  return rw::compare_equal(from_front(*x, rank), from_front(*y, rank));
+  return Presumption::decide(rw::compare_equal, from_front(*x, rank), from_front(*y, rank));
 }
 
 std::string to_string(const Datum& datum) {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "engine/base/error.h"
+#include "engine/ops/presumption.h"
 
 namespace rw::lang {
 namespace {
@@ -13,7 +14,7 @@ std::optional<bool> negated(std::optional<bool> outcome) {
 
 std::optional<bool> is_at_most(const Datum& left, const Datum& right) {
   if (!left.as<double>() && !right.as<double>())
-    return compare_less_equal(left.to_dim(), right.to_dim());
+    return Presumption::decide(compare_less_equal, left.to_dim(), right.to_dim());
   if (left.as<double>() && right.as<double>() && compare_equal(left, right) == true) return true;
   const auto range = [](const Datum& datum) {
     if (const auto* number = datum.as<double>()) return std::pair(*number, *number);

@@ -27,8 +27,7 @@ std::vector<Value*> Builder::call(OpName op, std::span<Value* const> inputs, Att
   try {
     infer_node(ops_, node);
     if (evaluator_) earlier = derived_.find(graph_, node);
-    if (evaluator_ && earlier.empty())
-      tensors = fold_node(ops_, *evaluator_, node, FoldBudget::Requested);
+    if (evaluator_ && earlier.empty()) tensors = compute(node, FoldBudget::Requested);
   } catch (const Error&) {
     graph_.remove_node(node);
     throw;
@@ -51,8 +50,25 @@ Value* Builder::call(OpName op, std::initializer_list<Value*> inputs, Attributes
 std::vector<Value*> Builder::fold(const Node& node, FoldBudget budget) {
   if (!evaluator_) return {};
   if (std::vector<Value*> earlier = derived_.find(graph_, node); !earlier.empty()) return earlier;
+  return add_folded(node, compute(node, budget));
+}
+
+bool Builder::may_fold(const Node& node) const {
+  return std::ranges::all_of(node.inputs(), [&](const Value* input) {
+    return !input || input->is_constant ||
+           (input->id() < unfolded_.size() && unfolded_[input->id()]);
+  });
+}
+
+std::vector<Tensor> Builder::compute(const Node& node, FoldBudget budget) {
   std::vector<Tensor> results = fold_node(ops_, *evaluator_, node, budget);
-  return add_folded(node, std::move(results));
+  if (!results.empty() || !may_fold(node)) return results;
+  if (std::ranges::any_of(node.inputs(), [](Value* input) { return input && !input->is_constant; }))
+    results = fold_expression(ops_, *evaluator_, node, budget);
+  if (!results.empty()) return results;
+  unfolded_.resize(std::max<size_t>(unfolded_.size(), graph_.value_id_limit()));
+  for (const Value* result : node.outputs()) unfolded_[result->id()] = true;
+  return {};
 }
 
 std::vector<Value*> Builder::add_folded(const Node& node, std::vector<Tensor> results) {

@@ -29,6 +29,8 @@ class Builder {
   std::vector<Value*> call(OpName op, std::span<Value* const> inputs, Attributes attributes,
                            size_t result_count);
   Value* call(OpName op, std::initializer_list<Value*> inputs, Attributes attributes = {});
+  /// Whether each input is a constant, or follows from constants by nodes that did not fold.
+  bool may_fold(const Node& node) const;
   /// The results of `fold_node` as constants. The same fold of large constants gives the same ones.
   std::vector<Value*> fold(const Node& node, FoldBudget budget);
 
@@ -40,6 +42,7 @@ class Builder {
   void withdraw_shapes() { offered_.clear(); }
 
  private:
+  std::vector<Tensor> compute(const Node& node, FoldBudget budget);
   std::vector<Value*> add_folded(const Node& node, std::vector<Tensor> results);
   Value* read_dim(Dim dim);
   Value* compute_dim(Dim dim);
@@ -49,6 +52,8 @@ class Builder {
   const OpSet& ops_;
   const Evaluator* evaluator_;
   std::vector<Value*> offered_;
+  /// By value id. Only a hint, since ids are given again.
+  std::vector<bool> unfolded_;
   ConstantPool pool_;
   DerivedConstants derived_;
 };

@@ -7,9 +7,6 @@
 namespace rw {
 namespace {
 
-/// A recipe that writes this many times its own size is computed once, and kept.
-constexpr size_t kMostWorkPerByte = 32;
-
 const Value* largest_constant(const Node& node) {
   const Value* largest = nullptr;
   for (const Value* input : node.inputs()) {
@@ -51,20 +48,9 @@ std::vector<Value*> DerivedConstants::find(const Graph& graph, const Node& node)
 
 std::vector<Value*> DerivedConstants::add(Graph& graph, const Node& node,
                                           std::vector<Tensor> results) {
-  size_t work = 0;
-  for (const Value* input : node.inputs()) {
-    const auto known = input && input->tensor && input->tensor.is_deferred()
-                           ? work_.find(input->id())
-                           : work_.end();
-    if (known != work_.end()) work += known->second;
-  }
   std::vector<Value*> values;
-  for (Tensor& result : results) {
-    const size_t bytes = result.byte_size();
-    if (work > kMostWorkPerByte * bytes) result = result.resolved();
-    if (result.is_deferred()) work_[graph.value_id_limit()] = work + bytes;
-    values.push_back(graph.add_constant(std::move(result)));
-  }
+  values.reserve(results.size());
+  for (Tensor& result : results) values.push_back(graph.add_constant(std::move(result)));
   const Value* key = largest_constant(node);
   if (!key) return values;
   Fold& fold = folds_.emplace(key->id(), Fold{node.op, node.attributes})->second;

@@ -7,7 +7,7 @@
 namespace rw {
 
 /// The large constants that were folded in one graph, and what each was folded from. Layers that
-/// share weights then share what is derived from them, and no recipe grows without end.
+/// share weights then share what is derived from them.
 class DerivedConstants {
  public:
   /// The results of an earlier fold of the same op on the same constants; else nothing.
@@ -30,8 +30,6 @@ class DerivedConstants {
 
   /// By the id of the largest input.
   std::unordered_multimap<uint32_t, Fold> folds_;
-  /// By id: the bytes that are written to compute a deferred constant.
-  std::unordered_map<uint32_t, size_t> work_;
 };
 
 }  // namespace rw

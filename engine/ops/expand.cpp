@@ -5,6 +5,8 @@
 
 #include "engine/base/error.h"
 #include "engine/ops/builder.h"
+#include "engine/ops/inference.h"
+#include "engine/ops/presumption.h"
 
 namespace rw {
 namespace {
@@ -107,14 +109,16 @@ void infer_through_body(const OpSet& ops, Node& node) {
            seen.fingerprints == fingerprints && seen.attributes == node.attributes &&
            std::ranges::equal(seen.inputs, node.inputs(), same_facts);
   });
-  if (found != recent.end()) {
+  const bool is_new = found == recent.end();
+  if (!is_new && !is_watching_meetings()) {
     for (Value* result : node.outputs()) copy_facts(found->results[result->index()], *result);
     return;
   }
 
+  const size_t presumed = Presumption::count();
   const Graph body = expand_node(ops, node);
   BodyInference inference{node.op, std::move(fingerprints), node.attributes};
-  bool reusable = true;
+  bool reusable = is_new && Presumption::count() == presumed;
   for (Value* result : node.outputs()) {
     const Value& inner = *body.outputs()[result->index()].value;
     result->type = inner.type;

@@ -1,6 +1,8 @@
 #include "engine/ops/fold.h"
 
 #include <algorithm>
+#include <array>
+#include <unordered_map>
 
 #include "engine/base/error.h"
 #include "engine/ops/expand.h"
@@ -12,10 +14,10 @@ constexpr size_t kFoldSlackBytes = 4 << 10;
 constexpr size_t kRequestedSlackBytes = 1 << 20;
 constexpr size_t kRequestedGrowth = 8;
 constexpr size_t kDeferredBytes = 256 << 10;
-
-bool is_one_of(OpName op, std::initializer_list<const char*> names) {
-  return std::ranges::any_of(names, [&](const char* name) { return op == name; });
-}
+/// A recipe that writes this many times its result's size is computed once, and kept. A chain in
+/// which each step reads the last twice would otherwise take exponential time.
+constexpr size_t kMostWorkPerByte = 32;
+constexpr size_t kMostExpressionNodes = 16;
 
 template <class Bits>
 bool none_has_exponent(const Tensor& tensor, Bits all_ones) {
@@ -36,28 +38,49 @@ std::vector<Tensor> fold_from_elements(const Node& node) {
   return tensors;
 }
 
-size_t allowed_bytes(const Node& node, FoldBudget budget) {
+/// For the results of the last of `nodes`, which together read only constants.
+size_t allowed_bytes(std::span<const Node* const> nodes, FoldBudget budget) {
+  // For each constant, how many of its uses these are.
+  std::unordered_map<const Value*, size_t> uses;
+  for (const Node* node : nodes) {
+    for (const Value* input : node->inputs()) {
+      if (input && input->is_constant) ++uses[input];
+    }
+  }
   size_t bytes = 0;
-  const auto inputs = node.inputs();
-  for (auto place = inputs.begin(); place != inputs.end(); ++place) {
-    const Value* input = *place;
-    if (!input || std::find(inputs.begin(), place, input) != place) continue;
-    const bool freed =
-        input->kind() == Value::Kind::Constant && !input->is_output() &&
-        std::ranges::all_of(input->uses(), [&](Use use) { return use.node == &node; });
+  for (const auto& [input, count] : uses) {
+    const bool freed = input->kind() == Value::Kind::Constant && !input->is_output() &&
+                       count == input->uses().size();
     if (freed || budget == FoldBudget::Requested) bytes += input->tensor.byte_size();
   }
   if (budget == FoldBudget::NoGrowth) return bytes + kFoldSlackBytes;
   // A vector, such as a bias, may be long. A broadcast to more axes is what blows a model up.
   return bytes * kRequestedGrowth +
-         (node.output()->type.rank() <= 1 ? kRequestedSlackBytes : kFoldSlackBytes);
+         (nodes.back()->output()->type.rank() <= 1 ? kRequestedSlackBytes : kFoldSlackBytes);
 }
 
-std::vector<Tensor> fold_through_body(const OpSet& ops, const Evaluator& evaluator,
-                                      const Node& node) {
-  Graph body = expand_node(ops, node);
-  for (const Node* step : body.sorted_nodes()) {
-    std::vector<Tensor> tensors = fold_node(ops, evaluator, *step, FoldBudget::Requested);
+/// Empty if some result's size follows from the data.
+std::optional<size_t> result_bytes(const Node& node) {
+  size_t bytes = 0;
+  for (const Value* result : node.outputs()) {
+    const std::optional<Sizes> sizes = result->type.sizes();
+    if (!sizes) return std::nullopt;
+    bytes += byte_count(result->type.dtype, *sizes);
+  }
+  return bytes;
+}
+
+std::vector<Tensor> fold_within(const OpSet& ops, const Evaluator& evaluator, const Node& node,
+                                size_t allowed);
+
+/// The outputs of a graph with no open input. Each step may take `allowed` bytes, or its own
+/// budget.
+std::vector<Tensor> fold_graph(const OpSet& ops, const Evaluator& evaluator, const Graph& graph,
+                               size_t allowed) {
+  for (const Node* step : graph.sorted_nodes()) {
+    const size_t own = allowed_bytes({&step, 1}, FoldBudget::Requested);
+    std::vector<Tensor> tensors = fold_from_elements(*step);
+    if (tensors.empty()) tensors = fold_within(ops, evaluator, *step, std::max(allowed, own));
     if (tensors.empty()) return {};
     for (Value* result : step->outputs()) {
       result->tensor = std::move(tensors[result->index()]);
@@ -65,8 +88,38 @@ std::vector<Tensor> fold_through_body(const OpSet& ops, const Evaluator& evaluat
     }
   }
   std::vector<Tensor> results;
-  for (const GraphOutput& output : body.outputs()) results.push_back(output.value->tensor);
+  for (const GraphOutput& output : graph.outputs()) results.push_back(output.value->tensor);
   return results;
+}
+
+/// Adds the node to `nodes` after those that it reads. False if one reads more than constants.
+bool collect_expression(const Node& node, std::vector<const Node*>& nodes, size_t depth = 0) {
+  if (std::ranges::count(nodes, &node) > 0) return true;
+  if (nodes.size() + depth >= kMostExpressionNodes || !node.subgraphs().empty()) return false;
+  for (const Value* input : node.inputs()) {
+    if (!input || input->is_constant) continue;
+    if (!input->producer() || !collect_expression(*input->producer(), nodes, depth + 1))
+      return false;
+  }
+  nodes.push_back(&node);
+  return true;
+}
+
+Graph copy_expression(std::span<const Node* const> nodes) {
+  Graph graph;
+  std::unordered_map<const Value*, Value*> copies;
+  for (const Node* node : nodes) {
+    std::vector<Value*> inputs;
+    for (const Value* input : node->inputs()) {
+      if (input && input->is_constant) copies[input] = graph.add_constant(input->tensor);
+      inputs.push_back(copies[input]);
+    }
+    const Node& copy = *graph.add_node(node->op, inputs, node->attributes, node->outputs().size());
+    for (const Value* result : node->outputs())
+      copy_facts(*result, *(copies[result] = copy.output(result->index())));
+  }
+  for (const Value* result : nodes.back()->outputs()) graph.add_output(copies[result]);
+  return graph;
 }
 
 /// One evaluation, with all that it needs, so that it can be repeated when its result is saved.
@@ -83,10 +136,22 @@ struct Recipe {
     for (const Tensor& input : inputs) ready.push_back(input.resolved());
     return evaluator->evaluate(op, ready, attributes, result_count);
   }
-  Tensor defer(size_t index, DType dtype, Sizes sizes) const {
-    return Tensor::deferred(dtype, std::move(sizes), [*this, index] { return run()[index]; });
+  /// `written` is the size of all the results.
+  size_t work(size_t written) const {
+    for (const Tensor& input : inputs) written += input.pending_work();
+    return written;
+  }
+  Tensor defer(size_t index, DType dtype, Sizes sizes, size_t work) const {
+    return Tensor::derived(
+        dtype, std::move(sizes), [*this, index] { return run()[index]; }, work);
   }
 };
+
+size_t total_bytes(std::span<const Tensor> tensors) {
+  size_t bytes = 0;
+  for (const Tensor& tensor : tensors) bytes += tensor.byte_size();
+  return bytes;
+}
 
 std::vector<Tensor> evaluate_checked(const Recipe& recipe, const Node& node) {
   std::vector<Tensor> results = recipe.run();
@@ -96,12 +161,57 @@ std::vector<Tensor> evaluate_checked(const Recipe& recipe, const Node& node) {
     fail("{} of finite constants is not finite in {}", node.op.str(),
          dtype_name(results[0].dtype()));
   }
+  const size_t work = recipe.work(total_bytes(results));
   for (size_t i = 0; i < results.size(); ++i) {
-    const bool large =
-        results[i].byte_size() > kDeferredBytes && results[i].dtype() != DType::String;
-    if (large) results[i] = recipe.defer(i, results[i].dtype(), results[i].sizes());
+    const size_t bytes = results[i].byte_size();
+    if (bytes > kDeferredBytes && work <= kMostWorkPerByte * bytes &&
+        results[i].dtype() != DType::String)
+      results[i] = recipe.defer(i, results[i].dtype(), results[i].sizes(), work);
   }
   return results;
+}
+
+/// Nothing if the recipe is too costly to repeat for one of its results.
+std::vector<Tensor> defer_unevaluated(const Recipe& recipe, const Node& node, size_t work) {
+  std::vector<Tensor> results;
+  for (const Value* result : node.outputs()) {
+    const Sizes sizes = *result->type.sizes();
+    if (work > kMostWorkPerByte * byte_count(result->type.dtype, sizes)) return {};
+    results.push_back(recipe.defer(result->index(), result->type.dtype, sizes, work));
+  }
+  return results;
+}
+
+bool reads_only_constants(const Node& node) {
+  return std::ranges::all_of(node.inputs(),
+                             [](const Value* input) { return !input || input->is_constant; });
+}
+
+std::vector<Tensor> fold_within(const OpSet& ops, const Evaluator& evaluator, const Node& node,
+                                size_t allowed) {
+  const auto has_numbers = [](const Value* result) { return is_computable(result->type.dtype); };
+  if (!reads_only_constants(node) || !node.subgraphs().empty() || !is_deterministic(ops, node) ||
+      node.op.is_any({"QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear"}) ||
+      !std::ranges::all_of(node.outputs(), has_numbers)) {
+    return {};
+  }
+  const std::optional<size_t> bytes = result_bytes(node);
+  // Where the size follows from the data, only ops that cannot run away with memory are tried.
+  if (bytes ? *bytes > allowed : !node.op.is_any({"NonZero", "Unique", "Compress"})) return {};
+  if (ops.has_own_body(node)) return fold_graph(ops, evaluator, expand_node(ops, node), allowed);
+  if (node.op.is_any({"Reshape", "Squeeze", "Unsqueeze", "Flatten", "Identity"})) {
+    return {node.input(0)->tensor.reshaped(*node.output()->type.sizes())};
+  }
+  if (!evaluator.supports(node.op)) return {};
+
+  Recipe recipe{&evaluator, node.op, {}, node.attributes, node.outputs().size()};
+  for (const Value* input : node.inputs())
+    recipe.inputs.push_back(input ? input->tensor : Tensor());
+  std::vector<Tensor> results;
+  if (bytes > kDeferredBytes && node.op.is_any({"Concat", "Transpose", "Slice", "Split"}))
+    results = defer_unevaluated(recipe, node, recipe.work(*bytes));
+  if (results.empty()) results = evaluate_checked(recipe, node);
+  return total_bytes(results) <= allowed ? results : std::vector<Tensor>();
 }
 
 }  // namespace
@@ -142,46 +252,32 @@ bool is_deterministic(const OpSet& ops, const Node& node) {
 std::vector<Tensor> fold_node(const OpSet& ops, const Evaluator& evaluator, const Node& node,
                               FoldBudget budget) {
   if (std::vector<Tensor> known = fold_from_elements(node); !known.empty()) return known;
-  for (const Value* input : node.inputs()) {
-    if (input && !input->is_constant) return {};
-  }
-  if (!node.subgraphs().empty() || !is_deterministic(ops, node) ||
-      is_one_of(node.op, {"QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear"})) {
-    return {};
-  }
+  if (!reads_only_constants(node)) return {};
+  return fold_within(ops, evaluator, node, allowed_bytes(std::array{&node}, budget));
+}
 
-  const size_t allowed = allowed_bytes(node, budget);
-  size_t bytes = 0;
-  bool sized = true;
-  for (const Value* result : node.outputs()) {
-    const std::optional<Sizes> sizes = result->type.sizes();
-    if (!is_computable(result->type.dtype)) return {};
-    if (sizes) bytes += byte_count(result->type.dtype, *sizes);
-    sized &= sizes.has_value();
+std::vector<Tensor> fold_expression(const OpSet& ops, const Evaluator& evaluator, const Node& root,
+                                    FoldBudget budget) {
+  std::vector<const Node*> nodes;
+  if (!collect_expression(root, nodes)) return {};
+  const size_t allowed = allowed_bytes(nodes, FoldBudget::Requested);
+  for (const Node* node : nodes) {
+    const size_t most = node == &root ? allowed_bytes(nodes, budget) : allowed;
+    const auto is_numeric = [](const Value* result) { return is_computable(result->type.dtype); };
+    if (!std::ranges::all_of(node->outputs(), is_numeric) ||
+        result_bytes(*node).value_or(SIZE_MAX) > most)
+      return {};
+    // A step that others read stays, and so do its constants.
+    const auto is_shared = [&](const Value* result) {
+      return result->is_output() || std::ranges::any_of(result->uses(), [&](Use use) {
+               return std::ranges::count(nodes, use.node) == 0;
+             });
+    };
+    if (budget == FoldBudget::NoGrowth && node != &root &&
+        std::ranges::any_of(node->outputs(), is_shared) && result_bytes(root) > kFoldSlackBytes)
+      return {};
   }
-  // Where the size follows from the data, only ops that cannot run away with memory are tried.
-  const bool bounded = sized || is_one_of(node.op, {"NonZero", "Unique", "Compress"});
-  if (bytes > allowed || !bounded) return {};
-  if (ops.has_own_body(node)) return fold_through_body(ops, evaluator, node);
-  if (is_one_of(node.op, {"Reshape", "Squeeze", "Unsqueeze", "Flatten", "Identity"})) {
-    return {node.input(0)->tensor.reshaped(*node.output()->type.sizes())};
-  }
-  if (!evaluator.supports(node.op)) return {};
-
-  Recipe recipe{&evaluator, node.op, {}, node.attributes, node.outputs().size()};
-  for (const Value* input : node.inputs())
-    recipe.inputs.push_back(input ? input->tensor : Tensor());
-  std::vector<Tensor> results;
-  if (bytes > kDeferredBytes && is_one_of(node.op, {"Concat", "Transpose", "Slice", "Split"})) {
-    for (const Value* result : node.outputs()) {
-      results.push_back(recipe.defer(result->index(), result->type.dtype, *result->type.sizes()));
-    }
-    return results;
-  }
-  results = evaluate_checked(recipe, node);
-  bytes = 0;
-  for (const Tensor& result : results) bytes += result.byte_size();
-  return bytes <= allowed ? results : std::vector<Tensor>();
+  return fold_graph(ops, evaluator, copy_expression(nodes), allowed);
 }
 
 }  // namespace rw

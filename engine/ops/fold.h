@@ -23,6 +23,11 @@ bool is_deterministic(const OpSet& ops, const Node& node);
 std::vector<Tensor> fold_node(const OpSet& ops, const Evaluator& evaluator, const Node& node,
                               FoldBudget budget);
 
+/// The same for a node whose inputs come from a few nodes on constants, which stayed because their
+/// results are large, as the product does in `w + a b`. Only the last result must meet the budget.
+std::vector<Tensor> fold_expression(const OpSet& ops, const Evaluator& evaluator, const Node& root,
+                                    FoldBudget budget);
+
 /// A tensor of `elements`, which are all constants.
 Tensor known_elements(DType dtype, Sizes sizes, std::span<const Dim> elements);
 

@@ -3,6 +3,7 @@
 #include "engine/base/text.h"
 #include "engine/ops/expand.h"
 #include "engine/ops/inference.h"
+#include "engine/ops/input_dims.h"
 #include "engine/ops/standard/families.h"
 #include "engine/ops/validate.h"
 
@@ -13,16 +14,6 @@ void forget_shapes(Node& node) {
   for (Value* result : node.outputs()) {
     result->type.shape.reset();
     result->elements.reset();
-  }
-}
-
-void fill_from_declared(Value& result) {
-  if (result.type.dtype == DType::Undefined) result.type.dtype = result.declared->dtype;
-  if (result.type.shape || !result.declared->shape) return;
-  result.type.shape = result.declared->shape;
-  // `infer_model` leaves unbounded each name that is not an input's.
-  for (Dim& dim : *result.type.shape) {
-    if (dim.bounds().low < 0 || dim.is_opaque()) dim = Dim::unknown();
   }
 }
 
@@ -64,12 +55,18 @@ void infer_in_scope(const InferenceScope& scope, Node& node) {
   } catch (const Error& error) {
     fail("{}{}: {}", describe(node), input_types(node), error.what());
   }
-  for (Value* result : node.outputs()) {
-    if (result->declared) fill_from_declared(*result);
-  }
 }
 
 void infer_node(const OpSet& ops, Node& node) { infer_in_scope({ops}, node); }
+
+void type_captures(const Node& holder, Graph& subgraph, const DimAssumptions& assumptions) {
+  for (Value* capture : subgraph.captures()) {
+    if (capture->index() >= std::ssize(holder.captures()))
+      fail("a subgraph reads an unknown value");
+    copy_facts(*holder.captures()[capture->index()], *capture);
+    if (!assumptions.empty()) map_dims(*capture, [&](Dim dim) { return assumptions.apply(dim); });
+  }
+}
 
 void infer_graph(const OpSet& ops, Graph& graph) {
   for (Node* node : graph.sorted_nodes()) infer_node(ops, *node);

@@ -9,15 +9,17 @@ namespace rw {
 
 /// Checks the node against its schema (arity, attributes, element types, shapes), and sets the
 /// type and elements of each result. Subgraphs are inferred too. An unknown op's results get
-/// their declared types. Throws an Error that names the node.
+/// none, whatever the file declares. Throws an Error that names the node.
 void infer_node(const OpSet& ops, Node& node);
 
 /// `infer_node` on each node in order. The inputs and captures keep the types that they have.
 void infer_graph(const OpSet& ops, Graph& graph);
 
-/// Gives the input dims their bounds, and infers the graph. A dim named in `model.assumptions` has
-/// those bounds. Any other is at least 1, unless it is only concatenated, and at most what
-/// broadcasting proves. Returns the bounds of every symbolic input dim.
+/// Gives a subgraph's captures the facts of the values that they stand for, under `assumptions`.
+void type_captures(const Node& holder, Graph& subgraph, const DimAssumptions& assumptions);
+
+/// Gives the inputs their symbols, and infers the graph. Nothing is taken for granted but the
+/// graph's assumptions, and the bounds outside which a node fails. Returns each symbol's bounds.
 std::map<std::string, Bounds> infer_model(Model& model);
 
 }  // namespace rw

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/base/scoped.h"
 #include "engine/base/text.h"
 #include "engine/graph/dim_polynomial.h"
 
@@ -12,6 +13,8 @@ namespace {
 constexpr int64_t kMaxListLength = int64_t{1} << 16;
 /// A symbolic number with a larger factor is no ordinary size.
 constexpr int64_t kMaxSizeFactor = int64_t{1} << 20;
+
+thread_local const FunctionRef<void(Dim, Dim)>* meeting_watcher = nullptr;
 
 Bounds range_of_dtype(DType dtype) {
   if (dtype == DType::Bool) return {0, 1};
@@ -36,7 +39,20 @@ Dim narrowed(Dim number, DType dtype) {
   return Dim::unknown(range);
 }
 
+/// A size as a product of one that is never less, and of 0 if it is empty or else 1. Broadcasting
+/// gives sizes of that form, and taking them apart again keeps a chain of broadcasts short.
+std::pair<Dim, Dim> length_and_filled(Dim size) {
+  const std::vector<DimTerm>& terms = size.polynomial()->terms;
+  if (terms.size() == 1 && terms[0].coefficient == 1 && terms[0].factors.size() == 2) {
+    const Dim filled = dim_of_atom(terms[0].factors[0]), length = dim_of_atom(terms[0].factors[1]);
+    if (filled.bounds() == Bounds{0, 1} && provably_less_equal(filled, length))
+      return {length, filled};
+  }
+  return {size, min(size, 1)};
+}
+
 bool can_broadcast(Dim from, Dim to) {
+  note_meeting(from, to);
   return from == 1 || compare_equal(from, to) != false || compare_equal(from, 1) != false;
 }
 
@@ -211,7 +227,7 @@ void Inference::require_uncut(Dim whole, Dim cut) const {
     for (const DimTerm& other : terms) {
       const DimAtom* first = capped_atom(other, -1);
       if (first && first->right == length && dim_of_atom(first) == start &&
-          end->left - first->left == whole) {
+          end->left - first->left == whole && provably_less_equal(1, whole)) {
         require(first->left, {0, length.value() - 1});
       }
     }
@@ -236,8 +252,9 @@ Dim Inference::broadcast(Dim a, Dim b) const {
   if (provably_less_equal(1, a) && provably_less_equal(1, b)) return max(a, b);
   // An empty axis wins over one of size 1.
   if (a.is_opaque() || b.is_opaque()) return Dim::unknown();
-  const Dim a_filled = min(a, 1), b_filled = min(b, 1);
-  return max(a, b) * min(a_filled, b_filled);
+  const auto [a_length, a_filled] = length_and_filled(a);
+  const auto [b_length, b_filled] = length_and_filled(b);
+  return max(a_length, b_length) * min(a_filled, b_filled);
 }
 
 Shape Inference::broadcast(std::span<const Dim> a, std::span<const Dim> b) const {
@@ -248,6 +265,17 @@ Shape Inference::broadcast(std::span<const Dim> a, std::span<const Dim> b) const
   }
   return result;
 }
+
+void watch_meetings(FunctionRef<void(Dim, Dim)> meet, FunctionRef<void()> work) {
+  const Scoped watching(meeting_watcher, &meet);
+  work();
+}
+
+void note_meeting(Dim a, Dim b) {
+  if (meeting_watcher && a != b) (*meeting_watcher)(a, b);
+}
+
+bool is_watching_meetings() { return meeting_watcher != nullptr; }
 
 Dim element_at(const Value& value, Position position) {
   const Shape& shape = *value.type.shape;
@@ -278,6 +306,7 @@ std::vector<size_t> checked_axes(const Ints& axes, size_t rank) {
 
 Dim same_size(Dim a, Dim b, std::string_view what) {
   if (a == b) return a;
+  note_meeting(a, b);
   if (compare_equal(a, b) == false) {
     fail("{} differ: {} and {}", what, printable(to_string(a)), printable(to_string(b)));
   }

@@ -97,6 +97,12 @@ class Inference {
   const Schema& schema_;
 };
 
+/// Runs `work`, and tells `meet` of each two sizes that inference finds matched or broadcast with
+/// each other, unless they are the same already.
+void watch_meetings(FunctionRef<void(Dim, Dim)> meet, FunctionRef<void()> work);
+void note_meeting(Dim a, Dim b);
+bool is_watching_meetings();
+
 /// The element of a tracked value that broadcasting puts at `position`.
 Dim element_at(const Value& value, Position position);
 /// `axis` counted from the front. Fails if it is out of range.

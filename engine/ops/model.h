@@ -18,13 +18,11 @@ struct Model {
   OpSet ops;
   /// The versions that ONNX export writes, by domain; "ai.onnx" is the default domain.
   std::map<std::string, int64_t> opsets{{"ai.onnx", kCanonicalOpset}};
-  /// What rewrites relied on, by input dim. Saved with the graph and checked before a run.
-  std::map<std::string, Bounds> assumptions;
   std::vector<std::pair<std::string, std::string>> metadata;
   /// Serialised ONNX fields that are only carried.
   std::string extra;
 
-  Model clone() const { return {graph.clone(), ops, opsets, assumptions, metadata, extra}; }
+  Model clone() const { return {graph.clone(), ops, opsets, metadata, extra}; }
 };
 
 }  // namespace rw

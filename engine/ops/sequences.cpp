@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "engine/base/error.h"
+#include "engine/ops/dim_survey.h"
 #include "engine/ops/infer.h"
 
 namespace rw {
@@ -199,7 +200,7 @@ class SequenceUnroller {
 void unroll_sequences(Model& model) {
   if (!reads_a_sequence(model.graph)) return;
   SequenceUnroller(model.ops, model.graph).run();
-  infer_model(model);
+  infer_as_suggested(model);
 }
 
 }  // namespace rw

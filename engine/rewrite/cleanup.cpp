@@ -55,8 +55,7 @@ void sharpen_types(Rewriter& rewriter, Node& node) {
 bool fold(Rewriter& rewriter, Node& node) {
   if (node.op == "Identity" && node.output()->is_output() && node.input(0)->is_constant)
     return false;
-  const auto varies = [](const Value* input) { return input && !input->is_constant; };
-  if (!node.output()->elements && std::ranges::any_of(node.inputs(), varies)) return false;
+  if (!node.output()->elements && !rewriter.builder().may_fold(node)) return false;
   return try_replace(rewriter, node.outputs(),
                      [&] { return rewriter.builder().fold(node, FoldBudget::NoGrowth); });
 }
@@ -113,8 +112,10 @@ bool inline_taken_branch(Rewriter& rewriter, Node& node) {
   if (!condition || condition->size() != 1 || !condition->front().is_constant()) return false;
   const Subgraph* branch =
       node.attributes.get_if<Subgraph>(condition->front() != 0 ? "then_branch" : "else_branch");
-  return branch && try_replace(rewriter, node.outputs(),
-                               [&] { return copy_branch(rewriter, node, **branch); });
+  // A branch that was rewritten under assumptions of its own stays within them.
+  return branch && (*branch)->assumptions.empty() && try_replace(rewriter, node.outputs(), [&] {
+           return copy_branch(rewriter, node, **branch);
+         });
 }
 
 bool is_shape_value(const Value* value) {
@@ -151,9 +152,7 @@ int64_t rebuild_shape_values(Rewriter& rewriter, Node& node) {
 
 }  // namespace
 
-bool is_vague(const Value* value) {
-  return value && (!value->type.shape || std::ranges::any_of(*value->type.shape, &Dim::is_opaque));
-}
+bool is_vague(const Value* value) { return value && !has_known_shape(*value); }
 
 void clean_up(Rewriter& rewriter, Node& node, CleanupCounts& counts) {
   rewriter.remove_if_dead(node);

@@ -9,6 +9,7 @@
 #include "engine/base/text.h"
 #include "engine/lang/analysis.h"
 #include "engine/ops/infer.h"
+#include "engine/rewrite/assumer.h"
 #include "engine/rewrite/captures.h"
 #include "engine/rewrite/rule_index.h"
 
@@ -31,8 +32,9 @@ size_t count_nodes(const Graph& graph) {
 class FixedPoint {
  public:
   FixedPoint(Graph& graph, const OpSet& ops, const Evaluator& evaluator, const RuleIndex& index,
-             const RewriteOptions& options, RewriteStats& stats)
-      : index_(index),
+             const RewriteOptions& options, RewriteStats& stats, Assumer& assumer)
+      : assumer_(assumer),
+        index_(index),
         options_(options),
         stats_(stats),
         worklist_(graph, index, options.shuffle_seed),
@@ -42,6 +44,7 @@ class FixedPoint {
                        kRewritesPerNode * static_cast<int64_t>(graph.node_count())),
         most_nodes_(kSpareNodes + kGrowthFactor * graph.node_count()) {}
 
+  /// Stops early if a rule asks for an assumption.
   void run(std::span<Value*> followed) {
     Progress progress("visiting nodes");
     while (const std::optional<Worklist::Item> item = worklist_.pop()) {
@@ -50,6 +53,7 @@ class FixedPoint {
         clean_up(rewriter_, *item->node, stats_.cleanups);
       } else {
         visit(*item->node, item->level);
+        if (assumer_.has_request()) break;
       }
     }
     for (Value*& value : followed) value = rewriter_.current(value);
@@ -88,7 +92,10 @@ class FixedPoint {
       const size_t rule = found_[place];
       const bool has_no_rival = place == 0 && sized_.empty();
       const size_t size = has_no_rival ? 1 : as_rule(rule, [&](auto& definition) {
-        return applier_.match_size(definition, root);
+        size_t most = 0;
+        const auto measure = [&] { most = std::max(most, applier_.match_size(definition, root)); };
+        if (assumer_.presumption().leans(measure)) measure();
+        return most;
       });
       if (size > 0) sized_.emplace_back(-static_cast<int64_t>(size), rule);
     }
@@ -102,15 +109,35 @@ class FixedPoint {
         if (!smaller && next + 1 < sized_.size() && sized_[next + 1] < actual) smaller = actual;
         return !smaller && (!options_.observer || options_.observer->approve(rewrite));
       };
-      if (as_rule(rule, [&](auto& definition) {
-            return applier_.apply(definition, root, approve, nullptr);
-          })) {
+      if (as_rule(rule, [&](auto& definition) { return apply(definition, root, approve); })) {
         if (options_.observer) options_.observer->committed();
         if (!root.is_removed()) worklist_.push(root);
         return count_hit(rule);
       }
+      if (assumer_.has_request()) return;
       if (smaller) sized_.insert(std::ranges::upper_bound(sized_, *smaller), *smaller);
     }
+  }
+
+  /// A rewrite that leans on a presumption is never committed. If the rule does as well without,
+  /// that one is; otherwise the assumption is asked for.
+  bool apply(const lang::Definition& rule, Node& root, FunctionRef<bool(const Rewrite&)> approve) {
+    const size_t presumed = Presumption::count();
+    size_t presumed_size = 0;
+    bool applied = false;
+    const auto approve_if_proved = [&](const Rewrite& rewrite) {
+      if (Presumption::count() == presumed) return approve(rewrite);
+      if (presumed_size == 0) presumed_size = rewrite.matched.size();
+      return false;
+    };
+    const auto attempt = [&] { applied = applier_.apply(rule, root, approve_if_proved, nullptr); };
+    if (!assumer_.presumption().leans(attempt) || applied) return applied;
+    const auto approve_if_as_large = [&](const Rewrite& rewrite) {
+      return rewrite.matched.size() >= presumed_size && approve(rewrite);
+    };
+    if (applier_.apply(rule, root, approve_if_as_large, nullptr)) return true;
+    if (presumed_size > 0) assumer_.request();
+    return false;
   }
 
   void count_hit(size_t rule) {
@@ -131,6 +158,7 @@ class FixedPoint {
     throw Error(message);
   }
 
+  Assumer& assumer_;
   const RuleIndex& index_;
   const RewriteOptions& options_;
   RewriteStats& stats_;
@@ -161,11 +189,19 @@ struct GraphRewrite {
   const RewriteOptions& options;
   RewriteStats& stats;
 
-  void run(Graph& graph, std::span<Value*> followed, bool is_main) const {
+  /// For the graph that `assumer` is of.
+  void run_region(Graph& graph, std::span<Value*> followed, bool is_main, Assumer& assumer) const {
+    for (run(graph, followed, is_main, assumer); assumer.has_request();
+         run(graph, followed, is_main, assumer))
+      assumer.grant();
+  }
+
+  void run(Graph& graph, std::span<Value*> followed, bool is_main, Assumer& assumer) const {
     constexpr int kMostRounds = 8;
     for (int round = 0; round < kMostRounds; ++round) {
-      FixedPoint(graph, ops, evaluator, index, options, stats).run(followed);
-      const bool released = run_subgraphs(graph);
+      FixedPoint(graph, ops, evaluator, index, options, stats, assumer).run(followed);
+      const bool released = run_subgraphs(graph, assumer);
+      if (assumer.has_request()) return;
       // Folding may have settled dims that were unknown, further down than clean-ups look.
       const size_t vague = is_main ? count_vague_values(graph) : 0;
       if (vague > 0) infer_graph(ops, graph);
@@ -173,15 +209,23 @@ struct GraphRewrite {
     }
   }
 
+  void run_branch(Graph& branch, const Node& holder, const Assumer& outer) const {
+    const int64_t changes = stats.changes();
+    Assumer assumer(branch, holder, outer);
+    run_region(branch, {}, false, assumer);
+    assumer.finish(stats.changes() > changes);
+  }
+
   /// True if a subgraph no longer reads some outer value.
-  bool run_subgraphs(Graph& graph) const {
+  bool run_subgraphs(Graph& graph, Assumer& assumer) const {
     bool released = false;
     for (uint32_t id = 0; id < graph.node_id_limit(); ++id) {
       Node& node = graph.node_at(id);
       if (node.is_removed() || node.attributes.empty()) continue;
       for (Graph* subgraph : node.subgraphs()) {
+        if (assumer.has_request()) return released;
         refresh_captures(node, *subgraph);
-        run(*subgraph, {}, false);
+        node.op == "If" ? run_branch(*subgraph, node, assumer) : run(*subgraph, {}, false, assumer);
       }
       released |= release_unread_captures(graph, node);
     }
@@ -197,17 +241,21 @@ int64_t RewriteStats::hits() const {
   return total;
 }
 
+int64_t RewriteStats::changes() const {
+  return hits() + cleanups.folded + cleanups.shapes_rebuilt + cleanups.branches_inlined;
+}
+
 RewriteStats rewrite_model(Model& model, std::span<const lang::Definition* const> rules,
                            const Evaluator& evaluator, const RewriteOptions& options) {
   RewriteStats stats{.nodes_before = count_nodes(model.graph)};
   for (const lang::Definition* rule : rules) stats.rules.push_back({rule});
-  const std::map<std::string, Bounds> bounds = infer_model(model);
+  Assumer assumer(model);
 
   const auto run_phases = [&](lang::Phase first, lang::Phase last) {
     const RuleIndex index(rules, first, last);
     if (index.empty() && first == lang::Phase::Lower) return;
-    GraphRewrite{model.ops, evaluator, index, options, stats}.run(model.graph, options.followed,
-                                                                  true);
+    GraphRewrite{model.ops, evaluator, index, options, stats}.run_region(
+        model.graph, options.followed, true, assumer);
   };
   // Dims that only simplification settles must be known before a small rule can take the nodes
   // of a larger one.
@@ -215,9 +263,7 @@ RewriteStats rewrite_model(Model& model, std::span<const lang::Definition* const
   run_phases(lang::Phase::Simplify, lang::Phase::Fuse);
   run_phases(lang::Phase::Lower, lang::Phase::Lower);
 
-  const CleanupCounts& cleanups = stats.cleanups;
-  if (stats.hits() + cleanups.folded + cleanups.shapes_rebuilt + cleanups.branches_inlined > 0)
-    model.assumptions = bounds;
+  assumer.finish(stats.changes() > 0);
   stats.nodes_after = count_nodes(model.graph);
   return stats;
 }

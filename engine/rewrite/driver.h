@@ -43,9 +43,11 @@ struct RewriteStats {
   size_t nodes_before = 0, nodes_after = 0;
 
   int64_t hits() const;
+  /// With the clean-ups that may rely on inferred facts.
+  int64_t changes() const;
 };
 
-/// Applies the rules to a fixed point, and records in the model what they may have assumed of its
+/// Applies the rules to a fixed point, and records in the model what they assumed of its
 /// input dims. `model.ops` must have the ops that the rules use. Throws when a budget runs out,
 /// naming the rules; the model is then valid, but half rewritten.
 RewriteStats rewrite_model(Model& model, std::span<const lang::Definition* const> rules,

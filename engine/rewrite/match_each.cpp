@@ -16,6 +16,10 @@ lang::Datum bound_or_none(lang::Frame& frame, int slot) {
   return datum.is_bound() ? datum : lang::Datum::None{};
 }
 
+const Value* first_shared(const lang::Expr& each, lang::Frame& frame) {
+  return each.children.size() > 1 ? lang::cell(frame, each.children[1].slot).value() : nullptr;
+}
+
 /// Whether the inner nodes of a member are read only by it and by the group.
 bool stays_within(std::span<const MatchedNode> own, const NodeGroup& group, uint32_t node_limit) {
   const auto is_inside = [&](Use use) {
@@ -102,12 +106,35 @@ bool Matcher::match_other_each(const lang::Clause& line, Value* known, Frame& fr
   });
 }
 
-bool Matcher::match_group(const lang::Clause& line, const Value* member, Frame& frame, Next next) {
+/// Every member of a group finds the same group. Of a wide one, one member tries it for all, and
+/// watches them all; the others only watch that it still matches.
+bool Matcher::is_tried_elsewhere(const Expr& each, const Value& member, Frame& frame) {
+  const auto found = delegates_.find({&each, first_shared(each, frame)});
+  if (found == delegates_.end() || std::ranges::count(found->second, &member) > 0) return false;
+  return std::ranges::any_of(found->second, [&](Value* delegate) {
+    return !delegate->producer()->is_removed() &&
+           match(each.children[0], {delegate, true}, frame, [] { return true; });
+  });
+}
+
+void Matcher::note_delegate(const Expr& each, Value& root, bool is_delegate, Frame& frame) {
+  if (!is_delegate && delegates_.empty()) return;
+  std::vector<Value*>& delegates = delegates_[{&each, first_shared(each, frame)}];
+  const bool was_delegate = std::erase(delegates, &root) > 0;
+  if (is_delegate) delegates.push_back(&root);
+  if (was_delegate && !is_delegate) worklist_->touch(root);
+}
+
+bool Matcher::match_group(const lang::Clause& line, Value* member, Frame& frame, Next next) {
   const Expr& each = line.values[0];
   const std::vector<int> listed = listed_names(each, frame);
   const HiddenNames hidden(listed, frame);
+  const bool is_root = worklist_ && member && nodes_.empty();
+  if (is_root && is_tried_elsewhere(each, *member, frame)) return false;
   const std::vector<Member> members = collect_members(each, listed, frame);
-  if (members.empty() || (member && std::ranges::count(members, member, &Member::result) == 0) ||
+  const bool has_member = std::ranges::count(members, member, &Member::result) > 0;
+  if (is_root) note_delegate(each, *member, has_member && members.size() > Worklist::kWide, frame);
+  if (members.empty() || (member && !has_member) ||
       !bind_columns(listed, hidden.earlier, members, frame)) {
     return refuse(Miss::Cause::Op, each.span,
                   [] { return std::string("no group fits this line"); });
@@ -141,6 +168,7 @@ bool Matcher::bind_columns(std::span<const int> listed, std::span<const Datum> e
 std::vector<Matcher::Member> Matcher::collect_members(const Expr& each, std::span<const int> listed,
                                                       Frame& frame) {
   const std::vector<Node*> roots = candidates(each, frame);
+  if (worklist_) worklist_->charge(roots.size());
   std::vector<Member> members;
   // A match whose inner node is read from outside is left out, and spoils no other. Members may
   // read each other's inner nodes, so the group starts as all matches and shrinks.

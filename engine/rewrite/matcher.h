@@ -111,7 +111,9 @@ class Matcher {
   // match_each.cpp
   bool match_each(const lang::Clause& line, Subject subject, Frame& frame, Next next);
   bool match_other_each(const lang::Clause& line, Value* known, Frame& frame, Next next);
-  bool match_group(const lang::Clause& line, const Value* member, Frame& frame, Next next);
+  bool match_group(const lang::Clause& line, Value* member, Frame& frame, Next next);
+  bool is_tried_elsewhere(const Expr& each, const Value& member, Frame& frame);
+  void note_delegate(const Expr& each, Value& root, bool is_delegate, Frame& frame);
   std::vector<Member> collect_members(const Expr& each, std::span<const int> listed, Frame& frame);
   bool bind_columns(std::span<const int> listed, std::span<const Datum> earlier,
                     std::span<const Member> members, Frame& frame);
@@ -139,6 +141,8 @@ class Matcher {
   std::vector<MatchedNode> nodes_;
   std::vector<Postponed> postponed_;
   const Datum::List* each_roots_ = nullptr;
+  /// By an `each` and the first value shared: the roots at which wide groups are tried.
+  std::map<std::pair<const Expr*, const Value*>, std::vector<Value*>> delegates_;
   bool shared_ = false;
   int depth_ = 0;
   int calls_without_node_ = 0;

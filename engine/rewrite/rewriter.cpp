@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/ops/presumption.h"
 #include "engine/rewrite/seen_nodes.h"
 
 // A node's position is never below that of a node that it reads. That bounds the search for cycles.
@@ -22,9 +23,16 @@ uint32_t earliest_replaced(std::span<const Replacement> replacements) {
 }
 
 bool provably_same_type(const Type& a, const Type& b) {
-  const auto same = [](Dim x, Dim y) { return compare_equal(x, y) == true; };
+  const auto same = [](Dim x, Dim y) { return Presumption::decide(compare_equal, x, y) == true; };
   return a.dtype == b.dtype && a.dtype != DType::Undefined && a.shape && b.shape &&
          std::ranges::equal(*a.shape, *b.shape, same);
+}
+
+/// A hint's sizes are often stale, and its names are not ours.
+bool agrees_with_hint(const Value& value, const Type& type) {
+  const Type* hint = value.declared.get();
+  return hint && type.shape && type.dtype == hint->dtype &&
+         (!hint->shape || type.rank() == hint->rank());
 }
 
 bool only_keeps_name_of(const Value& output, const Value& value) {
@@ -54,8 +62,10 @@ Rewriter::Rewriter(Graph& graph, const OpSet& ops, const Evaluator& evaluator, W
 
 void Rewriter::roll_back(Draft draft) { graph_.truncate(draft.nodes, draft.values); }
 
-std::optional<std::string> Rewriter::find_fault(std::span<const Replacement> replacements) const {
+std::optional<std::string> Rewriter::find_fault(std::span<const Replacement> replacements,
+                                                bool has_unknown_op) const {
   for (const auto& [from, to] : replacements) {
+    if (has_unknown_op && !has_known_shape(*from) && agrees_with_hint(*from, to->type)) continue;
     if (from != to && !provably_same_type(from->type, to->type)) {
       return fmt::format("the replacement is {}, which is not provably {}", to_string(to->type),
                          to_string(from->type));
@@ -251,6 +261,7 @@ void Rewriter::remove_if_dead(Node& node) {
     if (!is_dead(dead)) continue;
     const SmallList<Value*, 8> operands(dead.operands());
     graph_.remove_node(dead);
+    worklist_.touch(*dead.output());
     for (const Value* operand : operands) {
       if (!operand) continue;
       worklist_.touch_readers(*operand);

@@ -36,8 +36,10 @@ class Rewriter {
   Draft begin() const { return {graph_.node_id_limit(), graph_.value_id_limit()}; }
   void roll_back(Draft draft);
   /// Why these replacements would change a type or a shape, or make a cycle; empty if they are
-  /// fine.
-  std::optional<std::string> find_fault(std::span<const Replacement> replacements) const;
+  /// fine. If the match `has_unknown_op`, only the rule knows what that gives, and the file's hint
+  /// can bear it out.
+  std::optional<std::string> find_fault(std::span<const Replacement> replacements,
+                                        bool has_unknown_op) const;
   /// Whether the draft only builds again what is there.
   bool changes_nothing(Draft draft, std::span<const Replacement> replacements) const;
   /// Merges the draft with equal nodes, makes all readers read the new values, removes what is

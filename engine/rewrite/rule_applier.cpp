@@ -5,6 +5,7 @@
 #include "engine/base/text.h"
 #include "engine/lang/analysis.h"
 #include "engine/lang/conversion.h"
+#include "engine/ops/presumption.h"
 #include "engine/rewrite/seen_nodes.h"
 
 namespace rw {
@@ -24,6 +25,24 @@ bool gives_one_value(const lang::Expr& expr, lang::Frame& frame, const OpSet& op
   const Schema* schema = expr.kind == lang::Expr::Kind::OpCall ? ops.find(expr.ops[0]) : nullptr;
   return schema && schema->outputs.size() == 1 &&
          schema->outputs[0].arity != Formal::Arity::Variadic;
+}
+
+/// Reshape reads a size of 0 as "copy the input's", and cannot work out a -1 beside one. A rule
+/// that builds one from sizes means neither, so they must be filled. Gives one that need not be.
+std::optional<Dim> find_unfilled_target(const Node& node) {
+  if (node.is_removed() || node.op != "Reshape" || !node.input(1)->elements) return {};
+  const std::vector<Dim>& target = *node.input(1)->elements;
+  const Shape from = node.input(0)->type.shape.value_or(Shape());
+  const bool has_open_size = std::ranges::count(target, Dim(-1)) > 0;
+  const bool copies_zero = node.attributes.get_or<int64_t>("allowzero", 0) == 0;
+  for (size_t axis = 0; axis < target.size(); ++axis) {
+    const bool is_kept = axis < from.size() && (target[axis] == 0 || target[axis] == from[axis]);
+    const Dim size = is_kept ? from[axis] : target[axis];
+    if ((has_open_size || (copies_zero && !is_kept)) && !size.is_opaque() &&
+        size.bounds().low == 0 && !Presumption::decide(compare_less_equal, 1, size).has_value())
+      return size;
+  }
+  return {};
 }
 
 void append_flat(lang::Datum::List& all, const lang::Datum& datum) {
@@ -85,7 +104,15 @@ bool RuleApplier::apply(const lang::Definition& rule, Node& root,
       const lang::Datum::List replaced = targets(rule, root);
       if (!is_contained(rule, replaced, draft.nodes)) return false;
       replacements = build(rewrite, replaced);
-      fault = rewriter_.find_fault(replacements);
+      fault = rewriter_.find_fault(
+          replacements, std::ranges::any_of(matcher_.nodes(), [&](const MatchedNode& matched) {
+            return !rewriter_.ops().find(matched.node->op);
+          }));
+      for (uint32_t id = draft.nodes; !fault && id < rewriter_.graph().node_id_limit(); ++id) {
+        if (const std::optional<Dim> size = find_unfilled_target(rewriter_.graph().node_at(id)))
+          fault =
+              fmt::format("the replacement's Reshape needs {} to be at least 1", to_string(*size));
+      }
       if (!fault && rewriter_.changes_nothing(draft, replacements))
         fault = "the replacement is what is there already";
     } catch (const lang::EvaluationError& error) {
@@ -124,9 +151,11 @@ bool RuleApplier::apply(const lang::Definition& rule, Node& root,
 
 void RuleApplier::offer_shapes() {
   rewriter_.builder().withdraw_shapes();
+  SeenNodes inside;
+  for (const MatchedNode& matched : matcher_.nodes()) inside.insert(matched.node);
   for (const MatchedNode& matched : matcher_.nodes()) {
     for (Value* input : matched.node->inputs()) {
-      if (input && (matched.shared || !is_matched(input->producer(), matcher_.nodes())))
+      if (input && (matched.shared || !inside.contains(input->producer())))
         rewriter_.builder().offer_shape(input);
     }
   }

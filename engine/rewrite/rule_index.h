@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -39,6 +40,9 @@ class RuleIndex {
   void for_each_shelf(const Node& root, Visit visit) const {
     if (root.op.index() >= by_op_.size() || by_op_[root.op.index()].empty()) return;
     const std::vector<Shelf>& shelves = by_op_[root.op.index()];
+    // Each change to an operand of a wide node asks this again.
+    if (root.inputs().size() > std::max<size_t>(shelves.size(), 64))
+      return void(std::ranges::for_each(shelves, visit));
     visit(shelves[0]);
     for (const Value* input : root.inputs()) {
       const Node* feeder = input ? input->producer() : nullptr;

@@ -17,6 +17,9 @@ class SeenNodes {
     first_.push_back(node);
     return true;
   }
+  bool contains(const Node* node) const {
+    return std::ranges::find(first_, node) != first_.end() || others_.contains(node);
+  }
   size_t size() const { return first_.size() + others_.size(); }
 
  private:

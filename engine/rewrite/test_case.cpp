@@ -5,6 +5,8 @@
 #include "engine/base/text.h"
 #include "engine/lang/analysis.h"
 #include "engine/lang/conversion.h"
+#include "engine/ops/filled_dims.h"
+#include "engine/ops/input_dims.h"
 
 namespace rw {
 namespace {
@@ -63,6 +65,7 @@ TestCase::TestCase(const lang::Definition& test, const OpSet& ops, const Evaluat
     std::string& name = model_.graph.outputs()[i].value->name;
     if (name.empty()) name = fmt::format("output.{}", i);
   }
+  assume_by_name(model_.graph);
 }
 
 void TestCase::declare(const lang::Clause& clause, lang::Interpreter& interpreter) {
@@ -124,15 +127,16 @@ RewriteStats TestCase::rewrite(std::span<const lang::Definition* const> rules,
   }
   options.followed = named;
   RewriteStats stats = rewrite_model(model_, rules, evaluator_, options);
+  std::map<std::string, Dim> symbols;
+  for (const Value* input : model_.graph.inputs()) collect_symbols(*input, symbols);
   auto next = named.begin();
   for (lang::Datum& datum : frame_) {
     if (datum.value()) datum = *next++;
     // Inference may have given the symbols other bounds.
     if (!datum.as<lang::Datum::Integer>()) continue;
     datum = datum.to_dim().substitute([&](Dim symbol) {
-      const auto bounds = model_.assumptions.find(*symbol.symbol_name());
-      return bounds == model_.assumptions.end() ? symbol
-                                                : Dim::symbol(bounds->first, bounds->second);
+      const auto found = symbols.find(*symbol.symbol_name());
+      return found == symbols.end() ? symbol : found->second;
     });
   }
   return stats;

@@ -25,18 +25,41 @@ void Worklist::push_at(uint32_t node, size_t level) {
   first_level_ = std::min(first_level_, level);
 }
 
+void Worklist::charge(size_t nodes) {
+  if (nodes > kWide) rests_[{current_.node->id(), current_.level}] = visits_ + nodes;
+}
+
 std::optional<Worklist::Item> Worklist::pop() {
+  for (++visits_;;) {
+    const bool is_due = !resting_.empty() && resting_.begin()->first <= visits_;
+    std::optional<Item> item = is_due ? std::nullopt : pop_queued();
+    if (!item && resting_.empty()) return item;
+    if (!item) {
+      item = resting_.extract(resting_.begin()).mapped();
+    } else if (const auto rest = rests_.find({item->node->id(), item->level});
+               rest != rests_.end() && rest->second > visits_) {
+      resting_.emplace(rest->second, *item);
+      continue;
+    }
+    levels_[item->level].queued[item->node->id()] = false;
+    if (item->node->is_removed()) continue;
+    current_ = *item;
+    charge(item->node->operands().size());
+    return item;
+  }
+}
+
+std::optional<Worklist::Item> Worklist::pop_queued() {
   for (; first_level_ < levels_.size(); ++first_level_) {
     Level& level = levels_[first_level_];
-    while (!level.nodes.empty()) {
+    if (!level.nodes.empty()) {
       // Level 0 infers and folds, which must follow the graph's order.
       if (shuffle_ && first_level_ > 0)
         std::swap(level.nodes.front(), level.nodes[(*shuffle_)() % level.nodes.size()]);
       prefetch_ahead(level);
       Node& node = graph_.node_at(level.nodes.front());
       level.nodes.pop_front();
-      level.queued[node.id()] = false;
-      if (!node.is_removed()) return current_ = {&node, first_level_};
+      return Item{&node, first_level_};
     }
   }
   return std::nullopt;

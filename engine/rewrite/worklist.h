@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <optional>
 #include <random>
 #include <vector>
@@ -15,6 +16,9 @@ class RuleIndex;
 /// values that it looked at, so that its root is visited again exactly when one of them changes.
 class Worklist {
  public:
+  /// A visit that looks at more nodes than this is wide.
+  static constexpr size_t kWide = 128;
+
   struct Item {
     Node* node;
     size_t level;
@@ -37,6 +41,9 @@ class Worklist {
   /// It has gained or lost a reader. A mask that every layer reads does so all the time, and few
   /// matches care.
   void touch_readers(const Value& value);
+  /// The visit under way has looked at this many nodes. After a wide one, as many other visits go
+  /// before the next of that item, or changes to each of its parts would take quadratic time.
+  void charge(size_t nodes);
   /// Its uses from this one on see another operand, or another type.
   void revisit_readers(const Value& value, size_t first_use = 0);
 
@@ -56,6 +63,7 @@ class Worklist {
 
   Heads& heads_of(const Value& value);
   void push_at(uint32_t node, size_t level);
+  std::optional<Item> pop_queued();
   void prefetch_ahead(const Level& level) const;
   void add_watch(uint32_t& head);
   void wake(uint32_t& head);
@@ -66,6 +74,11 @@ class Worklist {
   std::optional<std::minstd_rand> shuffle_;
   size_t first_level_ = 0;
   Item current_{};
+  size_t visits_ = 0;
+  /// By node id and level: the count of visits from which a wide item may come again.
+  std::map<std::pair<uint32_t, size_t>, size_t> rests_;
+  /// By that count. They are still marked as queued.
+  std::multimap<size_t, Item> resting_;
   std::vector<Watch> watches_;
   std::vector<Heads> watch_heads_;  ///< By value id.
   uint32_t watching_everything_ = kNoWatch, free_watches_ = kNoWatch;

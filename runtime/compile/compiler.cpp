@@ -16,6 +16,15 @@ namespace {
 
 Program compile_nested(CompileContext& context, Graph& graph, const Node* origin);
 
+bool may_handle_sequences(const Node& node) {
+  constexpr std::string_view kOps[] = {"SequenceEmpty",      "SequenceConstruct",  "SequenceInsert",
+                                       "SequenceErase",      "SequenceAt",         "SequenceLength",
+                                       "SplitToSequence",    "ConcatFromSequence", "Optional",
+                                       "OptionalHasElement", "OptionalGetElement"};
+  if (node.op == "Identity") return node.input(0)->type.dtype == DType::Undefined;
+  return std::ranges::count(kOps, node.op.str()) > 0;
+}
+
 /// Adds the steps of one graph to a program.
 class GraphLowering {
  public:
@@ -101,6 +110,8 @@ class GraphLowering {
       return add_control_step(node, Step::Kind::If, {"then_branch", "else_branch"});
     if (node.op == "Loop") return add_control_step(node, Step::Kind::Loop, {"body"});
     if (node.op == "Scan") return add_control_step(node, Step::Kind::Scan, {"body"});
+    if (node.op == "SequenceMap") return add_control_step(node, Step::Kind::SequenceMap, {"body"});
+    if (may_handle_sequences(node)) return add_sequence_step(node);
     const bool has_own_body = context_.ops.has_own_body(node);
     const reference::PlainKernel plain =
         has_own_body ? nullptr : reference::find_plain_kernel(node.op);
@@ -142,6 +153,10 @@ class GraphLowering {
     }
   }
 
+  void add_sequence_step(const Node& node) {
+    for (const SlotId slot : add_step(node, Step::Kind::Sequence).inputs) resident(slot);
+  }
+
   void add_control_step(const Node& node, Step::Kind kind,
                         std::initializer_list<const char*> names) {
     Step& step = add_step(node, kind);
@@ -152,8 +167,10 @@ class GraphLowering {
     }
     for (const char* name : names) {
       Graph& body = **node.attributes.get_if<Subgraph>(name);
-      for (Value* capture : body.captures())
-        copy_facts(*node.captures()[capture->index()], *capture);
+      for (Value* capture : body.captures()) {
+        const Value& outer = *node.captures()[capture->index()];
+        if (outer.is_constant) copy_facts(outer, *capture);
+      }
       step.bodies.push_back(compile_nested(context_, body, origin_));
     }
   }

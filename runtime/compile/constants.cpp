@@ -20,9 +20,11 @@ namespace {
 std::vector<Tensor> dequantize_weights(const Node& node, const std::vector<Tensor>& inputs) {
   const Type& type = node.output()->type;
   if (!type.sizes() || !is_float(type.dtype)) return {};
-  return {Tensor::deferred(type.dtype, *type.sizes(), [inputs, attributes = node.attributes] {
+  const auto dequantize = [inputs, attributes = node.attributes] {
     return reference_evaluator().evaluate("DequantizeLinear", inputs, attributes, 1)[0];
-  })};
+  };
+  const size_t work = inputs[0].pending_work() + byte_count(type.dtype, *type.sizes());
+  return {Tensor::derived(type.dtype, *type.sizes(), dequantize, work)};
 }
 
 /// Small allocations settle in the holes that computed constants leave, so the heap would keep
@@ -37,11 +39,14 @@ void return_freed_heap([[maybe_unused]] size_t bytes) {
 
 Tensor evicting_sources(const Tensor& derived, const std::vector<Tensor>& sources) {
   if (!derived.is_deferred() || derived.shares_bytes_with(sources[0])) return derived;
-  return Tensor::deferred(derived.dtype(), derived.sizes(), [derived, sources] {
-    Tensor computed = derived.resolved();
-    std::ranges::for_each(sources, evict);
-    return computed;
-  });
+  return Tensor::derived(
+      derived.dtype(), derived.sizes(),
+      [derived, sources] {
+        Tensor computed = derived.resolved();
+        std::ranges::for_each(sources, evict);
+        return computed;
+      },
+      derived.pending_work());
 }
 
 }  // namespace

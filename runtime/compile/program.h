@@ -30,9 +30,12 @@ struct Step {
     Sizes,
     Plain,
     Tuned,
+    /// An op that takes or gives a sequence or an optional, and has no subgraph.
+    Sequence,
     If,
     Loop,
-    Scan
+    Scan,
+    SequenceMap
   };
 
   Kind kind = Kind::Plain;
@@ -52,7 +55,7 @@ struct Step {
   /// For a tuned step, what runs when every kernel declines; null if that is the node's body.
   reference::PlainKernel plain = nullptr;
   std::shared_ptr<const KernelChoices> choices;
-  /// If: then and else. Loop and Scan: the body.
+  /// If: then and else. Loop, Scan and SequenceMap: the body.
   std::vector<Program> bodies;
 };
 

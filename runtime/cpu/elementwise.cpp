@@ -112,7 +112,8 @@ std::unique_ptr<Kernel> bind_activation(NodeInfo& node) {
 
 std::unique_ptr<Kernel> bind_clip(NodeInfo& node) {
   if (!computes_in_f32(node)) return nullptr;
-  Activation clip{Activation::Kind::Clip, -INFINITY, INFINITY};
+  const auto highest = static_cast<float>(dtype_max(node.output().dtype));
+  Activation clip{Activation::Kind::Clip, -highest, highest};
   for (size_t slot = 1; slot < 3; ++slot) {
     if (!node.input(slot)) continue;
     const TensorView bound = node.constant(slot);

@@ -95,6 +95,7 @@ void Arena::free_block(BlockId block) {
   } else {
     gaps_.insert(next, range);
   }
+  if (blocks_[block].is_watched) on_free(block);
 }
 
 void Arena::clear() {

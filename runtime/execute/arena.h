@@ -37,12 +37,16 @@ class Arena {
   void release(BlockId block) {
     if (block != kNoBlock && --blocks_[block].holders == 0) free_block(block);
   }
+  /// Has `on_free` told when this block loses its last holder.
+  void watch(BlockId block) { blocks_[block].is_watched = true; }
   /// Frees every block, and keeps the memory.
   void clear();
   /// Lets AddressSanitizer allow freed blocks to be used, as a replayed run uses them.
   void lift_guards() const;
   /// How much of the memory was ever handed out.
   size_t used_bytes() const;
+
+  std::function<void(BlockId)> on_free;
 
  private:
   struct Range {
@@ -53,6 +57,7 @@ class Arena {
   struct Block {
     Range range;
     int holders;
+    bool is_watched = false;
   };
   struct Segment {
     std::byte* start;

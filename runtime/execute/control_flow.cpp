@@ -1,8 +1,9 @@
-// If, Loop and Scan.
+// If, Loop, Scan and SequenceMap.
 
 #include <cstring>
 
 #include "runtime/execute/executor.h"
+#include "runtime/execute/slot_access.h"
 #include "runtime/reference/op_call.h"
 
 namespace rw::runtime {
@@ -10,15 +11,6 @@ namespace {
 
 using reference::Dims;
 using reference::IntSpan;
-using reference::Lanes;
-
-int64_t single_integer(const Slot& slot, std::string_view what) {
-  if (slot.view().count() != 1)
-    fail("{} needs one element, found shape {}", what, to_string(slot.view().sizes));
-  int64_t number = 0;
-  reference::convert(slot.dtype, slot.data, DType::I64, &number, 1);
-  return number;
-}
 
 /// The frame of one of the step's subgraphs, with its captures set for one run.
 Frame& enter_subgraph(Executor& executor, const StepSite& site, size_t which) {
@@ -72,6 +64,7 @@ class Iterations {
   /// Takes what the body gave for the node's result `index`, in the iteration `trip`.
   void take(size_t index, const Slot& part, int64_t trip) const {
     if (index < carried_) return executor_.share(part, site_.output(index));
+    if (!part.is_tensor()) fail("result {} is stacked, so its parts must be tensors", index);
     // Parts are stacked along a first axis, in a block that doubles when it is full.
     Slot& stack = site_.output(index);
     const size_t bytes = byte_count(part.dtype, part.sizes);
@@ -97,6 +90,8 @@ class Iterations {
     const size_t count = site_.step.outputs.size();
     for (size_t index = carried_; index < count; ++index) {
       const Type& part = body_.outputs()[body_.outputs().size() - count + index].value->type;
+      if (part.dtype == DType::Undefined)
+        fail("result {} has no element type, as the body never ran and declares none", index);
       Dims sizes{0};
       for (int axis = 0; axis < part.rank(); ++axis) {
         sizes.push_back(executor_.evaluate((*part.shape)[axis]).value_or(0));
@@ -114,6 +109,11 @@ class Iterations {
 
 void run_if(Executor& executor, const StepSite& site) {
   const bool holds = single_integer(*site.input(0), "the condition") != 0;
+  if (!executor.barred_branches.empty()) {
+    const auto barred = executor.barred_branches.find(
+        site.step.node->attributes.get_if<Subgraph>(holds ? "then_branch" : "else_branch")->get());
+    if (barred != executor.barred_branches.end()) fail("{}", barred->second);
+  }
   executor.run_nested(
       enter_subgraph(executor, site, holds ? 0 : 1),
       [&](size_t i, const Slot& result) { executor.share(result, site.output(i)); });
@@ -148,16 +148,6 @@ int64_t scan_setting(const Node& node, std::string_view name, size_t index) {
   return list && index < list->size() ? (*list)[index] : 0;
 }
 
-/// Copies between a dense part and its place in `whole`, along `axis`.
-void copy_scan_part(const Slot& whole, int axis, int64_t place, std::byte* part, bool into_whole) {
-  const Lanes lanes(whole.sizes, axis);
-  const size_t run = lanes.inner * reference::element_size(whole.dtype);
-  for (int64_t outer = 0; outer < lanes.outer && run > 0; ++outer, part += run) {
-    std::byte* spot = whole.data + (outer * lanes.length + place) * run;
-    std::memcpy(into_whole ? spot : part, into_whole ? part : spot, run);
-  }
-}
-
 /// Moves a stacked result's first axis to `given_axis`, and reverses it if asked.
 void arrange_scan_result(Executor& executor, Slot& stack, int64_t given_axis, bool reversed) {
   const int axis = reference::checked_axis(given_axis, stack.sizes.size());
@@ -169,8 +159,8 @@ void arrange_scan_result(Executor& executor, Slot& stack, int64_t given_axis, bo
   std::rotate(sizes.begin(), sizes.begin() + 1, sizes.begin() + axis + 1);
   executor.allocate(stack, stack.dtype, sizes);
   for (int64_t trip = 0; trip < trips; ++trip) {
-    copy_scan_part(stack, axis, reversed ? trips - 1 - trip : trip,
-                   executor.arena().data(parts) + trip * bytes, true);
+    copy_slice({stack, axis, reversed ? trips - 1 - trip : trip, 1},
+               executor.arena().data(parts) + trip * bytes, true);
   }
   executor.arena().release(parts);
 }
@@ -181,7 +171,7 @@ void run_scan(Executor& executor, const StepSite& site) {
   const size_t carried = node.inputs().size() - scanned;
   const auto axis_of = [&](size_t i) {
     return reference::checked_axis(scan_setting(node, "scan_input_axes", i),
-                                   site.input(carried + i)->sizes.size());
+                                   site.tensor(carried + i).sizes.size());
   };
   const int64_t trips = site.input(carried)->sizes[axis_of(0)];
   const Iterations scan(executor, site, 0, carried);
@@ -197,7 +187,7 @@ void run_scan(Executor& executor, const StepSite& site) {
       executor.allocate(*part, whole.dtype,
                         Dims(sizes.first(axis)).append(sizes.subspan(axis + 1)));
       const bool reversed = scan_setting(node, "scan_input_directions", i) != 0;
-      copy_scan_part(whole, axis, reversed ? trips - 1 - trip : trip, part->data, false);
+      copy_slice({whole, axis, reversed ? trips - 1 - trip : trip, 1}, part->data, false);
     }
     executor.run_nested(frame, [&](size_t i, const Slot& result) { scan.take(i, result, trip); });
   }
@@ -209,11 +199,41 @@ void run_scan(Executor& executor, const StepSite& site) {
   }
 }
 
+/// The body gets one item of each sequence at a time, and any other input whole.
+void run_sequence_map(Executor& executor, const StepSite& site) {
+  SequenceStore& sequences = executor.sequences();
+  const size_t inputs = site.step.node->inputs().size();
+  const size_t count = sequences.items(site.sequence(0)).size();
+  for (size_t place = 1; place < inputs; ++place) {
+    const Slot& input = *site.input(place);
+    if (input.is_sequence() && sequences.items(input).size() != count)
+      fail("sequences of {} and {} items cannot be paired", count, sequences.items(input).size());
+  }
+  for (size_t place = 0; place < site.step.outputs.size(); ++place) {
+    sequences.start(site.output(place));
+  }
+  for (size_t item = 0; item < count; ++item) {
+    Frame& frame = enter_subgraph(executor, site, 0);
+    for (size_t place = 0; place < inputs; ++place) {
+      const Slot& input = *site.input(place);
+      if (Slot* inside = subgraph_input(frame, place))
+        executor.share(input.is_sequence() ? sequences.items(input)[item] : input, *inside);
+    }
+    executor.run_nested(frame, [&](size_t place, const Slot& result) {
+      sequences.insert(site.output(place), item, result);
+    });
+  }
+}
+
 }  // namespace
 
 void run_control_flow(Executor& executor, const StepSite& site) {
-  if (site.step.kind == Step::Kind::If) return run_if(executor, site);
-  site.step.kind == Step::Kind::Loop ? run_loop(executor, site) : run_scan(executor, site);
+  switch (site.step.kind) {
+    case Step::Kind::If: return run_if(executor, site);
+    case Step::Kind::Loop: return run_loop(executor, site);
+    case Step::Kind::Scan: return run_scan(executor, site);
+    default: return run_sequence_map(executor, site);
+  }
 }
 
 }  // namespace rw::runtime

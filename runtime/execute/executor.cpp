@@ -28,6 +28,16 @@ bool has_room_for(const Tensor& tensor, const Slot& slot) {
   return tensor && tensor.dtype() == slot.dtype && tensor.count() == element_count(slot.sizes);
 }
 
+/// The caller of a model can take only tensors.
+void check_model_outputs(const StepSite& site) {
+  for (size_t place = 0; place < site.step.outputs.size(); ++place) {
+    if (site.frame.program->slots[site.step.outputs[place]].model_output >= 0 &&
+        !site.output(place).is_tensor()) {
+      fail("result {} is an output of the model, and is no tensor", place);
+    }
+  }
+}
+
 }  // namespace
 
 /// A plain kernel's call, whose memory is the session's.
@@ -57,7 +67,7 @@ class Executor::PlainCall final : public reference::OpCall {
                              uint32_t overwritable) override {
     reference::element_size(dtype);
     set_type(site_.output(index), dtype, sizes);
-    executor_.place_result(site_, index, overwritable);
+    executor_.place_result(site_, index, executor_.result_hook ? 0 : overwritable);
     ++results;
     return site_.output(index).data;
   }
@@ -70,6 +80,18 @@ class Executor::PlainCall final : public reference::OpCall {
   const StepSite& site_;
 };
 
+const Slot& StepSite::tensor(size_t place) const {
+  const Slot* slot = input(place);
+  if (!slot || !slot->is_tensor()) fail("input {} must be a tensor", place);
+  return *slot;
+}
+
+const Slot& StepSite::sequence(size_t place) const {
+  const Slot* slot = input(place);
+  if (!slot || !slot->is_sequence()) fail("input {} must be a sequence", place);
+  return *slot;
+}
+
 StepState& StepSite::state() const {
   std::unique_ptr<StepState>& state = frame.states[index];
   if (!state) state = std::make_unique<StepState>();
@@ -81,6 +103,7 @@ void Executor::begin_sizes(std::span<const int64_t> symbols) {
   ++epoch_;
   prologue_has_run_ = false;
   arena_.clear();
+  sequences_.clear();
   scratch_.clear();
 }
 
@@ -138,8 +161,11 @@ Executor::Work Executor::run_step(const StepSite& site) {
     case Step::Kind::Sizes: return run_sizes(site);
     case Step::Kind::Plain: return run_plain(site);
     case Step::Kind::Tuned: return run_tuned(site);
-    default: run_control_flow(*this, site); return {};
+    case Step::Kind::Sequence: run_sequence_op(*this, site); break;
+    default: run_control_flow(*this, site);
   }
+  check_model_outputs(site);
+  return {site.step.kind == Step::Kind::Sequence ? "sequence" : nullptr};
 }
 
 void Executor::record(const StepSite& site, Work work, double start) {
@@ -172,14 +198,16 @@ Executor::Work Executor::run_plain(const StepSite& site) {
   call.run(site.step.plain);
   if (call.results < site.step.outputs.size())
     fail("it gives only {}", counted(call.results, "result"));
+  for (size_t i = 0; result_hook && !call.is_view && i < site.step.outputs.size(); ++i)
+    result_hook(*site.step.node, call.inputs(), site.output(i).view());
   for (; !scratch_.empty(); scratch_.pop_back()) arena_.release(scratch_.back());
   return {call.is_view ? "view" : "plain", call.flops};
 }
 
 std::span<const TensorView> Executor::input_views(const StepSite& site) {
   input_views_.clear();
-  for (const SlotId slot : site.step.inputs) {
-    input_views_.push_back(slot == kNoSlot ? TensorView{} : site.frame.slots[slot].view());
+  for (size_t place = 0; place < site.step.inputs.size(); ++place) {
+    input_views_.push_back(site.input(place) ? site.tensor(place).view() : TensorView{});
   }
   return input_views_;
 }

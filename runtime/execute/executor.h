@@ -1,10 +1,12 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <vector>
 
 #include "runtime/compile/context.h"
 #include "runtime/execute/frame.h"
+#include "runtime/execute/sequence_store.h"
 
 namespace rw::runtime {
 
@@ -20,6 +22,9 @@ struct StepSite {
                ? &frame.slots[step.inputs[place]]
                : nullptr;
   }
+  /// These two throw unless the input is of that kind.
+  const Slot& tensor(size_t place) const;
+  const Slot& sequence(size_t place) const;
   Slot& output(size_t place) const { return frame.slots[step.outputs[place]]; }
   StepState& state() const;
 };
@@ -38,6 +43,7 @@ class Executor {
   std::optional<int64_t> evaluate(Dim dim) const;
   Arena& arena() { return arena_; }
   const Arena& arena() const { return arena_; }
+  SequenceStore& sequences() { return sequences_; }
   void allocate(Slot& slot, DType dtype, std::span<const int64_t> sizes);
   /// Makes `to` a further holder of what `from` holds.
   void share(const Slot& from, Slot& to);
@@ -45,6 +51,9 @@ class Executor {
   void run_nested(Frame& frame, FunctionRef<void(size_t, const Slot&)> take);
 
   Profile* profile = nullptr;
+  ResultHook result_hook;
+  /// The branches whose assumptions this run's inputs break, and how.
+  std::map<const Graph*, std::string> barred_branches;
 
  private:
   friend class DeviceRunner;
@@ -74,6 +83,7 @@ class Executor {
 
   CompileContext& context_;
   Arena arena_;
+  SequenceStore sequences_{arena_};
   std::vector<int64_t> symbols_;
   uint64_t epoch_ = 0;
   bool prologue_has_run_ = false;
@@ -82,7 +92,10 @@ class Executor {
   std::vector<Arena::BlockId> scratch_;
 };
 
-/// If, Loop and Scan.
+/// If, Loop, Scan and SequenceMap.
 void run_control_flow(Executor& executor, const StepSite& site);
+
+/// The other ops on sequences and optionals.
+void run_sequence_op(Executor& executor, const StepSite& site);
 
 }  // namespace rw::runtime

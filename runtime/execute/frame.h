@@ -13,8 +13,11 @@ struct BoundKernel;
 struct Frame;
 
 /// A value while running. It holds its arena block, if it has one, until it is released.
+/// Only a tensor has an element type. An optional is its contents, or else has no block.
 struct Slot {
   TensorView view() const { return {dtype, sizes, data}; }
+  bool is_tensor() const { return dtype != DType::Undefined; }
+  bool is_sequence() const { return !is_tensor() && block != Arena::kNoBlock; }
 
   DType dtype = DType::Undefined;
   Arena::BlockId block = Arena::kNoBlock;

@@ -9,7 +9,7 @@ namespace rw::runtime {
 namespace {
 
 std::string spell_input(const Value* input) {
-  return printable(fmt::format("'{}': {}", input->name, to_string(input->type)));
+  return printable(fmt::format("'{}': {}", input->name, to_string(declared_type(*input))));
 }
 
 [[noreturn]] void fail_on_unknown_name(const Graph& graph, const std::string& name) {
@@ -20,30 +20,20 @@ std::string spell_input(const Value* input) {
        names.empty() ? "no inputs" : join(graph.inputs(), ", ", spell_input));
 }
 
-[[noreturn]] void fail_on_type(const Value& input, const Tensor& tensor,
-                               const std::string& why = "") {
-  fail("input '{}': expected {}, found {}{}", printable(input.name),
-       printable(to_string(input.type)), to_string(type_of(tensor)), printable(why));
+std::string type_mismatch(const Value& input, const Tensor& tensor) {
+  return fmt::format("input '{}': expected {}, found {}", printable(input.name),
+                     printable(to_string(declared_type(input))), to_string(type_of(tensor)));
 }
 
 /// ", but seq is 8 in 'ids'"
-std::string first_sighting(const Graph& graph, Dim symbol, int64_t size) {
-  const auto source = std::ranges::find_if(graph.inputs(), [&](const Value* input) {
-    return input->type.shape && std::ranges::count(*input->type.shape, symbol) > 0;
-  });
-  return fmt::format(", but {} is {} in '{}'", to_string(symbol), size, (*source)->name);
+std::string contrast(const std::string& name, int64_t size, const Value& source) {
+  return printable(fmt::format(", but {} is {} in '{}'", name, size, source.name));
 }
 
-void check_assumptions(const Model& model, const SymbolNumbers& numbers,
-                       const std::vector<int64_t>& sizes) {
-  for (const auto& [name, bounds] : model.assumptions) {
-    const auto found = numbers.find(name);
-    if (found == numbers.end()) continue;
-    const int64_t size = sizes[found->second];
-    if (size >= bounds.low && size <= bounds.high) continue;
-    fail("the input dim {} is {}, but the model was rewritten for at {} {}", printable(name), size,
-         size < bounds.low ? "least" : "most", size < bounds.low ? bounds.low : bounds.high);
-  }
+const Value& first_with(const Graph& graph, Dim symbol) {
+  return **std::ranges::find_if(graph.inputs(), [&](const Value* input) {
+    return input->type.shape && std::ranges::count(*input->type.shape, symbol) > 0;
+  });
 }
 
 }  // namespace
@@ -78,13 +68,15 @@ void match_inputs(const Graph& graph, const NamedTensors& given,
     if (!tensors[place]) tensors[place] = &input.tensor;
     const DType dtype = input.type.dtype;
     if (dtype != DType::Undefined && dtype != tensors[place]->dtype())
-      fail_on_type(input, *tensors[place]);
+      fail("{}", type_mismatch(input, *tensors[place]));
   }
 }
 
-void bind_symbols(const Model& model, const SymbolNumbers& numbers,
-                  const std::vector<const Tensor*>& tensors, std::vector<int64_t>& sizes) {
+std::optional<std::string> bind_symbols(const Graph& graph, const SymbolNumbers& numbers,
+                                        const std::vector<const Tensor*>& tensors,
+                                        std::vector<int64_t>& sizes) {
   sizes.assign(numbers.size(), -1);
+  std::optional<std::string> surprise;
   const auto size_of = [&](const std::string& name) {
     const auto found = numbers.find(name);
     return found == numbers.end() ? std::nullopt : std::optional(sizes[found->second]);
@@ -92,24 +84,60 @@ void bind_symbols(const Model& model, const SymbolNumbers& numbers,
   // Dims such as `past + seq` can be checked only once every symbol has its size.
   for (const bool of_symbols : {true, false}) {
     for (size_t place = 0; place < tensors.size(); ++place) {
-      const Value& input = *model.graph.inputs()[place];
+      const Value& input = *graph.inputs()[place];
       const Tensor& tensor = *tensors[place];
-      if (input.type.shape && input.type.rank() != tensor.rank()) fail_on_type(input, tensor);
+      if (input.type.shape && input.type.rank() != tensor.rank())
+        fail("{}", type_mismatch(input, tensor));
       for (int axis = 0; axis < input.type.rank(); ++axis) {
         const Dim dim = (*input.type.shape)[axis];
         const int64_t found = tensor.sizes()[axis];
-        if (of_symbols && dim.symbol_name()) {
-          int64_t& size = sizes[numbers.at(*dim.symbol_name())];
-          if (size >= 0 && size != found)
-            fail_on_type(input, tensor, first_sighting(model.graph, dim, size));
-          size = found;
-        } else if (!of_symbols && dim.evaluate(size_of).value_or(found) != found) {
-          fail_on_type(input, tensor);
+        if (!dim.symbol_name()) {
+          if (!of_symbols && dim.evaluate(size_of).value_or(found) != found)
+            fail("{}", type_mismatch(input, tensor));
+          continue;
+        }
+        int64_t& size = sizes[numbers.at(*dim.symbol_name())];
+        if (size < 0) size = found;
+        if (surprise) continue;
+        if (size != found) {
+          surprise = type_mismatch(input, tensor) +
+                     contrast(to_string((*declared_type(input).shape)[axis]), size,
+                              first_with(graph, dim));
+        } else if (found < dim.bounds().low || found > dim.bounds().high) {
+          surprise =
+              fmt::format("input '{}' is {}", printable(input.name), to_string(type_of(tensor)));
         }
       }
     }
   }
-  check_assumptions(model, numbers, sizes);
+  return surprise;
+}
+
+AssumptionCheck::AssumptionCheck(const Graph& graph) : graph_(graph), dims_(input_dims(graph)) {}
+
+std::optional<std::string> AssumptionCheck::find_breach(
+    const DimAssumptions& assumptions, const std::vector<const Tensor*>& tensors) const {
+  if (assumptions.empty()) return std::nullopt;
+  const auto size_of = [&](const InputDim& dim) { return tensors[dim.input]->sizes()[dim.axis]; };
+  std::unordered_map<const DimGroup*, const InputDim*> first_of;
+  for (const InputDim& dim : dims_) {
+    const DimGroup* group = assumptions.find(dim.symbol);
+    if (!group) continue;
+    const InputDim& first = *first_of.try_emplace(group, &dim).first->second;
+    const int64_t size = size_of(dim);
+    const auto [low, high] = group->bounds;
+    if (size != size_of(first)) {
+      return type_mismatch(*graph_.inputs()[dim.input], *tensors[dim.input]) +
+             contrast(first.name, size_of(first), *graph_.inputs()[first.input]) +
+             ", and the model was rewritten for those being equal";
+    }
+    if (size < low || size > high) {
+      return fmt::format("the input dim {} is {}, but the model was rewritten for at {} {}",
+                         printable(dim.symbol), size, size < low ? "least" : "most",
+                         size < low ? low : high);
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace rw::runtime

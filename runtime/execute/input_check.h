@@ -1,9 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
-#include "engine/ops/model.h"
+#include "engine/ops/input_dims.h"
 
 namespace rw::runtime {
 
@@ -17,8 +18,23 @@ SymbolNumbers number_input_symbols(const Graph& graph);
 void match_inputs(const Graph& graph, const NamedTensors& given,
                   std::vector<const Tensor*>& tensors);
 
-/// Sets `sizes` to each symbol's size. Throws for a wrong shape, or a broken assumption.
-void bind_symbols(const Model& model, const SymbolNumbers& numbers,
-                  const std::vector<const Tensor*>& tensors, std::vector<int64_t>& sizes);
+/// Sets `sizes` to each symbol's size. Throws for a wrong rank or fixed size. If the graph's types
+/// take more for granted than these tensors give, says what.
+std::optional<std::string> bind_symbols(const Graph& graph, const SymbolNumbers& numbers,
+                                        const std::vector<const Tensor*>& tensors,
+                                        std::vector<int64_t>& sizes);
+
+/// Holds the inputs of a model to what its rewrites assumed.
+class AssumptionCheck {
+ public:
+  explicit AssumptionCheck(const Graph& graph);
+  /// How the tensors break `assumptions`, which are the graph's or a branch's.
+  std::optional<std::string> find_breach(const DimAssumptions& assumptions,
+                                         const std::vector<const Tensor*>& tensors) const;
+
+ private:
+  const Graph& graph_;
+  std::vector<InputDim> dims_;
+};
 
 }  // namespace rw::runtime

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <limits>
+#include <optional>
 
 #include "runtime/reference/op_table.h"
 #include "runtime/reference/product.h"
@@ -55,6 +56,47 @@ const T* append_to_past(OpCall& call, size_t slot, Dims& sizes) {
   return joined;
 }
 
+/// The keys that `is_causal`, the windows and `nonpad_kv_seqlen` leave to each query.
+class VisibleKeys {
+ public:
+  struct Range {
+    int64_t begin, end;
+  };
+
+  /// `sizes` are the scores': `[B, H, S, T]`.
+  VisibleKeys(OpCall& call, IntSpan sizes)
+      : queries_(sizes[2]),
+        keys_(sizes[3]),
+        left_(window(call, "left_window_size")),
+        right_(call.flag("is_causal") ? 0 : window(call, "right_window_size")) {
+    if (call.has(4)) past_ = call.input(4).sizes[2];
+    if (call.has(6)) call.require_sizes(6, sizes.first(1));
+    lengths_ = call.integers(6);
+  }
+
+  Range of(int64_t batch, int64_t query) const {
+    const int64_t length =
+        lengths_.empty() ? keys_ : std::clamp<int64_t>(lengths_[batch], 0, kLongestLength);
+    // The queries follow the past, or are the last of a static cache's valid keys.
+    const int64_t position = query + past_.value_or(lengths_.empty() ? 0 : length - queries_);
+    return {position - left_, std::min(length, position + right_ + 1)};
+  }
+
+ private:
+  /// Far beyond any tensor, and small enough to be added.
+  static constexpr int64_t kLongestLength = int64_t{1} << 60, kUnbounded = 2 * kLongestLength;
+
+  static int64_t window(const OpCall& call, std::string_view name) {
+    const int64_t size = call.int_attribute(name, -1);
+    if (size < -1) fail("'{}' must be at least -1, not {}", name, size);
+    return size == -1 ? kUnbounded : std::min(size, kUnbounded);
+  }
+
+  int64_t queries_, keys_, left_, right_;
+  std::optional<int64_t> past_;
+  IntSpan lengths_;
+};
+
 /// Turns a row of scaled products into a row of weights.
 template <class T>
 class ScoreRows {
@@ -62,19 +104,19 @@ class ScoreRows {
   /// `sizes` are the scores': `[B, H, S, T]`.
   ScoreRows(OpCall& call, IntSpan sizes)
       : keys_(sizes[3]),
-        past_(call.has(4) ? call.input(4).sizes[2] : 0),
-        causal_(call.flag("is_causal")),
+        visible_(call, sizes),
         cap_(call.float_attribute("softcap", 0)),
         shown_stage_(call.int_attribute("qk_matmul_output_mode", 0)),
+        dtype_(call.input(0).dtype),
         mask_width_(keys_) {
-    if (call.has(6)) call.require_sizes(6, sizes.first(1));
-    lengths_ = call.integers(6);
     if (!call.has(3)) return;
     const TensorView& mask = call.input(3, 1);
     mask_ = call.read<T>(3);
     mask_is_bool_ = mask.dtype == DType::Bool;
+    if (!mask_is_bool_ && dtype_ != kWideDType<T>) narrow_row_ = call.scratch<T>(keys_);
+    // A mask that is too short hides the keys beyond it.
     Dims covered(sizes);
-    if (mask.size(-1) != 1) covered[3] = mask_width_ = std::min(mask.size(-1), keys_);
+    covered[3] = mask_width_ = std::min(mask.size(-1), keys_);
     mask_strides_ = broadcast_strides(mask.sizes, covered);
   }
 
@@ -84,37 +126,54 @@ class ScoreRows {
       if (shown && stage == shown_stage_) std::copy_n(row, keys_, shown);
     };
     show(0);
-    int64_t visible = causal_ ? std::min(mask_width_, past_ + query + 1) : mask_width_;
-    if (!lengths_.empty()) visible = std::min(visible, lengths_[batch]);
-    const T* mask = mask_ ? mask_ + offset_of(Dims{batch, head, query}, mask_strides_) : nullptr;
-    const auto is_hidden = [&](int64_t key) {
-      return key >= visible || (mask_is_bool_ && mask[key * mask_strides_[3]] == 0);
-    };
-    for (int64_t key = 0; key < keys_; ++key) {
-      row[key] += is_hidden(key)           ? -INFINITY
-                  : mask && !mask_is_bool_ ? mask[key * mask_strides_[3]]
-                                           : 0;
+    for (int64_t key = 0; key < keys_ && cap_ > 0; ++key) {
+      row[key] = cap_ * std::tanh(row[key] / cap_);
     }
     show(1);
-    for (int64_t key = 0; key < keys_; ++key) {
-      // As in ONNX Runtime, a row that is wholly hidden attends to all keys alike.
-      if (is_hidden(key)) row[key] = std::numeric_limits<T>::lowest();
-      if (cap_ > 0) row[key] = cap_ * std::tanh(row[key] / cap_);
-    }
+    const bool sees_a_key = add_bias(row, batch, head, query);
     show(2);
-    softmax_lane(row, row, keys_, 1, false);
+    if (sees_a_key) {
+      softmax_lane(row, row, keys_, 1, false);
+    } else {
+      std::fill_n(row, keys_, T{0});
+    }
     show(3);
   }
 
  private:
-  int64_t keys_, past_;
-  bool causal_;
+  /// Adds the mask, and -inf for each hidden key. False if all that it added was -inf.
+  bool add_bias(T* row, int64_t batch, int64_t head, int64_t query) const {
+    constexpr T kHidden = -std::numeric_limits<T>::infinity();
+    const auto [begin, end] = visible_.of(batch, query);
+    const T* mask = mask_ ? mask_ + offset_of(Dims{batch, head, query}, mask_strides_) : nullptr;
+    bool sees_a_key = false;
+    for (int64_t key = 0; key < keys_; ++key) {
+      T bias = key >= begin && key < std::min(end, mask_width_) ? 0 : kHidden;
+      if (mask && key < mask_width_) {
+        const T entry = mask[key * mask_strides_[3]];
+        bias += !mask_is_bool_ ? entry : entry != 0 ? 0 : kHidden;
+      }
+      row[key] += bias;
+      sees_a_key |= bias != kHidden;
+    }
+    // The sum has the inputs' type, in which a large fill swallows the scores.
+    if (narrow_row_) {
+      convert(kWideDType<T>, row, dtype_, narrow_row_, keys_);
+      convert(dtype_, narrow_row_, kWideDType<T>, row, keys_);
+    }
+    return sees_a_key;
+  }
+
+  int64_t keys_;
+  VisibleKeys visible_;
   T cap_;
-  int64_t shown_stage_, mask_width_;
-  IntSpan lengths_;
+  int64_t shown_stage_;
+  DType dtype_;
+  int64_t mask_width_;
   const T* mask_ = nullptr;
   bool mask_is_bool_ = false;
   Dims mask_strides_;
+  void* narrow_row_ = nullptr;
 };
 
 template <class T>

@@ -147,12 +147,15 @@ void fold_inputs(OpCall& call, const Rows& rows, int64_t divisor = 1) {
 
 void clip(OpCall& call) {
   TensorView x = call.input(0);
-  if (!call.has(1) && !call.has(2)) return call.output_view(x.sizes);
+  const bool has_infinities = is_float(x.dtype);
+  if (!has_infinities && !call.has(1) && !call.has(2)) return call.output_view(x.sizes);
   call.allow_overwriting(x.count() > 1 ? 1 : 0);
   const TensorView out{x.dtype, x.sizes, call.output(0, x.dtype, x.sizes)};
   for (const size_t slot : {1, 2}) {
-    if (!call.has(slot)) continue;
-    TensorView bound = call.input(slot);
+    if (!call.has(slot) && !has_infinities) continue;
+    // An absent bound is the last finite number on its side.
+    double extreme = slot == 1 ? -dtype_max(x.dtype) : dtype_max(x.dtype);
+    TensorView bound = call.has(slot) ? call.input(slot) : TensorView{DType::F64, {}, &extreme};
     if (bound.count() == 1) bound.sizes = {};
     map_elements(call, slot == 1 ? kMaxRows : kMinRows, wide_type(x.dtype), x, bound, out);
     x = out;

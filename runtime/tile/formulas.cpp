@@ -114,8 +114,9 @@ std::optional<Term> elementwise_formula(const Node& node, std::span<const Term> 
   if (op == "Where") return emit(Op::Select, x, y, z);
   if (op == "Xor") return emit(Op::Abs, x - y);
   if (op != "Clip") return activation_formula(node, x);
-  const Term raised = y ? emit(Op::Max, x, y) : x;
-  return z ? emit(Op::Min, raised, z) : raised;
+  const auto highest = static_cast<float>(dtype_max(node.output()->type.dtype));
+  const Term raised = emit(Op::Max, x, y ? y : literal(x, -highest));
+  return emit(Op::Min, raised, z ? z : literal(x, highest));
 }
 
 bool takes_last_axis(const Node& node) {

@@ -48,13 +48,13 @@ bool has_finite_element(const Tensor& tensor) {
   return !is_float(tensor.dtype()) || tensor.count() == 0;
 }
 
-double typical_magnitude(const Tensor& tensor) {
-  double scale = 1;
+double typical_magnitude(const Tensor& tensor, double least) {
+  double scale = least;
   for (const double number : tensor.numbers()) {
     // A mask's fill value would otherwise excuse any error beside it.
     if (std::abs(number) < 9e3) scale = std::max(scale, std::abs(number));
   }
-  return scale;
+  return scale > 0 ? scale : 1;
 }
 
 std::optional<std::string> find_difference(const NamedTensors& expected, const NamedTensors& found,

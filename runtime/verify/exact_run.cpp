@@ -11,10 +11,6 @@
 namespace rw {
 namespace {
 
-bool is_any_op(OpName op, std::initializer_list<const char*> names) {
-  return std::ranges::any_of(names, [&](const char* name) { return op == name; });
-}
-
 Tensor converted(const Tensor& tensor, DType dtype) {
   if (tensor.dtype() == dtype) return tensor;
   return Tensor::from_numbers(dtype, tensor.sizes(), tensor.numbers());
@@ -73,12 +69,12 @@ class ExactRun {
 
   std::vector<Tensor> compute(const FlatGraph::Step& step, std::vector<Tensor> operands) const {
     const DType dtype = dtype_of(step.results[0]);
-    if (is_any_op(step.op, {"Cast", "CastLike"}) && is_float(dtype) &&
+    if (step.op.is_any({"Cast", "CastLike"}) && is_float(dtype) &&
         is_computable(operands[0].dtype())) {
       const bool rounds = is_narrowing(graph_, step, options_.epsilon_in_use);
       return {converted(operands[0], rounds ? dtype : DType::F64)};
     }
-    if (!is_any_op(step.op, {"QuantizeLinear", "DynamicQuantizeLinear", "BitCast"})) {
+    if (!step.op.is_any({"QuantizeLinear", "DynamicQuantizeLinear", "BitCast"})) {
       try {
         return run_step(step, operands);
       } catch (const Error&) {
@@ -102,7 +98,7 @@ class ExactRun {
         return std::abs(number) / 1.001 > dtype_max(dtype);
       });
     }
-    if (is_any_op(step.op, {"Exp", "Sinh", "Cosh", "Pow", "Mul"})) {
+    if (step.op.is_any({"Exp", "Sinh", "Cosh", "Pow", "Mul"})) {
       result_.is_extreme |= std::ranges::any_of(results[0].numbers(), [&](double number) {
         return std::abs(number) > 1e150 || (step.op == "Exp" && number < 1e-150);
       });
@@ -112,12 +108,12 @@ class ExactRun {
   void check_integers(const FlatGraph::Step& step, std::vector<Tensor> operands) {
     const DType dtype = dtype_of(step.results[0]);
     if (!is_integer(dtype)) return;
-    if (is_any_op(step.op, {"Cast", "CastLike"}) && is_float(operands[0].dtype()))
+    if (step.op.is_any({"Cast", "CastLike"}) && is_float(operands[0].dtype()))
       result_.is_defined &= fits_integer_type(operands[0], dtype);
-    if (is_any_op(step.op, {"Div", "Mod"}))
+    if (step.op.is_any({"Div", "Mod"}))
       result_.is_defined &= std::ranges::count(operands[1].numbers(), 0) == 0;
     const bool has_data_only =
-        is_any_op(step.op, {"Add", "Sub", "Mul", "Div", "Pow", "Neg", "Abs", "MatMul", "Gemm"});
+        step.op.is_any({"Add", "Sub", "Mul", "Div", "Pow", "Neg", "Abs", "MatMul", "Gemm"});
     const bool may_overflow =
         has_data_only || step.op == "CumSum" || step.op.str().starts_with("Reduce");
     if (!may_overflow || (options_.wrapping & dtype_bit(dtype))) return;
@@ -141,7 +137,7 @@ ExactResult run_exactly(const FlatGraph& graph, const NamedTensors& inputs,
 }
 
 bool is_narrowing(const FlatGraph& graph, const FlatGraph::Step& step, double epsilon_in_use) {
-  if (!is_any_op(step.op, {"Cast", "CastLike"})) return false;
+  if (!step.op.is_any({"Cast", "CastLike"})) return false;
   const DType from = graph.slots[step.inputs[0]].dtype, to = graph.slots[step.results[0]].dtype;
   return is_float(to) && dtype_epsilon(to) > epsilon_in_use &&
          (!is_float(from) || dtype_epsilon(to) > dtype_epsilon(from));

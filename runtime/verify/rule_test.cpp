@@ -21,7 +21,7 @@ constexpr int kTestRounds = 4;
 /// First distinct sizes, which show up mixed axes; then others, in case the graph needs its dims to
 /// be equal or even.
 SampleOptions sizes_for_round(const std::map<std::string, Bounds>& dims, int round) {
-  SampleOptions options{.seed = static_cast<uint64_t>(round), .padded = true};
+  SampleOptions options{.seed = static_cast<uint64_t>(round), .padding = Padding::Right};
   int64_t next = 2;
   for (const auto& [name, bounds] : dims) {
     const int64_t size = std::array<int64_t, kTestRounds>{next++, 1, 4, 24}[round];

@@ -1,6 +1,7 @@
 #include "runtime/verify/rule_verifier.h"
 
 #include "engine/base/text.h"
+#include "engine/ops/filled_dims.h"
 #include "engine/ops/infer.h"
 #include "engine/rewrite/test_case.h"
 #include "runtime/verify/instances/generator.h"
@@ -163,7 +164,7 @@ class RuleVerifier {
       const FoldLog log;
       FewRewrites observer;
       shell_.graph = instance.graph.clone();
-      shell_.assumptions.clear();
+      assume_by_name(shell_.graph);
       if (rewrite_model(shell_, std::array{&rule_}, log, {.observer = &observer}).hits() == 0)
         return {};
       const Judge judge({instance.graph, ops_, log}, {shell_.graph, ops_, log}, wrapping_);

@@ -1,6 +1,7 @@
 """The program as a shell sees it. Usage: test_commands.py RWENGINE"""
 
 import contextlib
+import json
 import os
 import pty
 import re
@@ -58,6 +59,58 @@ class ChoosingRules(InFolder):
     def test_rules_without_a_model(self) -> None:
         for rules in (OWN_RULES, OWN_RULES / "squared_relu.rw"):
             self.assertIn("model after the rules", self.rwengine("apply", rules, status=2))
+
+
+class NothingLost(InFolder):
+    def test_no_output_overwrites_an_input(self) -> None:
+        self.rwengine("convert", ROOT / "tests/models/exports/resnet_ts17_none.onnx", "net.json")
+        (weights,) = self.folder.glob("net.*.safetensors")
+        for victim in (self.folder / "net.json", weights):
+            before = victim.read_bytes()
+            self.rwengine("run", "net.json", "-o", victim, status=2)
+            self.assertEqual(victim.read_bytes(), before)
+        self.rwengine("apply", "net.json", "--report", "net.json", status=2)
+        self.rwengine("run", "net.json")
+
+    def test_two_writers_leave_a_whole_model(self) -> None:
+        exports = ROOT / "tests/models/exports"
+        sources = [exports / "resnet_ts17_none.onnx", exports / "gpt2_dynamo18_sdpa.onnx"]
+        for _ in range(8):
+            commands = [[RWENGINE, "convert", source, "both.json"] for source in sources]
+            writers = [
+                subprocess.Popen(command, cwd=self.folder, stdout=subprocess.DEVNULL)
+                for command in commands
+            ]
+            self.assertEqual([writer.wait() for writer in writers], [0, 0])
+            self.rwengine("show", "both.json")
+
+    def test_a_full_standard_output_is_an_error(self) -> None:
+        with Path("/dev/full").open("w") as full:
+            command = [str(RWENGINE), "show", "model.json"]
+            done = subprocess.run(
+                command, cwd=self.folder, stdout=full, stderr=subprocess.PIPE, check=False
+            )
+        self.assertEqual(done.returncode, 2)
+        self.assertIn(b"standard output", done.stderr)
+
+    def test_a_failed_check_still_writes_the_report(self) -> None:
+        options = ("--require", "fuse_swish=1", "--report", "r.json", "-o", "out.json")
+        self.rwengine("apply", "model.json", *options, status=1)
+        self.assertIn("fuse_swish", json.loads((self.folder / "r.json").read_text())["failures"][0])
+        self.assertFalse((self.folder / "out.json").exists())
+
+    def test_an_unknown_type_beside_the_inputs_is_passed_over(self) -> None:
+        (self.folder / "neg.json").write_text("""{"outputs": ["y"],
+            "inputs": [{"name": "x", "dtype": "i8", "shape": [1]}],
+            "nodes": [{"op": "Neg", "inputs": ["x"], "outputs": ["y"]}]}""")
+        for odd, status, printed in (("other", 0, "[-5]"), ("x", 2, "unknown element type")):
+            entries = {"x": {"dtype": "I8", "shape": [1], "data_offsets": [0, 1]}}
+            entries[odd] = {"dtype": "F3_NEW", "shape": [2], "data_offsets": [1, 2]}
+            header = json.dumps(entries).encode()
+            contents = len(header).to_bytes(8, "little") + header + b"\5\0"
+            (self.folder / "in.safetensors").write_bytes(contents)
+            arguments = ("run", "neg.json", "--inputs", "in.safetensors")
+            self.assertIn(printed, self.rwengine(*arguments, status=status))
 
 
 class Colour(InFolder):

@@ -30,7 +30,8 @@ void check_export(const std::string& path, const OpCounts& wanted, const DimSize
   const Model original = load_model(path);
   const Model rewritten = with_shipped_rules(original);
   check_counts(rewritten, wanted);
-  check_results_kept(original, rewritten, sample_inputs(original, {.dims = usual, .padded = true}));
+  check_results_kept(original, rewritten,
+                     sample_inputs(original, {.dims = usual, .padding = Padding::Right}));
   check_results_kept(original, rewritten, sample_inputs(original, {.dims = ones}));
   for (const uint64_t seed : {1, 2, 3}) {
     CAPTURE(seed);

@@ -40,7 +40,7 @@ void check_target(const std::string& name, const std::string& target, int64_t op
     CHECK((" " + counts + ",").find(" " + entry + ",") != std::string::npos);
   for (const char* gone : {"rw.", "Softmax"}) CHECK(counts.find(gone) == std::string::npos);
   check_results_kept(original, model,
-                     sample_inputs(original, {.batch = 2, .length = 7, .padded = true}));
+                     sample_inputs(original, {.batch = 2, .length = 7, .padding = Padding::Right}));
   CHECK(op_counts(lowered(model, target)) == counts);
 }
 
@@ -66,7 +66,8 @@ TEST_CASE("a model that was fused before lowers too") {
   const Model model = lowered(with_shipped_rules(original), "onnx23");
   CHECK(Text{op_counts(model)} == doctest::Contains(" Attention 2,"));
   CHECK(op_counts(model).find("rw.") == std::string::npos);
-  check_results_kept(original, model, sample_inputs(original, {.batch = 2, .padded = true}));
+  check_results_kept(original, model,
+                     sample_inputs(original, {.batch = 2, .padding = Padding::Right}));
 }
 
 TEST_CASE("the rules that a shipped target turns off exist") {

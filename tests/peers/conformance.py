@@ -109,6 +109,19 @@ def run_test(program: Path, test: Any, rewrites: bool, folder: Path) -> None:
                 check_output(name, found[name], tensor)
 
 
+def save_with_results(test: Any, folder: Path) -> None:
+    """One file for tests/conformance: the inputs are defaults, and what is expected more outputs."""
+    model = onnx.ModelProto()
+    model.CopyFrom(test.model)
+    graph, (given, expected) = model.graph, test.data_sets[0]
+    results = {f"expected {name}": t for name, t in by_name(graph.output, expected).items()}
+    for name, tensor in (by_name(graph.input, given) | results).items():
+        graph.initializer.append(onnx.numpy_helper.from_array(tensor, name))
+    for name, output in zip(results, list(graph.output), strict=True):
+        graph.output.append(onnx.helper.make_value_info(name, output.type))
+    onnx.save(model, folder / f"{test.name.removeprefix('test_')}.onnx")
+
+
 def judge(program: Path, test: Any, rewrites: bool) -> str:
     graph = test.model.graph
     comparable = not any(fnmatch(test.name, pattern) for pattern in (*RANDOM, *DISPUTED))
@@ -129,9 +142,12 @@ def main() -> int:
     parser.add_argument("--program", type=Path, default=Path("build/rwengine"))
     parser.add_argument("--only", default="*", metavar="GLOB", help="the tests to run, by name")
     parser.add_argument("--apply", action="store_true", help="rewrite and export each model first")
+    parser.add_argument("--save", type=Path, metavar="FOLDER", help="keep the tests as fixtures")
     options = parser.parse_args()
     with warnings.catch_warnings(action="ignore"):  # some tests divide by zero on purpose
         tests = [test for test in collect_testcases() if fnmatch(test.name, options.only)]
+    for test in tests if options.save else ():
+        save_with_results(test, options.save)
     counts = Counter(judge(options.program, test, options.apply) for test in tests)
     totals = (f"{counts[kind]} {kind}" for kind in ("pass", "refused", "wrong", "left out"))
     print(f"onnx {onnx.__version__}: {', '.join(totals)}")

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "engine/ops/infer.h"
+#include "engine/ops/input_dims.h"
 
 namespace rw {
 namespace {
@@ -29,6 +30,14 @@ Shape random_input_shape(GraphMaker& g) {
                           {seq, width},
                           {batch, 4, seq, 6},
                           {batch, 1, Dim::symbol("rows"), seq}});
+}
+
+Tensor random_contents(GraphMaker& g, DType dtype, const Sizes& sizes) {
+  // Integers serve as masks and as rows of a table.
+  const bool whole = !is_float(dtype);
+  std::vector<double> numbers = g.weights(sizes, whole ? 0.5 : -2, 1.99)->tensor.numbers();
+  for (double& number : numbers) number = whole ? static_cast<int>(number) : number;
+  return Tensor::from_numbers(dtype, sizes, numbers);
 }
 
 void mark_outputs(GraphMaker& g) {
@@ -138,18 +147,30 @@ NamedTensors random_inputs(const Model& model, uint64_t seed) {
   NamedTensors inputs;
   for (const Value* input : model.graph.inputs()) {
     Sizes sizes;
-    for (const Dim dim : shape_of(input)) {
-      const auto [low, high] = dim.bounds();
+    for (const Dim dim : *declared_type(*input).shape) {
+      const auto [low, high] = shape_of(input)[sizes.size()].bounds();
       // The moves took every size but the cache's to be filled, even if it is only concatenated.
       const int64_t least = to_string(dim) == "past" ? low : std::max<int64_t>(low, 1);
       const int64_t size = g.between(least, std::clamp(kLargestSize, least, high));
       sizes.push_back(chosen.try_emplace(to_string(dim), size).first->second);
     }
-    // Integers serve as masks and as rows of a table.
-    const bool whole = !is_float(input->type.dtype);
-    std::vector<double> numbers = g.weights(sizes, whole ? 0.5 : -2, 1.99)->tensor.numbers();
-    for (double& number : numbers) number = whole ? static_cast<int>(number) : number;
-    inputs.push_back({input->name, Tensor::from_numbers(input->type.dtype, sizes, numbers)});
+    inputs.push_back({input->name, random_contents(g, input->type.dtype, sizes)});
+  }
+  return inputs;
+}
+
+NamedTensors edge_inputs(const Model& model, uint64_t seed) {
+  GraphMaker g(seed);
+  std::map<std::string, int64_t> chosen;
+  NamedTensors inputs;
+  for (const Value* input : model.graph.inputs()) {
+    Sizes sizes;
+    for (const Dim dim : *declared_type(*input).shape) {
+      const int64_t size = dim.is_constant() ? dim.value() : g.one_of<int64_t>({0, 1, 1, 3});
+      const int64_t usual = chosen.try_emplace(to_string(dim), size).first->second;
+      sizes.push_back(g.one_in(6) ? size : usual);
+    }
+    inputs.push_back({input->name, random_contents(g, input->type.dtype, sizes)});
   }
   return inputs;
 }

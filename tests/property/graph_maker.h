@@ -60,6 +60,9 @@ const std::vector<Move>& layer_moves();
 Model random_model(uint64_t seed, int64_t layout_share);
 /// Small random sizes within the bounds of the inputs' dims, and random contents.
 NamedTensors random_inputs(const Model& model, uint64_t seed);
+/// The same with many empty and size-one dims, and now and then two sizes for one name. The model
+/// may not run on these.
+NamedTensors edge_inputs(const Model& model, uint64_t seed);
 
 inline const Shape& shape_of(const Value* x) { return *x->type.shape; }
 bool is_filled(const Value* x);

@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "engine/base/error.h"
+#include "engine/io/listing.h"
 #include "engine/ops/infer.h"
 #include "runtime/reference/evaluator.h"
 #include "tests/property/graph_maker.h"
@@ -61,15 +63,36 @@ class FactChecker {
   std::map<std::string, int64_t> sizes_;
 };
 
+bool are_within_bounds(const Graph& graph, const NamedTensors& inputs) {
+  return std::ranges::equal(
+      graph.inputs(), inputs, [](const Value* input, const NamedTensor& given) {
+        return std::ranges::equal(shape_of(input), given.tensor.sizes(),
+                                  [](Dim dim, int64_t size) { return size >= dim.bounds().low; });
+      });
+}
+
 TEST_CASE("inferred types and elements are the real ones") {
+  int64_t odd_runs = 0;
   for (const uint64_t seed : seeds(400)) {
     CAPTURE(seed);
     Model model = random_model(seed, seed % 2 + 1);
     infer_model(model);
     for (uint64_t run = 0; run < 3; ++run) {
       CHECK(FactChecker(model.graph, random_inputs(model, 3 * seed + run)).first_falsehood == "");
+      const NamedTensors odd = edge_inputs(model, 3 * seed + run);
+      // A fact need hold only in runs that succeed. An image smaller than a kernel makes none.
+      if (!are_within_bounds(model.graph, odd)) continue;
+      try {
+        const FactChecker checker(model.graph, odd);
+        INFO(list_nodes(model));
+        CHECK(checker.first_falsehood == "");
+        ++odd_runs;
+      } catch (const Error&) {
+        continue;
+      }
     }
   }
+  CHECK(odd_runs > 100);
 }
 
 }  // namespace

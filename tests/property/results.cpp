@@ -23,9 +23,11 @@ std::string first_difference(const NamedTensors& expected, const NamedTensors& f
     }
     const std::vector<double> a = wanted.numbers(), b = got.numbers();
     double magnitude = 1;
-    for (const double number : a) magnitude = std::max(magnitude, std::abs(number));
+    for (const double number : a)
+      magnitude = std::max(magnitude, std::isfinite(number) ? std::abs(number) : 0);
     for (size_t i = 0; i < a.size(); ++i) {
       if (a[i] == b[i] || std::abs(a[i] - b[i]) <= tolerance * magnitude) continue;
+      if (std::isnan(a[i]) && std::isnan(b[i])) continue;  // the mean of nothing
       return fmt::format("{}[{}]: {} became {}", name, i, a[i], b[i]);
     }
   }

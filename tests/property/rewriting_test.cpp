@@ -5,9 +5,11 @@
 #include "engine/base/text.h"
 #include "engine/io/listing.h"
 #include "engine/ops/infer.h"
+#include "engine/ops/input_dims.h"
 #include "engine/rewrite/job.h"
 #include "engine/rewrite/target.h"
 #include "runtime/reference/evaluator.h"
+#include "runtime/run_report.h"
 #include "tests/engine/io/scratch.h"
 #include "tests/property/graph_maker.h"
 #include "tests/property/results.h"
@@ -19,18 +21,19 @@ namespace {
 /// Rules may reassociate, and a random graph stacks several layers.
 constexpr double kRewriteTolerance = 5e-4;
 
-RewriteStats apply_shipped_rules(Model& model, std::optional<uint64_t> shuffle_seed = {}) {
+RewriteStats apply_shipped_rules(Model& model, std::optional<uint64_t> shuffle_seed = {},
+                                 const std::string& target = "") {
   static const lang::Program program = lang::load_program({"rules"});
-  model.ops.merge(program.ops);
-  return rewrite_model(model, rules_for_target(program, ""), reference_evaluator(),
-                       {.shuffle_seed = shuffle_seed});
+  add_ops_for_target(model, program, target);
+  return rewrite_for_target(model, program, target, rules_for_target(program, target),
+                            reference_evaluator(), {.shuffle_seed = shuffle_seed});
 }
 
 void check_same_results(const Model& before, const Model& after, Device device, uint64_t seed,
                         double tolerance) {
   INFO(list_nodes(before), "became\n", list_nodes(after));
   for (uint64_t run = 0; run < 2; ++run) {
-    const NamedTensors inputs = random_inputs(after, 2 * seed + run);
+    const NamedTensors inputs = random_inputs(before, 2 * seed + run);
     std::string difference;
     CHECK_NOTHROW(difference = first_difference(run_on(Device::Reference, before, inputs),
                                                 run_on(device, after, inputs), tolerance));
@@ -51,6 +54,41 @@ TEST_CASE("the shipped rules keep a random model's results, in any order and on 
       if (!shuffled) check_same_results(original, model, Device::Cpu, seed, kRewriteTolerance);
     }
   }
+}
+
+/// What a run gives, or else its error.
+std::pair<NamedTensors, std::string> outcome(Device device, const Model& model,
+                                             const NamedTensors& inputs) {
+  NamedTensors outputs;
+  std::string error = testing::error_of([&] { outputs = run_on(device, model, inputs); });
+  return {outputs, outputs.empty() ? error : ""};
+}
+
+TEST_CASE("each target keeps the results, and at odd sizes only a stated assumption stops a run") {
+  int64_t compared = 0, refused = 0;
+  for (const uint64_t seed : seeds(300)) {
+    const Model original = random_model(seed, seed % 3 + 2);
+    for (const std::string target : {"", "onnxruntime", "onnx23"}) {
+      Model model = original.clone();
+      INFO("seed ", seed, " under '", target, "'");
+      REQUIRE_NOTHROW(apply_shipped_rules(model, {}, target));
+      check_same_results(original, model, Device::Reference, seed, kRewriteTolerance);
+      INFO(list_nodes(original), "became\n", list_nodes(model), describe_assumptions(model.graph));
+      for (uint64_t run = 0; run < 4; ++run) {
+        const NamedTensors inputs = edge_inputs(original, 4 * seed + run);
+        INFO(summarize(inputs));
+        const auto [expected, unfit] = outcome(Device::Reference, original, inputs);
+        if (!unfit.empty()) continue;
+        const auto found = outcome(run % 2 == 0 ? Device::Reference : Device::Cpu, model, inputs);
+        const bool is_assumed_away = found.second.find("was rewritten for") != std::string::npos;
+        ++(is_assumed_away ? refused : compared);
+        if (is_assumed_away) continue;
+        CHECK((found.second.empty() ? first_difference(expected, found.first, kRewriteTolerance)
+                                    : found.second) == "");
+      }
+    }
+  }
+  CHECK(compared > refused);
 }
 
 TEST_CASE("the random models reach most shipped rules") {

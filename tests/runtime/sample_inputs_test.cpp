@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "runtime/run_report.h"
 #include "tests/runtime/models.h"
 
 namespace rw {
@@ -8,7 +7,8 @@ namespace rw {
 TEST_CASE("made-up inputs index within their tables, and a mask covers the cache") {
   Draft g;
   draft_transformer(g);
-  const SampleOptions options{.dims = {{"seq", 300}, {"past", 4}}, .batch = 2, .padded = true};
+  const SampleOptions options{
+      .dims = {{"seq", 300}, {"past", 4}}, .batch = 2, .padding = Padding::Right};
   const NamedTensors inputs = sample_inputs(g.model, options);
   const Ints ids = inputs[0].tensor.integers();
   CHECK(std::ranges::min(ids) == 0);
@@ -29,22 +29,32 @@ TEST_CASE("made-up indices allow for an offset, and sizes for the model's assump
   Draft g;
   g.out(
       g("Gather", {g.weights({5}), g("Add", {g.in("i", {named("n")}, DType::I64), g.scalar(2)})}));
-  g.model.assumptions["n"] = {100, 200};
+  g.graph.assumptions.add({{"n"}, {100, 200}});
   const Ints indices = sample_inputs(g.model)[0].tensor.integers();
   CHECK(indices.size() == 100);
   CHECK(std::ranges::max(indices) == 2);
 }
 
-TEST_CASE("untyped numbers take the model's types only where they fit") {
+TEST_CASE("made-up values follow from an input's use, and not from its name") {
   Draft g;
-  g.in("real", {1}, DType::F16);
-  g.in("small", {1}, DType::U8);
-  g.in("whole", {1}, DType::I32);
-  NamedTensors inputs{{"real", Tensor::list({2})},
-                      {"small", Tensor::list({300})},
-                      {"whole", make(DType::F64, {1}, {0.5})}};
-  adopt_input_types(g.graph, inputs);
-  CHECK(summarize(inputs) == "real: f16[1]  [2]\nsmall: i64[1]  [300]\nwhole: f64[1]  [0.5]\n");
+  const Shape row{64};
+  g.out(g("Abs", {g.in("attention_mask", row)}));
+  g.out(g("Abs", {g.in("position_ids", row, DType::I64)}));
+  Value* open = g("Sub", {g.scalar(1, DType::F32), g.in("a", row)});
+  g.out(g("Mul", {open, g.scalar(-1e9, DType::F32)}));
+  g.out(g("Cast", {g.in("b", row, DType::I32)}, {{"to", int64_t{9}}}));
+  g.out(g("Log", {g.in("c", row)}));
+  g.out(g("Div", {g.scalar(7), g.in("d", row, DType::I64)}));
+  const NamedTensors inputs = sample_inputs(g.model, {.padding = Padding::Left});
+  const auto least = [&](size_t i) { return std::ranges::min(inputs[i].tensor.numbers()); };
+  CHECK(least(0) < 0);
+  CHECK(least(1) < 0);
+  Numbers left_padded(64, 1);
+  std::fill_n(left_padded.begin(), 32, 0);
+  CHECK(inputs[2].tensor.numbers() == left_padded);
+  CHECK(inputs[3].tensor.numbers() == left_padded);
+  CHECK(least(4) > 0);
+  CHECK(least(5) == 1);
 }
 
 }  // namespace rw

@@ -48,7 +48,7 @@ TEST_CASE("an empty input runs unless a rewrite assumed otherwise") {
     CHECK(outputs[0].tensor.numbers() == Numbers{0, 0, 0});
     CHECK(outputs[1].tensor.integer(0) == std::min<int64_t>(n, 1));
   }
-  g.model.assumptions["n"] = {1, 64};
+  g.graph.assumptions.add({{"n"}, {1, 64}});
   CHECK(mentions(error_of([&] {
                    g.session().run({{"x", noise({0, 2})}});
                  }),

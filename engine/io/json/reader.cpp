@@ -12,7 +12,9 @@
 #include "engine/io/scope.h"
 #include "engine/io/weight_files.h"
 #include "engine/lang/definitions.h"
+#include "engine/ops/filled_dims.h"
 #include "engine/ops/infer.h"
+#include "engine/ops/input_dims.h"
 
 namespace rw::io {
 namespace {
@@ -111,13 +113,6 @@ class JsonGraphReader {
     each_member(root, "metadata", "metadata", [&](const std::string& key, Json value) {
       model_.metadata.emplace_back(key, read_text(value));
     });
-    each_member(root, "assumptions", "dim", [&](const std::string& dim, Json json) {
-      json.allow_keys({"min", "max"});
-      Bounds& bounds = model_.assumptions[dim];
-      bounds.low = json.find("min") ? json.at("min").integer() : 0;
-      bounds.high = json.find("max") ? json.at("max").integer() : INT64_MAX;
-      if (bounds.low < 0 || bounds.low > bounds.high) fail("expected 0 <= min <= max");
-    });
     each_member(root, "bodies", "body", [&](const std::string& name, Json lines) {
       restore_body(model_.ops, name,
                    lines.is_string() ? read_text(lines) : join(lines.items(), "\n", read_text));
@@ -170,6 +165,23 @@ class JsonGraphReader {
       progress.advance();
     }
     read_outputs_and_values(json, outputs, scope);
+    read_assumptions(json, graph);
+  }
+
+  static void read_assumptions(Json json, Graph& graph) {
+    std::vector<SavedAssumption> saved;
+    each_member(json, "assumptions", "dim", [&](const std::string& key, Json entry) {
+      entry.allow_keys({"min", "max", "dims"});
+      DimGroup& group = saved.emplace_back(SavedAssumption{key}).group;
+      if (entry.find("min")) group.bounds.low = entry.at("min").integer();
+      if (entry.find("max")) group.bounds.high = entry.at("max").integer();
+      if (group.bounds.low < 0 || group.bounds.low > group.bounds.high)
+        fail("expected 0 <= min <= max");
+      if (const std::optional<Json> dims = entry.find("dims")) {
+        for (const Json dim : dims->items()) group.symbols.emplace_back(dim.text());
+      }
+    });
+    restore_assumptions(graph, saved);
   }
 
   void read_input(Json json, Scope& scope) {
@@ -277,7 +289,8 @@ class JsonGraphReader {
     if (!json.is_object() || !json.find("nodes")) {
       return read_attribute(json, find_attribute_spec(model_.ops, node.op, name));
     }
-    json.allow_keys({"name", "about", "inputs", "outputs", "constants", "nodes", "values"});
+    json.allow_keys(
+        {"assumptions", "name", "about", "inputs", "outputs", "constants", "nodes", "values"});
     auto graph = std::make_shared<Graph>();
     Scope inner(*graph, scope, captures);
     read_graph(json, inner);
@@ -343,7 +356,13 @@ Model read_json_model(const MappedFile& file, const std::filesystem::path& path)
     return read_onnx(MappedFile::in_memory(onnx_from_json(decode_text(file.bytes(), name))), path);
   }
   drop_mapped_pages(std::as_bytes(std::span(file.bytes())));
-  infer_model(model);
+  try {
+    infer_model(model);
+  } catch (const Error&) {
+    // A typed graph may call an op whose body needs what a `test` block takes for granted.
+    assume_by_name(model.graph);
+    infer_model(model);
+  }
   return model;
 }
 

@@ -9,6 +9,7 @@
 #include "engine/io/saved_bodies.h"
 #include "engine/io/scope.h"
 #include "engine/io/weight_files.h"
+#include "engine/ops/input_dims.h"
 
 namespace rw::io {
 namespace {
@@ -74,12 +75,19 @@ class JsonGraphWriter {
     put_section(root, "opsets", 0, model_.opsets, put_integer);
     put_carried(root, Carrier::Model, model_.extra);
     put_section(root, "metadata", 4, model_.metadata, put_text);
-    put_section(root, "assumptions", 0, model_.assumptions, [](std::string& out, Bounds bounds) {
-      JsonList range(out, '{');
-      put_integer(range.key("min"), std::max<int64_t>(bounds.low, 0));
-      if (bounds.high != INT64_MAX) put_integer(range.key("max"), bounds.high);
-      range.close();
-    });
+    put_assumptions(root, model_.graph);
+  }
+
+  static void put_assumptions(JsonList& object, const Graph& graph) {
+    put_section(object, "assumptions", 0, saved_assumptions(graph),
+                [](std::string& out, const DimGroup& group) {
+                  JsonList range(out, '{');
+                  put_integer(range.key("min"), group.bounds.low);
+                  if (group.bounds.high != INT64_MAX)
+                    put_integer(range.key("max"), group.bounds.high);
+                  if (!group.symbols.empty()) put_list(range.key("dims"), group.symbols, put_name);
+                  range.close();
+                });
   }
 
   void put_bodies(JsonList& root) const {
@@ -126,7 +134,7 @@ class JsonGraphWriter {
   void put_input(std::string& out, const Layout& layout, const Value& input) {
     JsonList object(out, '{');
     put_name(object.key("name"), layout.name(&input));
-    put_type(object, input.declared && !layout.is_outermost() ? *input.declared : input.type);
+    put_type(object, declared_type(input));
     if (input.tensor) put_tensor(object.key("default"), input.tensor, layout.name(&input));
     const bool has_onnx = put_carried(object, Carrier::Value, input.extra);
     // An empty "onnx" tells the reader that no type was forgotten.
@@ -180,6 +188,7 @@ class JsonGraphWriter {
         put_tensor(out, *tensor, name);
       } else if (const auto* subgraph = std::get_if<Subgraph>(&value)) {
         JsonList object(out, '{', indent + 2);
+        put_assumptions(object, **subgraph);
         put_graph(object, Layout(layout, node, **subgraph), indent + 4);
         object.close();
       } else {

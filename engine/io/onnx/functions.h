@@ -13,10 +13,8 @@ class NodeProto;
 namespace rw::io {
 
 /// Keys in an exported model's metadata. After the first comes a function's name, and the value
-/// says which node it stands for. After the second comes the name of a body, and after the third
-/// that of a dim.
-constexpr std::string_view kCallKey = "rwengine.call:", kBodyKey = "rwengine.body:",
-                           kAssumptionKey = "rwengine.assumption:";
+/// says which node it stands for. After the second comes the name of a body.
+constexpr std::string_view kCallKey = "rwengine.call:", kBodyKey = "rwengine.body:";
 
 constexpr int kMaxFunctionDepth = 64;
 constexpr size_t kMaxInlinedBytes = size_t{1} << 28;

@@ -3,8 +3,10 @@
 #include <onnx/onnx_pb.h>
 
 #include "engine/base/error.h"
+#include "engine/io/onnx/assumption_notes.h"
 #include "engine/io/onnx/proto_values.h"
 #include "engine/io/onnx/wire.h"
+#include "engine/ops/input_dims.h"
 
 namespace rw::io {
 namespace {
@@ -37,6 +39,7 @@ onnx::AttributeProto& attribute_named(onnx::NodeProto& node, const std::string& 
 void GraphWriter::write(const Layout& layout, onnx::GraphProto& proto) {
   const Graph& graph = layout.graph();
   merge_carried(graph.extra, proto);
+  if (!layout.is_outermost()) merge_carried(subgraph_assumption_fields(graph), proto);
   proto.set_name(graph.name.empty() ? "graph" : graph.name);
   const auto describe = [&](const Value* value, const Type& type, std::string_view extra,
                             onnx::ValueInfoProto& info) {
@@ -44,9 +47,8 @@ void GraphWriter::write(const Layout& layout, onnx::GraphProto& proto) {
     info.set_name(std::string(layout.name(value)));
   };
   for (const Value* input : graph.inputs()) {
-    const bool declared = input->declared && !layout.is_outermost();
-    describe(input, declared ? saved_type(*input->declared, *input, false) : input->type,
-             input->extra, *proto.add_input());
+    describe(input, saved_type(declared_type(*input), *input, false), input->extra,
+             *proto.add_input());
     if (input->tensor) write_initializer(layout, *input, proto);
   }
   for (const Value* constant : layout.constants()) {

@@ -1,11 +1,11 @@
 #include <onnx/onnx_pb.h>
 
-#include <charconv>
 #include <unordered_set>
 
 #include "engine/base/error.h"
 #include "engine/base/text.h"
 #include "engine/io/formats.h"
+#include "engine/io/onnx/assumption_notes.h"
 #include "engine/io/onnx/functions.h"
 #include "engine/io/onnx/opset_history.h"
 #include "engine/io/onnx/proto_values.h"
@@ -98,6 +98,7 @@ class OnnxReader {
     }
     Scope scope(model_.graph);
     read_graph(*proto_.mutable_graph(), scope);
+    take_assumption_notes(model_.metadata, model_.graph);
     proto_.clear_graph();
     proto_.clear_functions();
     model_.extra = fields_but(proto_.SerializeAsString(), {8, 14});
@@ -128,14 +129,6 @@ class OnnxReader {
   void read_metadata(const std::string& key, const std::string& value) {
     if (key.starts_with(kBodyKey)) {
       restore_body(model_.ops, key.substr(kBodyKey.size()), value);
-    } else if (key.starts_with(kAssumptionKey)) {
-      Bounds& bounds = model_.assumptions[key.substr(kAssumptionKey.size())];
-      const char* end = value.data() + value.size();
-      const char* next = std::from_chars(value.data(), end, bounds.low).ptr;
-      if (next == end || std::from_chars(next + 1, end, bounds.high).ptr != end || bounds.low < 0 ||
-          bounds.low > bounds.high) {
-        fail("the metadata '{}' is damaged", printable(key));
-      }
     } else if (!key.starts_with(kCallKey)) {
       model_.metadata.emplace_back(key, value);
     }
@@ -296,6 +289,7 @@ class OnnxReader {
       auto graph = std::make_shared<Graph>();
       Scope inner_scope(*graph, scope, captures);
       read_graph(inner, inner_scope);
+      take_subgraph_assumptions(*graph);
       inner.Clear();
       return graph;
     };

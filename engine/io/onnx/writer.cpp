@@ -7,6 +7,7 @@
 #include "engine/graph/walk.h"
 #include "engine/io/formats.h"
 #include "engine/io/layout.h"
+#include "engine/io/onnx/assumption_notes.h"
 #include "engine/io/onnx/downgrade.h"
 #include "engine/io/onnx/functions.h"
 #include "engine/io/onnx/graph_writer.h"
@@ -205,9 +206,7 @@ class OnnxExport {
       entry.set_value(value);
     };
     for (const auto& [key, value] : model_.metadata) note("", key, value);
-    for (const auto& [dim, bounds] : model_.assumptions) {
-      note(kAssumptionKey, dim, fmt::format("{} {}", bounds.low, bounds.high));
-    }
+    for (const auto& [key, value] : assumption_notes(model_.graph)) note("", key, value);
     for (const auto& [name, source] : used_bodies(model_)) note(kBodyKey, name, source);
     for (const auto& [name, record] : records_) note(kCallKey, name, record);
   }

@@ -28,10 +28,15 @@ Shape shape_after_past(const Inference& in, size_t past_slot, Shape shape) {
 }
 
 void infer_attention(Inference& in) {
+  for (const char* window : {"left_window_size", "right_window_size"}) {
+    const int64_t size = in.integer(window);
+    if (size < -1) fail("'{}' must be at least -1, not {}", window, size);
+  }
   if (!in.shape(0, 3, 4) || !in.shape(1, 3, 4) || !in.shape(2, 3, 4)) return;
   const Shape q = shape_by_head(in, 0, "q_num_heads");
   Shape k = shape_after_past(in, 4, shape_by_head(in, 1, "kv_num_heads"));
   Shape v = shape_after_past(in, 5, shape_by_head(in, 2, "kv_num_heads"));
+  for (const Dim batch : {k[0], v[0]}) note_meeting(q[0], batch);
   same_size(q[3], k[3], "the head sizes of queries and keys");
   same_size(k[2], v[2], "the numbers of keys and values");
   if (q[1].is_constant() && k[1].is_constant() && !exact_div(q[1], k[1])) {
@@ -46,7 +51,12 @@ void infer_attention(Inference& in) {
 
 void infer_rotary_embedding(Inference& in) {
   if (!in.shape(0, 3, 4)) return;
-  shape_by_head(in, 0, "num_heads");
+  const Shape heads = shape_by_head(in, 0, "num_heads");
+  // The positions, or else the tables, have a row for each token.
+  if (const Shape* rows = in.shape(in.has(3) ? 3 : 1); rows && rows->size() >= 2) {
+    note_meeting((*rows)[0], heads[0]);
+    note_meeting((*rows)[1], heads[2]);
+  }
   in.copy_shape(0);
 }
 
@@ -74,7 +84,8 @@ constexpr StandardOps kAttentionOps[] = {
      "past_value?: U, nonpad_kv_seqlen?: i64; is_causal: int = 0, scale: float = "
      "attention_scale(), "
      "q_num_heads: int = query_heads(), kv_num_heads: int = key_heads(), softcap: float = 0, "
-     "softmax_precision: dtype, qk_matmul_output_mode: int = 0) "
+     "softmax_precision: dtype, qk_matmul_output_mode: int = 0, left_window_size: int = -1, "
+     "right_window_size: int = -1) "
      "-> Y: T, present_key?: T, present_value?: U, qk_matmul_output?: T",
      infer_attention},
     {"RotaryEmbedding@23 (X: T=f32|f16|bf16, cos_cache: T, sin_cache: T, position_ids?: i64; "

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "engine/base/text.h"
+#include "engine/ops/infer.h"
+#include "engine/ops/input_dims.h"
 #include "engine/ops/standard/families.h"
 
 namespace rw {
@@ -12,10 +14,7 @@ namespace {
 constexpr int kMaxRefinedDepth = 3;
 
 void infer_subgraph(const InferenceScope& scope, const Node& node, Graph& body) {
-  for (Value* capture : body.captures()) {
-    if (capture->index() >= std::ssize(node.captures())) fail("a subgraph reads an unknown value");
-    copy_facts(*node.captures()[capture->index()], *capture);
-  }
+  type_captures(node, body, body.assumptions);
   for (Node* inner : body.sorted_nodes()) infer_in_scope({scope.ops, scope.depth + 1}, *inner);
 }
 
@@ -45,6 +44,21 @@ void join_branches(const Value& a, const Value& b, Value& result) {
   std::ranges::transform(*a.elements, *b.elements, elements.begin(), either);
 }
 
+/// What a branch assumes need not hold outside it, so its results get the outer symbols again.
+void copy_result(const Node& node, const Graph& branch, size_t index, Value& result) {
+  copy_facts(*branch.outputs()[index].value, result);
+  if (branch.assumptions.empty()) return;
+  std::map<std::string, Dim> outer;
+  for (const Value* captured : node.captures()) collect_symbols(*captured, outer);
+  const auto outer_symbol = [&](Dim symbol) {
+    if (symbol.is_opaque()) return symbol;
+    const auto found = std::ranges::find_if(
+        outer, [&](const auto& entry) { return branch.assumptions.apply(entry.second) == symbol; });
+    return found == outer.end() ? Dim::unknown() : found->second;
+  };
+  map_dims(result, [&](Dim dim) { return dim.substitute(outer_symbol); });
+}
+
 void infer_if(Inference& in) {
   const size_t count = in.node.outputs().size();
   Graph* first = &checked_subgraph(in, "then_branch", 0, count);
@@ -55,7 +69,10 @@ void infer_if(Inference& in) {
     first = second = condition != 0 ? first : second;
   }
   for (size_t i = 0; i < count; ++i) {
-    join_branches(*first->outputs()[i].value, *second->outputs()[i].value, *in.node.output(i));
+    Value a, b;
+    copy_result(in.node, *first, i, a);
+    copy_result(in.node, *second, i, b);
+    join_branches(a, b, *in.node.output(i));
   }
 }
 

@@ -84,6 +84,12 @@ void infer_reshape(Inference& in) {
   }
   if (input) {
     const auto [have, taken] = cancelled_products(*input, shape);
+    if (open == shape.size()) note_meeting(have, taken);
+    // `x.view(batch, -1)` divides one of its sizes by the other.
+    for (const Dim given : open < shape.size() && is_watching_meetings() ? shape : Shape()) {
+      if (std::ranges::count(*input, given) > 0) continue;
+      for (const Dim size : *input) note_meeting(size, given);
+    }
     const bool fits = open == shape.size() ? compare_equal(have, taken) != false
                                            : !have.is_constant() || !taken.is_constant() ||
                                                  have == 0 || exact_div(have, taken);

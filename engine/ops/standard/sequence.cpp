@@ -1,5 +1,7 @@
 // Sequences, optionals, text and signals. Most of their shapes come from what the file declares.
 
+#include "engine/base/text.h"
+#include "engine/ops/sequence_items.h"
 #include "engine/ops/standard/families.h"
 
 namespace rw {
@@ -23,7 +25,10 @@ Dim sequence_part_size(const Value* split, Dim size, std::optional<int64_t> inde
 /// Exporters write `split` and `unbind` as SplitToSequence and SequenceAt.
 void infer_sequence_at(Inference& in) {
   const Node* cut = in.node.input(0)->producer();
-  if (!cut || cut->op != "SplitToSequence" || !cut->input(0)) return;
+  if (!cut || cut->op != "SplitToSequence" || !cut->input(0)) {
+    in.node.output()->type = item_type(*in.node.input(0));
+    return;
+  }
   const Type& whole = cut->input(0)->type;
   in.set_dtype(whole.dtype);
   if (!whole.shape) return;
@@ -38,6 +43,41 @@ void infer_sequence_at(Inference& in) {
     shape.erase(shape.begin() + static_cast<int64_t>(axis));
   }
   in.set_shape(std::move(shape));
+}
+
+void infer_concat_from_sequence(Inference& in) {
+  Type item = item_type(*in.node.input(0));
+  in.set_dtype(item.dtype);
+  if (!item.shape) return;
+  Shape& shape = *item.shape;
+  const bool stacks = in.integer("new_axis") != 0;
+  const size_t axis = checked_axis(in.integer("axis"), shape.size() + (stacks ? 1 : 0));
+  if (stacks) shape.insert(shape.begin() + static_cast<int64_t>(axis), 1);
+  shape[axis] = Dim::unknown();
+  in.set_shape(std::move(shape));
+}
+
+/// The op also takes a tensor, which it passes on.
+void infer_optional_element(Inference& in) {
+  const Value* contents = in.node.input(0);
+  if (const Node* wrap = contents->producer(); wrap && wrap->op == "Optional")
+    contents = wrap->input(0);
+  if (contents) in.node.output()->type = contents->type;
+}
+
+void infer_sequence_map(Inference& in) {
+  Graph& body = **in.given<Subgraph>("body");
+  const size_t inputs = in.node.inputs().size(), results = in.node.outputs().size();
+  if (body.inputs().size() != inputs || body.outputs().size() != results) {
+    fail("'body' must have {} and {}, not {} and {}", counted(inputs, "input"),
+         counted(results, "output"), body.inputs().size(), body.outputs().size());
+  }
+  for (size_t slot = 0; slot < inputs; ++slot) {
+    const Value& given = *in.node.input(slot);
+    const Type type = given.type.dtype == DType::Undefined ? item_type(given) : given.type;
+    if (type.dtype != DType::Undefined) body.inputs()[slot]->type = type;
+  }
+  infer_foreign_subgraphs(in.scope, in.node);
 }
 
 void infer_short_time_transform(Inference& in) {
@@ -62,12 +102,13 @@ constexpr StandardOps kSequenceOps[] = {
     {"SplitToSequence@11 (input: any, split?: index; axis: int of input = 0, keepdims: int = 1) "
      "-> output_sequence: sequence"},
     {"ConcatFromSequence@11 (input_sequence: any; axis: int! of output, new_axis: int = 0) "
-     "-> concat_result: any"},
+     "-> concat_result: any",
+     infer_concat_from_sequence},
     {"SequenceMap@17 (input_sequence: any, additional_inputs...: any; body: graph!) "
      "-> out_sequence...: sequence",
-     [](Inference& in) { infer_foreign_subgraphs(in.scope, in.node); }},
+     infer_sequence_map},
     {"Optional@15 (input?: any; type: opaque) -> output: sequence"},
-    {"OptionalGetElement@15 (input: any) -> output: any"},
+    {"OptionalGetElement@15 (input: any) -> output: any", infer_optional_element},
     {"OptionalHasElement@15 (input?: any) -> output: bool", infer_scalar},
 
     {"StringNormalizer@10 (X: string; case_change_action: {LOWER UPPER NONE} = NONE, "

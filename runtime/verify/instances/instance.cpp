@@ -3,6 +3,7 @@
 #include <set>
 
 #include "engine/base/error.h"
+#include "engine/ops/filled_dims.h"
 #include "engine/ops/infer.h"
 
 namespace rw::verify {
@@ -145,7 +146,7 @@ Sizes Draft::sizes_of(const Type& type) const {
 Instance finish(const Draft& draft, Model& shell, Dice& dice) {
   DraftCopier copier(draft, dice);
   shell.graph = copier.copy();
-  shell.assumptions.clear();
+  assume_by_name(shell.graph);
   Draft sized;
   for (const auto& [name, bounds] : infer_model(shell))
     sized.sizes[name] = std::clamp(draft.size_of(Dim::symbol(name)), bounds.low, bounds.high);

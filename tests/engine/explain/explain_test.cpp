@@ -29,7 +29,7 @@ struct Scene {
     return rewrite_for_target(subject, program, target, program.rules, reference_evaluator(),
                               {.observer = observer});
   }
-  std::string blame(const ModelCheck& check, const RewriteStats& stats) const {
+  std::string blame(ModelCheck& check, const RewriteStats& stats) const {
     return check.blame(
         [&](Model& copy, RewriteObserver& observer) { return rewrite(copy, &observer); },
         stats.hits());
@@ -117,7 +117,7 @@ TEST_CASE("blame and explain see what a target's rules do to a body") {
     test "" { input a: f32[2, 4] const w: f32[4, 4] output rw.Linear(a, w) })",
               "npu");
   CHECK(says(scene.explain("wrong"), "'wrong' fired 1 time"));
-  const ModelCheck check(scene.model.clone(), std::nullopt);
+  ModelCheck check(scene.model.clone(), std::nullopt);
   CHECK(says(scene.blame(check, scene.rewrite()), "rewrite 1 of 1, by 'wrong'"));
 }
 
@@ -146,7 +146,7 @@ TEST_CASE("a model check names the first guilty rewrite") {
     rule wrong priority -1 { match Abs(x) rewrite x }
     test "" { input a: f32[batch, 16] let harmless = Abs(Exp(Neg(Neg(a)))) let guilty = Abs(Sin(a))
               output Add(harmless, guilty) })");
-  const ModelCheck check(scene.model.clone(), std::nullopt);
+  ModelCheck check(scene.model.clone(), std::nullopt);
   CHECK_FALSE(check.find_fault(scene.model.clone()).has_value());
   const RewriteStats stats = scene.rewrite();
   REQUIRE(check.find_fault(scene.model.clone()).has_value());

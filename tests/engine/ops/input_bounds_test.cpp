@@ -1,24 +1,22 @@
+#include "engine/ops/filled_dims.h"
 #include "tests/engine/ops/sketch.h"
 
 namespace rw {
 namespace {
 
-constexpr Bounds kFilled{1, INT64_MAX}, kMaybeEmpty{0, INT64_MAX};
-
-TEST_CASE("only a dim that is just concatenated may be 0") {
+TEST_CASE("any dim may be 0, and only one that is just concatenated is meant to be") {
   Sketch g;
   Value* past = g.input({named("past"), named("batch")});
   Value* fresh = g.input({named("batch"), named("seq")});
   g.graph.add_output(g.concat({g("Transpose", {past}), g("Relu", {fresh})}, -1));
   g.graph.add_output(g("Shape", {past}));
-  auto bounds = infer_model(g.model);
-  CHECK(bounds["past"] == kMaybeEmpty);
-  CHECK(bounds["batch"] == kFilled);
-  CHECK(bounds["seq"] == kFilled);
+  CHECK(infer_model(g.model)["seq"] == kAnySize);
+  CHECK(filled_symbols(g.graph.inputs(), {}, true).contains("seq"));
+  CHECK_FALSE(filled_symbols(g.graph.inputs(), {}, true).contains("past"));
 
   g.graph.add_output(g("Softmax", {past}));
-  CHECK(infer_model(g.model)["past"] == kFilled);
-  g.model.assumptions["past"] = {2, 9};
+  CHECK(filled_symbols(g.graph.inputs(), {}, true).contains("past"));
+  g.graph.assumptions.add({{"past"}, {2, 9}});
   CHECK(infer_model(g.model)["past"] == Bounds{2, 9});
 }
 
@@ -27,10 +25,10 @@ TEST_CASE("a table of positions bounds the sequence") {
   Value* x = g.input({named("seq"), 8});
   Value* rows = g("Slice", {g.input({64, 8}), g.list({0}), g.size(x, 0)});
   Value* sum = g("Add", {x, rows});
-  SUBCASE("unless nothing needs the sum") { CHECK(infer_model(g.model)["seq"] == kFilled); }
+  SUBCASE("unless nothing needs the sum") { CHECK(infer_model(g.model)["seq"] == kAnySize); }
   SUBCASE("and the slice is then as long as the sequence") {
     g.graph.add_output(sum);
-    CHECK(infer_model(g.model)["seq"] == Bounds{1, 64});
+    CHECK(infer_model(g.model)["seq"] == Bounds{0, 64});
     CHECK(type_text(rows) == "f32[seq, 8]");
   }
 }
@@ -39,7 +37,7 @@ TEST_CASE("a slice of one row broadcasts to any length, and bounds nothing") {
   Sketch g;
   Value* x = g.input({named("seq")});
   g.graph.add_output(g("Add", {x, g("Slice", {g.input({1}), g.list({0}), g.size(x, 0)})}));
-  CHECK(infer_model(g.model)["seq"] == kFilled);
+  CHECK(infer_model(g.model)["seq"] == kAnySize);
 }
 
 TEST_CASE("positions that follow a cache start within their table") {
@@ -48,6 +46,7 @@ TEST_CASE("positions that follow a cache start within their table") {
   Value* all = g.concat({past, x});
   Value* sum = g("Add", {x, g("Slice", {g.input({64}), g.size(past, 0), g.size(all, 0)})});
   g.graph.add_output(sum);
+  g.graph.assumptions.add({{"seq"}, kFilled});
   CHECK(infer_model(g.model)["past"] == Bounds{0, 63});
   CHECK(type_text(sum) == "f32[seq]");
 }

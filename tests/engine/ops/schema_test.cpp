@@ -73,7 +73,7 @@ TEST_CASE("a node that cannot run on its shapes is refused") {
   CHECK(g.error("Expand", {x, g.list({-1, 3})}).ends_with("cannot be expanded to [-1, 3]"));
 }
 
-TEST_CASE("what is unknown stays unknown, unless the file declares it") {
+TEST_CASE("what is unknown stays unknown, whatever the file declares") {
   Sketch g;
   Value* loose = g.graph.add_input("", {DType::F32, std::nullopt});
   CHECK(type_text(g("Add", {loose, g.input({2})})) == "f32[...]");
@@ -85,7 +85,7 @@ TEST_CASE("what is unknown stays unknown, unless the file declares it") {
   foreign->declared = known->declared =
       std::make_shared<Type>(Type{DType::F16, Shape{named("batch"), named("unk_1"), 7}});
   infer_model(g.model);
-  CHECK(type_text(foreign) == "f16[batch, ?, 7]");
+  CHECK(type_text(foreign) == "?[...]");
   CHECK(type_text(known) == "f32[batch, 4]");
 }
 

@@ -82,5 +82,21 @@ TEST_CASE("a recipe does not double with each step") {
   CHECK(weights_of(model, 0).tensor.number(0) == 0x1p60);
 }
 
+TEST_CASE("a constant is computed though a step on the way is larger than its operands") {
+  const std::string weights = R"(input x: f32[n, 300] const w: f32[300, 300] = 1
+    const a: f32[300, 2] = 2 const b: f32[2, 300] = 3 )";
+  Model model = graph_of(weights + "output Add(MatMul(x, w), MatMul(MatMul(x, a), b))");
+  SUBCASE("for a rule") {}
+  SUBCASE("in the model") { model = graph_of(weights + "output MatMul(x, Add(w, MatMul(a, b)))"); }
+  rewrite_with(model, R"(rule r { match Add(MatMul(x, const w), MatMul(MatMul(x, const a), const b))
+                                  rewrite MatMul(x, Add(w, Mul(MatMul(a, b), 1))) })");
+  CHECK(ops_of(model.graph) == "MatMul");
+  CHECK(weights_of(model, 0).tensor.number(7) == 13);
+
+  model = graph_of(weights + "output MatMul(x, Neg(MatMul(a, b)))");
+  rewrite_with(model, "");
+  CHECK(ops_of(model.graph) == "MatMul Neg MatMul");
+}
+
 }  // namespace
 }  // namespace rw::testing
