@@ -1,6 +1,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "api/jobs/apply_job.h"
 #include "cli/command.h"
 #include "cli/dim_option.h"
 #include "cli/rules_and_model.h"
@@ -8,7 +9,6 @@
 #include "engine/base/error.h"
 #include "engine/base/text.h"
 #include "engine/io/source_files.h"
-#include "runtime/apply_job.h"
 
 namespace rw::cli {
 namespace {

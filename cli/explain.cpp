@@ -5,9 +5,9 @@
 #include "cli/rules_and_model.h"
 #include "cli/terminal.h"
 #include "engine/io/model_file.h"
-#include "engine/rewrite/job.h"
-#include "engine/rewrite/target.h"
-#include "runtime/reference/evaluator.h"
+#include "engine/passes/fix_dims.h"
+#include "engine/rewrite/apply/target.h"
+#include "runtime/backends/reference/evaluator.h"
 
 namespace rw::cli {
 namespace {

@@ -3,9 +3,9 @@
 #include "engine/base/error.h"
 #include "engine/base/text.h"
 #include "engine/base/text_file.h"
-#include "engine/io/atomic_file.h"
-#include "engine/lang/format.h"
-#include "engine/lang/program.h"
+#include "engine/io/files/atomic_file.h"
+#include "engine/lang/load/program.h"
+#include "engine/lang/syntax/format.h"
 
 namespace rw::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "engine/rewrite/prune.h"
+#include "engine/passes/prune.h"
 
 #include <fmt/format.h>
 

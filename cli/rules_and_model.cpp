@@ -2,7 +2,7 @@
 
 #include "engine/base/error.h"
 #include "engine/base/text.h"
-#include "engine/io/paths.h"
+#include "engine/io/files/paths.h"
 
 namespace rw::cli {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "engine/lang/program.h"
+#include "engine/lang/load/program.h"
 
 namespace rw::cli {
 

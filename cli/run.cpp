@@ -1,14 +1,14 @@
+#include "api/jobs/given_inputs.h"
+#include "api/jobs/run_report.h"
 #include "cli/command.h"
 #include "cli/dim_option.h"
 #include "cli/terminal.h"
 #include "engine/base/error.h"
-#include "engine/io/atomic_file.h"
-#include "engine/io/paths.h"
+#include "engine/io/files/atomic_file.h"
+#include "engine/io/files/paths.h"
 #include "engine/io/source_files.h"
 #include "engine/io/tensor_file.h"
-#include "runtime/given_inputs.h"
-#include "runtime/run_report.h"
-#include "runtime/sample_inputs.h"
+#include "verify/model/sample_inputs.h"
 
 namespace rw::cli {
 namespace {

@@ -3,8 +3,8 @@
 #include "engine/base/error.h"
 #include "engine/base/text.h"
 #include "engine/explain/warnings.h"
-#include "runtime/reference/evaluator.h"
-#include "runtime/verify/rule_test.h"
+#include "runtime/backends/reference/evaluator.h"
+#include "verify/rules/rule_test.h"
 
 namespace rw::cli {
 namespace {

@@ -4,8 +4,8 @@
 #include "cli/terminal.h"
 #include "engine/base/error.h"
 #include "engine/explain/warnings.h"
-#include "runtime/reference/evaluator.h"
-#include "runtime/verify/verify_rules.h"
+#include "runtime/backends/reference/evaluator.h"
+#include "verify/rules/verify_rules.h"
 
 namespace rw::cli {
 namespace {

@@ -6,7 +6,7 @@ foreach(name ${names})
   file(READ ${RULES}/${name} text)
   string(APPEND entries "      {\"${name}\", R\"rw(${text})rw\"},\n")
 endforeach()
-file(WRITE ${OUTPUT} "#include \"engine/lang/built_in_files.h\"
+file(WRITE ${OUTPUT} "#include \"engine/lang/load/built_in_files.h\"
 
 std::span<const rw::lang::BuiltInFile> rw::lang::built_in_files() {
   static const BuiltInFile files[]{

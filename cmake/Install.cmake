@@ -7,7 +7,7 @@ install(TARGETS rwengine rwengine_api EXPORT rwengine
 if(TARGET rwengine_cuda)
   install(TARGETS rwengine_cuda LIBRARY DESTINATION lib/rwengine)
 endif()
-install(DIRECTORY include/rwengine DESTINATION include)
+install(DIRECTORY api/include/rwengine DESTINATION include)
 install(DIRECTORY rules DESTINATION share/rwengine)
 install(FILES grammar/rw.tmLanguage.json DESTINATION share/rwengine)
 install(FILES README.md DESTINATION share/doc/rwengine)

@@ -11,6 +11,9 @@ endif()
 rwengine_library(rwengine_ops ops)
 target_link_libraries(rwengine_ops PUBLIC rwengine_graph)
 
+rwengine_library(rwengine_passes passes)
+target_link_libraries(rwengine_passes PUBLIC rwengine_ops)
+
 add_subdirectory(lang)
 add_subdirectory(io)
 add_subdirectory(rewrite)

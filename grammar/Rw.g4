@@ -1,5 +1,5 @@
 // The .rw language. Patterns and expressions share one syntax, which the checker tells apart.
-// Operators are parsed as a flat row, and engine/lang/expr_reader.cpp gives them their precedence.
+// Operators are parsed as a flat row, and engine/lang/syntax/expr_reader.cpp gives them their precedence.
 grammar Rw;
 
 file: item* EOF;

@@ -9,7 +9,7 @@
 #include "engine/ops/sequences.h"
 #include "runtime/compile/compiler.h"
 #include "runtime/compile/constants.h"
-#include "runtime/device/device_runner.h"
+#include "runtime/execute/device_runner.h"
 #include "runtime/execute/executor.h"
 #include "runtime/execute/input_check.h"
 

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "engine/ops/model.h"
-#include "runtime/kernel.h"
-#include "runtime/profile.h"
+#include "runtime/execute/profile.h"
+#include "runtime/interface/kernel.h"
 
 namespace rw {
 

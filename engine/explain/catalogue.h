@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "engine/lang/program.h"
+#include "engine/lang/load/program.h"
 
 namespace rw {
 

@@ -10,7 +10,7 @@
 #include "engine/graph/walk.h"
 #include "engine/lang/analysis.h"
 #include "engine/ops/dim_survey.h"
-#include "engine/rewrite/target.h"
+#include "engine/rewrite/apply/target.h"
 
 namespace rw {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "engine/explain/selection.h"
-#include "engine/lang/program.h"
+#include "engine/lang/load/program.h"
 
 namespace rw {
 

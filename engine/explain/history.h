@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "engine/rewrite/driver.h"
+#include "engine/rewrite/apply/driver.h"
 
 namespace rw {
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/rewrite/miss.h"
+#include "engine/rewrite/match/miss.h"
 
 namespace rw {
 

@@ -4,7 +4,7 @@
 
 #include "engine/base/text.h"
 #include "engine/explain/miss_groups.h"
-#include "engine/rewrite/rule_index.h"
+#include "engine/rewrite/match/rule_index.h"
 
 namespace rw {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/rewrite/driver.h"
+#include "engine/rewrite/apply/driver.h"
 
 // Rules as the command line names them.
 namespace rw {

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "engine/lang/analysis.h"
-#include "engine/rewrite/test_case.h"
+#include "engine/rewrite/apply/test_case.h"
 
 namespace rw {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/lang/program.h"
+#include "engine/lang/load/program.h"
 #include "engine/ops/evaluator.h"
 
 namespace rw {

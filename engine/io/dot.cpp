@@ -14,11 +14,11 @@
 #include "engine/base/error.h"
 #include "engine/base/text.h"
 #include "engine/graph/walk.h"
-#include "engine/io/atomic_file.h"
+#include "engine/io/files/atomic_file.h"
+#include "engine/io/files/paths.h"
 #include "engine/io/json/spelling.h"
-#include "engine/io/layout.h"
 #include "engine/io/listing.h"
-#include "engine/io/paths.h"
+#include "engine/io/shared/layout.h"
 
 extern char** environ;
 

@@ -7,7 +7,7 @@
 
 #include "engine/base/text.h"
 #include "engine/io/json/attribute.h"
-#include "engine/io/layout.h"
+#include "engine/io/shared/layout.h"
 #include "engine/ops/input_dims.h"
 
 namespace rw {

@@ -3,9 +3,9 @@
 #include "engine/base/error.h"
 #include "engine/base/text.h"
 #include "engine/base/text_file.h"
-#include "engine/io/foreign_file.h"
-#include "engine/io/formats.h"
-#include "engine/io/paths.h"
+#include "engine/io/files/foreign_file.h"
+#include "engine/io/files/paths.h"
+#include "engine/io/shared/formats.h"
 
 namespace rw {
 namespace io {

@@ -8,7 +8,7 @@
 
 #include "engine/base/error.h"
 #include "engine/base/text.h"
-#include "engine/io/formats.h"
+#include "engine/io/shared/formats.h"
 
 namespace rw::io {
 namespace {

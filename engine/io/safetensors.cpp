@@ -4,9 +4,9 @@
 #include <cstring>
 
 #include "engine/base/text.h"
-#include "engine/io/formats.h"
+#include "engine/io/files/weight_files.h"
 #include "engine/io/json/tensor.h"
-#include "engine/io/weight_files.h"
+#include "engine/io/shared/formats.h"
 
 namespace rw::io {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "engine/base/error.h"
 #include "engine/base/text.h"
+#include "engine/io/files/weight_files.h"
 #include "engine/io/model_file.h"
-#include "engine/io/weight_files.h"
 
 namespace rw {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/lang/program.h"
+#include "engine/lang/load/program.h"
 #include "engine/ops/model.h"
 
 namespace rw {

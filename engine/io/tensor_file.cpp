@@ -4,10 +4,10 @@
 
 #include "engine/base/error.h"
 #include "engine/base/text.h"
-#include "engine/io/atomic_file.h"
-#include "engine/io/foreign_file.h"
-#include "engine/io/formats.h"
-#include "engine/io/paths.h"
+#include "engine/io/files/atomic_file.h"
+#include "engine/io/files/foreign_file.h"
+#include "engine/io/files/paths.h"
+#include "engine/io/shared/formats.h"
 
 namespace rw {
 namespace {

@@ -1,2 +1,2 @@
 rwengine_library(rwengine_rewrite .)
-target_link_libraries(rwengine_rewrite PUBLIC rwengine_lang)
+target_link_libraries(rwengine_rewrite PUBLIC rwengine_lang rwengine_passes)

@@ -7,9 +7,9 @@
 #include "engine/ops/expand.h"
 #include "engine/ops/fold.h"
 #include "runtime/compile/constants.h"
+#include "runtime/compile/image_layouts.h"
 #include "runtime/compile/kernel_choices.h"
 #include "runtime/compile/memory_plan.h"
-#include "runtime/cpu/layout.h"
 
 namespace rw::runtime {
 namespace {

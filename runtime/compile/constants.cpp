@@ -8,9 +8,9 @@
 #endif
 
 #include "engine/base/error.h"
-#include "engine/io/mapped_file.h"
+#include "engine/io/files/mapped_file.h"
 #include "engine/ops/fold.h"
-#include "runtime/reference/evaluator.h"
+#include "runtime/backends/reference/evaluator.h"
 
 namespace rw::runtime {
 namespace {

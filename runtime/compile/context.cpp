@@ -4,9 +4,9 @@
 
 #include "engine/base/error.h"
 #include "engine/base/text.h"
-#include "engine/lang/definitions.h"
-#include "runtime/cpu/register.h"
-#include "runtime/device/plugin.h"
+#include "engine/lang/load/definitions.h"
+#include "runtime/backends/cpu/register.h"
+#include "runtime/cuda_plugin.h"
 
 namespace rw::runtime {
 namespace {

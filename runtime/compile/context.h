@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "kernels/cpu/thread_pool.h"
-#include "runtime/device/device_model.h"
+#include "runtime/compile/device_model.h"
 #include "runtime/session.h"
 
 namespace rw::runtime {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "runtime/backends/cpu/tiles.h"
 #include "runtime/compile/compiler.h"
 #include "runtime/compile/constants.h"
 #include "runtime/compile/node_view.h"
-#include "runtime/tile/cpu_tile_kernel.h"
 
 namespace rw::runtime {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "engine/graph/graph.h"
-#include "runtime/reference/op_table.h"
+#include "runtime/backends/reference/op_table.h"
 
 namespace rw::runtime {
 

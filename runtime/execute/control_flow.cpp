@@ -4,7 +4,7 @@
 
 #include "runtime/execute/executor.h"
 #include "runtime/execute/slot_access.h"
-#include "runtime/reference/op_call.h"
+#include "runtime/interface/op_call.h"
 
 namespace rw::runtime {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "engine/base/text.h"
-#include "runtime/reference/op_call.h"
+#include "runtime/interface/op_call.h"
 
 namespace rw::runtime {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "runtime/compile/program.h"
 #include "runtime/execute/arena.h"
-#include "runtime/kernel.h"
+#include "runtime/interface/kernel.h"
 
 namespace rw::runtime {
 

@@ -3,7 +3,7 @@
 #include "engine/base/text.h"
 #include "runtime/execute/executor.h"
 #include "runtime/execute/slot_access.h"
-#include "runtime/reference/op_call.h"
+#include "runtime/interface/op_call.h"
 
 namespace rw::runtime {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "runtime/reference/op_call.h"
+#include "runtime/interface/op_call.h"
 
 namespace rw::runtime {
 

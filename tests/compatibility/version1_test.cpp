@@ -5,10 +5,10 @@
 
 #include "engine/io/listing.h"
 #include "engine/io/tensor_file.h"
-#include "engine/lang/definitions.h"
+#include "engine/lang/load/definitions.h"
 #include "runtime/session.h"
-#include "runtime/verify/compare.h"
 #include "tests/engine/io/scratch.h"
+#include "verify/compare.h"
 
 namespace rw::testing {
 namespace {

@@ -5,7 +5,7 @@ endif()
 # These tests hold on a real device and under emulation alike.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(cuda_tests OBJECT ${sources} ../models/shipped.cpp)
-target_link_libraries(cuda_tests PUBLIC rwengine_test_main rwengine_runtime rwengine_cuda_headers)
+target_link_libraries(cuda_tests PUBLIC rwengine_test_main rwengine_jobs rwengine_cuda_headers)
 target_compile_options(cuda_tests PRIVATE -O0)
 add_subdirectory(device_check)
 

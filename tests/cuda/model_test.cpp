@@ -1,7 +1,7 @@
 #include "engine/io/model_file.h"
-#include "runtime/verify/compare.h"
 #include "tests/cuda/device_trial.h"
 #include "tests/models/shipped.h"
+#include "verify/compare.h"
 
 namespace rw {
 namespace {

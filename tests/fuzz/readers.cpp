@@ -10,11 +10,11 @@
 #include "engine/base/error.h"
 #include "engine/base/text_file.h"
 #include "engine/graph/walk.h"
-#include "engine/io/formats.h"
-#include "engine/io/layout.h"
 #include "engine/io/listing.h"
 #include "engine/io/model_file.h"
-#include "engine/lang/program.h"
+#include "engine/io/shared/formats.h"
+#include "engine/io/shared/layout.h"
+#include "engine/lang/load/program.h"
 
 namespace rw {
 namespace {

@@ -1,4 +1,4 @@
-rwengine_test(models_test rwengine_runtime)
+rwengine_test(models_test rwengine_jobs)
 target_sources(models_test PRIVATE ../engine/io/scratch.cpp)
 
 add_test(NAME example_rules COMMAND rwengine test examples/activation

@@ -4,9 +4,9 @@
 #include <set>
 
 #include "runtime/session.h"
-#include "runtime/verify/compare.h"
 #include "tests/engine/io/scratch.h"
 #include "tests/models/shipped.h"
+#include "verify/compare.h"
 
 namespace rw::testing {
 namespace {

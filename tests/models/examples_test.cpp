@@ -1,7 +1,7 @@
-#include "engine/rewrite/prune.h"
-#include "runtime/sample_inputs.h"
+#include "engine/passes/prune.h"
 #include "tests/engine/io/scratch.h"
 #include "tests/models/shipped.h"
+#include "verify/model/sample_inputs.h"
 
 namespace rw::testing {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <map>
 
-#include "engine/rewrite/job.h"
-#include "runtime/sample_inputs.h"
+#include "engine/passes/fix_dims.h"
 #include "tests/engine/io/scratch.h"
 #include "tests/models/shipped.h"
+#include "verify/model/sample_inputs.h"
 
 namespace rw::testing {
 namespace {

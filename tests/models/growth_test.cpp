@@ -1,8 +1,8 @@
 // Work must grow no faster than the model. It is counted, and not timed.
 
-#include "engine/lang/program.h"
-#include "engine/rewrite/target.h"
-#include "runtime/reference/evaluator.h"
+#include "engine/lang/load/program.h"
+#include "engine/rewrite/apply/target.h"
+#include "runtime/backends/reference/evaluator.h"
 #include "tests/runtime/models.h"
 
 namespace rw::testing {

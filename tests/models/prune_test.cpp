@@ -1,12 +1,12 @@
-#include "engine/rewrite/prune.h"
+#include "engine/passes/prune.h"
 
 #include <algorithm>
 
 #include "engine/base/text.h"
 #include "engine/ops/sparsity.h"
-#include "runtime/sample_inputs.h"
 #include "tests/engine/io/scratch.h"
 #include "tests/models/shipped.h"
+#include "verify/model/sample_inputs.h"
 
 namespace rw::testing {
 namespace {

@@ -5,10 +5,10 @@
 #include <map>
 
 #include "engine/base/text.h"
-#include "engine/rewrite/target.h"
-#include "runtime/reference/evaluator.h"
+#include "engine/rewrite/apply/target.h"
+#include "runtime/backends/reference/evaluator.h"
 #include "runtime/session.h"
-#include "runtime/verify/compare.h"
+#include "verify/compare.h"
 
 namespace rw::testing {
 

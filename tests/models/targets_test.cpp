@@ -1,10 +1,10 @@
 // Models under `--target`. That ONNX Runtime agrees is checked by tests/peers/targets.py.
 
-#include "engine/rewrite/target.h"
-#include "runtime/reference/evaluator.h"
-#include "runtime/sample_inputs.h"
+#include "engine/rewrite/apply/target.h"
+#include "runtime/backends/reference/evaluator.h"
 #include "tests/engine/io/scratch.h"
 #include "tests/models/shipped.h"
+#include "verify/model/sample_inputs.h"
 
 namespace rw::testing {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "runtime/sample_inputs.h"
 #include "tests/engine/io/scratch.h"
 #include "tests/models/shipped.h"
+#include "verify/model/sample_inputs.h"
 
 namespace rw::testing {
 namespace {

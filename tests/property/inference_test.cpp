@@ -5,7 +5,7 @@
 #include "engine/base/error.h"
 #include "engine/io/listing.h"
 #include "engine/ops/infer.h"
-#include "runtime/reference/evaluator.h"
+#include "runtime/backends/reference/evaluator.h"
 #include "tests/property/graph_maker.h"
 #include "tests/property/seeds.h"
 

@@ -2,14 +2,14 @@
 
 #include <map>
 
+#include "api/jobs/run_report.h"
 #include "engine/base/text.h"
 #include "engine/io/listing.h"
 #include "engine/ops/infer.h"
 #include "engine/ops/input_dims.h"
-#include "engine/rewrite/job.h"
-#include "engine/rewrite/target.h"
-#include "runtime/reference/evaluator.h"
-#include "runtime/run_report.h"
+#include "engine/passes/fix_dims.h"
+#include "engine/rewrite/apply/target.h"
+#include "runtime/backends/reference/evaluator.h"
 #include "tests/engine/io/scratch.h"
 #include "tests/property/graph_maker.h"
 #include "tests/property/results.h"

@@ -1,2 +1,2 @@
-rwengine_test(runtime_test rwengine_runtime)
+rwengine_test(runtime_test rwengine_jobs)
 add_subdirectory(cpu)

@@ -1,6 +1,6 @@
-#include "runtime/given_inputs.h"
+#include "api/jobs/given_inputs.h"
 
-#include "runtime/run_report.h"
+#include "api/jobs/run_report.h"
 #include "tests/runtime/models.h"
 
 namespace rw {

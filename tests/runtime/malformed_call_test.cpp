@@ -1,7 +1,7 @@
 // Plain kernels check their own inputs, since inference cannot know every size. Under the
 // sanitizers, this finds any that reads or writes astray.
 
-#include "runtime/reference/evaluator.h"
+#include "runtime/backends/reference/evaluator.h"
 #include "tests/runtime/models.h"
 
 namespace rw {

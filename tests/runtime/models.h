@@ -6,12 +6,12 @@
 #include <string>
 #include <vector>
 
-#include "engine/lang/definitions.h"
-#include "engine/lang/program.h"
-#include "runtime/random.h"
-#include "runtime/sample_inputs.h"
+#include "engine/base/random.h"
+#include "engine/lang/load/definitions.h"
+#include "engine/lang/load/program.h"
 #include "runtime/session.h"
 #include "tests/engine/ops/sketch.h"
+#include "verify/model/sample_inputs.h"
 
 namespace rw {
 

@@ -1,4 +1,4 @@
-#include "runtime/reference/evaluator.h"
+#include "runtime/backends/reference/evaluator.h"
 #include "tests/runtime/models.h"
 
 namespace rw {

@@ -1,6 +1,6 @@
 // The plain kernel of ONNX's Attention.
 
-#include "runtime/reference/evaluator.h"
+#include "runtime/backends/reference/evaluator.h"
 #include "tests/runtime/models.h"
 
 namespace rw {

@@ -2,11 +2,11 @@
 
 #include <doctest/doctest.h>
 
+#include "api/jobs/apply_job.h"
 #include "engine/base/text.h"
-#include "engine/rewrite/test_case.h"
-#include "runtime/apply_job.h"
-#include "runtime/reference/evaluator.h"
-#include "runtime/verify/rule_test.h"
+#include "engine/rewrite/apply/test_case.h"
+#include "runtime/backends/reference/evaluator.h"
+#include "verify/rules/rule_test.h"
 
 namespace rw {
 namespace {

@@ -1,6 +1,6 @@
 #include <doctest/doctest.h>
 
-#include "runtime/verify/verify_rules.h"
+#include "verify/rules/verify_rules.h"
 
 // A rule dropped into sound/ or unsound/ becomes a case.
 namespace rw {

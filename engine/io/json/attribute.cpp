@@ -4,9 +4,9 @@
 #include <array>
 #include <cmath>
 
-#include "engine/io/base64.h"
 #include "engine/io/json/spelling.h"
 #include "engine/io/json/tensor.h"
+#include "engine/io/shared/base64.h"
 
 namespace rw::io {
 namespace {

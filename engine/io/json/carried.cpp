@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "engine/io/base64.h"
 #include "engine/io/onnx/wire.h"
+#include "engine/io/shared/base64.h"
 
 namespace rw::io {
 namespace {

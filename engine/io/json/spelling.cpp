@@ -5,7 +5,7 @@
 #include <charconv>
 #include <cmath>
 
-#include "engine/io/base64.h"
+#include "engine/io/shared/base64.h"
 
 namespace rw::io {
 namespace {

@@ -5,8 +5,8 @@
 #include <map>
 
 #include "engine/base/text.h"
-#include "engine/io/base64.h"
-#include "engine/io/formats.h"
+#include "engine/io/shared/base64.h"
+#include "engine/io/shared/formats.h"
 
 namespace rw::io {
 namespace {

@@ -1,14 +1,14 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "engine/io/formats.h"
+#include "engine/io/files/weight_files.h"
 #include "engine/io/json/attribute.h"
 #include "engine/io/json/carried.h"
 #include "engine/io/json/tensor.h"
-#include "engine/io/layout.h"
-#include "engine/io/saved_bodies.h"
-#include "engine/io/scope.h"
-#include "engine/io/weight_files.h"
+#include "engine/io/shared/formats.h"
+#include "engine/io/shared/layout.h"
+#include "engine/io/shared/saved_bodies.h"
+#include "engine/io/shared/scope.h"
 #include "engine/ops/input_dims.h"
 
 namespace rw::io {

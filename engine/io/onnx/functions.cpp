@@ -6,8 +6,8 @@
 
 #include "engine/base/error.h"
 #include "engine/base/text.h"
-#include "engine/io/base64.h"
 #include "engine/io/onnx/wire.h"
+#include "engine/io/shared/base64.h"
 
 namespace rw::io {
 namespace {

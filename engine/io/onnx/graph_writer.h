@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/io/layout.h"
+#include "engine/io/shared/layout.h"
 
 namespace onnx {
 class AttributeProto;

@@ -9,7 +9,7 @@
 #include "engine/base/text.h"
 #include "engine/io/onnx/splice.h"
 #include "engine/io/onnx/wire.h"
-#include "engine/io/scope.h"
+#include "engine/io/shared/scope.h"
 
 namespace rw::io {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "engine/graph/graph.h"
-#include "engine/io/weight_files.h"
+#include "engine/io/files/weight_files.h"
 
 namespace onnx {
 class SparseTensorProto;

@@ -4,17 +4,17 @@
 
 #include "engine/base/error.h"
 #include "engine/base/text.h"
-#include "engine/io/formats.h"
 #include "engine/io/onnx/assumption_notes.h"
 #include "engine/io/onnx/functions.h"
-#include "engine/io/onnx/opset_history.h"
 #include "engine/io/onnx/proto_values.h"
 #include "engine/io/onnx/splice.h"
-#include "engine/io/onnx/upgrade.h"
 #include "engine/io/onnx/wire.h"
-#include "engine/io/saved_bodies.h"
-#include "engine/io/scope.h"
-#include "engine/lang/definitions.h"
+#include "engine/io/shared/formats.h"
+#include "engine/io/shared/saved_bodies.h"
+#include "engine/io/shared/scope.h"
+#include "engine/lang/load/definitions.h"
+#include "engine/passes/opsets/opset_history.h"
+#include "engine/passes/opsets/upgrade.h"
 
 namespace rw::io {
 namespace {

@@ -4,7 +4,7 @@ add_executable(cuda_device_test EXCLUDE_FROM_ALL platform.cpp)
 target_link_libraries(cuda_device_test PRIVATE cuda_tests)
 
 add_executable(cuda_benchmark benchmark.cpp)
-target_link_libraries(cuda_benchmark PRIVATE rwengine_runtime)
+target_link_libraries(cuda_benchmark PRIVATE rwengine_jobs)
 target_compile_options(cuda_benchmark PRIVATE -O1)
 
 add_custom_target(cuda_check

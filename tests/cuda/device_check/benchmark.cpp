@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <map>
 
+#include "engine/base/random.h"
 #include "engine/base/text.h"
-#include "engine/lang/definitions.h"
-#include "engine/lang/program.h"
+#include "engine/lang/load/definitions.h"
+#include "engine/lang/load/program.h"
 #include "engine/ops/builder.h"
 #include "engine/ops/expand.h"
-#include "runtime/random.h"
 #include "runtime/session.h"
 
 namespace rw {

@@ -1,1 +1,1 @@
-rwengine_test(explain_test rwengine_runtime)
+rwengine_test(explain_test rwengine_jobs)

@@ -5,12 +5,12 @@
 #include "engine/explain/near_misses.h"
 #include "engine/explain/report.h"
 #include "engine/explain/warnings.h"
-#include "engine/lang/format.h"
-#include "engine/rewrite/target.h"
-#include "engine/rewrite/test_case.h"
-#include "runtime/reference/evaluator.h"
-#include "runtime/verify/model_check.h"
-#include "runtime/verify/rule_test.h"
+#include "engine/lang/syntax/format.h"
+#include "engine/rewrite/apply/target.h"
+#include "engine/rewrite/apply/test_case.h"
+#include "runtime/backends/reference/evaluator.h"
+#include "verify/model/model_check.h"
+#include "verify/rules/rule_test.h"
 
 namespace rw {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "engine/base/error.h"
 #include "engine/base/text.h"
-#include "engine/io/formats.h"
+#include "engine/io/shared/formats.h"
 #include "tests/engine/io/scratch.h"
 
 using namespace rw;

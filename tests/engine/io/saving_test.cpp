@@ -5,7 +5,7 @@
 #include <csignal>
 
 #include "engine/base/error.h"
-#include "engine/io/weight_files.h"
+#include "engine/io/files/weight_files.h"
 #include "engine/ops/sparsity.h"
 #include "tests/engine/io/scratch.h"
 

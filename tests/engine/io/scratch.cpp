@@ -5,8 +5,8 @@
 #include <fstream>
 
 #include "engine/base/error.h"
-#include "engine/io/mapped_file.h"
-#include "engine/lang/definitions.h"
+#include "engine/io/files/mapped_file.h"
+#include "engine/lang/load/definitions.h"
 #include "engine/ops/infer.h"
 
 namespace rw::testing {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "engine/io/mapped_file.h"
+#include "engine/io/files/mapped_file.h"
 #include "tests/engine/io/scratch.h"
 
 using namespace rw;

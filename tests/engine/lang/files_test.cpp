@@ -4,9 +4,9 @@
 
 #include "engine/base/text.h"
 #include "engine/base/text_file.h"
-#include "engine/lang/program.h"
-#include "runtime/verify/rule_test.h"
+#include "engine/lang/load/program.h"
 #include "tests/engine/io/scratch.h"
+#include "verify/rules/rule_test.h"
 
 namespace rw {
 namespace {

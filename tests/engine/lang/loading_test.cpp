@@ -1,8 +1,8 @@
 #include "engine/base/text.h"
-#include "engine/lang/definitions.h"
-#include "engine/lang/program.h"
-#include "runtime/verify/rule_test.h"
+#include "engine/lang/load/definitions.h"
+#include "engine/lang/load/program.h"
 #include "tests/engine/io/scratch.h"
+#include "verify/rules/rule_test.h"
 
 namespace rw {
 namespace {

@@ -1,9 +1,9 @@
-#include "engine/lang/skip_tests.h"
+#include "engine/lang/syntax/skip_tests.h"
 
 #include <doctest/doctest.h>
 
-#include "engine/lang/program.h"
-#include "engine/lang/saved_definition.h"
+#include "engine/lang/load/program.h"
+#include "engine/lang/load/saved_definition.h"
 
 namespace rw::lang {
 namespace {

@@ -3,8 +3,8 @@
 #include <deque>
 
 #include "engine/base/text.h"
-#include "engine/rewrite/test_case.h"
-#include "runtime/reference/evaluator.h"
+#include "engine/rewrite/apply/test_case.h"
+#include "runtime/backends/reference/evaluator.h"
 
 namespace rw::testing {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/rewrite/target.h"
+#include "engine/rewrite/apply/target.h"
 #include "tests/engine/io/scratch.h"
 
 namespace rw::testing {

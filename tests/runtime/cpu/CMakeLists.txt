@@ -1,1 +1,1 @@
-rwengine_test(runtime_cpu_test rwengine_runtime)
+rwengine_test(runtime_cpu_test rwengine_jobs)

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "engine/base/text.h"
-#include "engine/lang/definitions.h"
+#include "engine/lang/load/definitions.h"
 
 namespace rw {
 

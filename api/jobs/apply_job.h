@@ -1,0 +1,40 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/lang/load/program.h"
+#include "engine/ops/model.h"
+
+namespace rw {
+
+/// Everything that `rwengine apply` can be asked for.
+struct ApplyJob {
+  std::string target;
+  std::map<std::string, int64_t> dims;
+  std::optional<uint64_t> shuffle_seed;
+  std::vector<std::string> only, skip, required;
+  bool traces = false, verifies = false;
+  /// For `verifies`; see ModelCheck.
+  std::optional<double> tolerance;
+  /// Where the model came from, and where it goes. Any of these may be empty.
+  std::filesystem::path source, output, inputs, report;
+};
+
+struct ApplyOutcome {
+  /// The trace, what fired, and what was written.
+  std::string summary;
+  /// By the name of each rule in use.
+  std::map<std::string, int64_t> hits;
+  std::vector<std::string> warnings;
+  /// Checks that did not hold. With any, the model is not written, but the report is.
+  std::vector<std::string> failures;
+};
+
+/// Rewrites `model`, checks it and saves it. Throws on bad input.
+ApplyOutcome run_job(const ApplyJob& job, const lang::Program& given, Model& model);
+
+}  // namespace rw

@@ -1,0 +1,170 @@
+#include "engine/lang/load/linker.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "engine/lang/analysis.h"
+#include "engine/lang/check/fuse.h"
+#include "engine/lang/check/resolver.h"
+#include "engine/lang/eval/interpreter.h"
+#include "engine/lang/load/saved_definition.h"
+
+namespace rw::lang {
+namespace {
+
+class ModuleLinker {
+ public:
+  ModuleLinker(std::shared_ptr<Module> module, FileScope& scope, Authority authority,
+               Diagnostics& diagnostics)
+      : module_(std::move(module)),
+        scope_(scope),
+        authority_(authority),
+        diagnostics_(diagnostics) {}
+
+  void run() {
+    const size_t errors = diagnostics_.count();
+    const auto clean = [&] { return diagnostics_.count() == errors; };
+    std::vector<Definition*> written;
+    for (Definition& definition : module_->definitions) written.push_back(&definition);
+    for (Definition* definition : written) declare(*definition);
+    for (Definition* definition : written) check(*definition, scope_, diagnostics_);
+    if (!clean()) return;
+    for (Definition* definition : written) check_root(*definition);
+    for (Entry& entry : entries_) complete(entry);
+    if (!clean()) return;
+    for (Entry& entry : entries_) seal_and_compare(entry);
+    for (const auto& [later, earlier] : repeated_helpers_) require_same(*later, *earlier);
+  }
+
+ private:
+  using Kind = Definition::Kind;
+
+  /// An op or extension attribute of this file.
+  struct Entry {
+    Definition* definition;
+    std::shared_ptr<DefinedBody> body;
+    std::shared_ptr<const Body> earlier;
+    std::shared_ptr<Schema> schema;
+    std::shared_ptr<Extension> extension;
+  };
+
+  void declare(Definition& definition) {
+    if (definition.kind == Kind::Rule || definition.kind == Kind::Test) return;
+    const size_t dot = definition.name.rfind('.');
+    const bool capital = std::isupper(static_cast<unsigned char>(definition.name[dot + 1]));
+    const auto complain = [&](std::string_view message) {
+      diagnostics_.error(definition.name_span, message);
+    };
+    if (definition.kind == Kind::Pattern || definition.kind == Kind::Function) {
+      if (capital || dot != std::string::npos)
+        complain("the name of a pattern or function is lower case, with no dot");
+      if (definition.kind == Kind::Pattern) scope_.unchecked[&definition] = &definition;
+      const auto [entry, fresh] = scope_.helpers.try_emplace(definition.name, &definition);
+      if (!fresh)
+        repeated_helpers_.emplace_back(&definition, std::exchange(entry->second, &definition));
+    } else if (definition.kind == Kind::Attr) {
+      if (dot == std::string::npos)
+        return complain("an attribute's name has a namespace, as in 'my.scale'");
+      declare_extension(definition);
+    } else {
+      const Schema* known = scope_.ops.find(definition.name);
+      const bool has_body = known && (known->body || authority_ == Authority::Shipped);
+      if (!capital || (dot == std::string::npos && !has_body))
+        return complain("an op's name has a namespace and is capitalised, as in 'my.Linear'");
+      Entry& entry = add_entry(definition, known ? known->body : nullptr);
+      entry.schema =
+          std::make_shared<Schema>(dot == std::string::npos ? *known : schema_of(definition));
+      entry.schema->body = entry.body;
+      scope_.ops.put(entry.schema);
+    }
+  }
+
+  Entry& add_entry(Definition& definition, std::shared_ptr<const Body> earlier) {
+    return entries_.emplace_back(
+        Entry{&definition, std::make_shared<DefinedBody>(module_, definition), std::move(earlier)});
+  }
+
+  void declare_extension(Definition& attr) {
+    const auto is_input = [](const Parameter& parameter) { return !parameter.default_value; };
+    if (std::ranges::count_if(attr.parameters, is_input) != 1) {
+      return diagnostics_.error(
+          attr.name_span,
+          "an attribute takes one input, the op's result, and any parameters with defaults");
+    }
+    for (const Expr& host : attr.hosts) {
+      if (host.text.find('.') == std::string::npos)
+        Resolver(attr, scope_, diagnostics_).check_op(host.text, host.span, true);
+    }
+    const Extension* known = scope_.ops.find_extension(attr.name);
+    Entry& entry = add_entry(attr, known ? known->body : nullptr);
+    entry.extension = std::make_shared<Extension>(extension_of(attr));
+    entry.extension->body = entry.body;
+    scope_.ops.put(entry.extension);
+    // The body reads the attribute's own value under the last part of its name.
+    attr.parameters.push_back(
+        {attr.name_span, attr.name.substr(attr.name.rfind('.') + 1), Formal::Arity::Required,
+         Expr{.kind = Expr::Kind::Literal, .span = attr.name_span, .literal = Datum::None{}}});
+  }
+
+  void check_root(const Definition& definition) {
+    if (definition.kind != Kind::Rule && definition.kind != Kind::Fuse) return;
+    const Expr& root = root_clause(definition).values[0];
+    if (top_ops(root).ops.empty())
+      diagnostics_.error(root.span, "the last 'match' line is the root, and must match an op");
+  }
+
+  void complete(Entry& entry) {
+    if (entry.definition->kind == Kind::Fuse)
+      entry.body->definition = &split_fuse(*entry.definition, *module_, diagnostics_);
+    if (entry.schema && !entry.schema->is_fused()) return;
+    std::vector<AttributeSpec>& specs =
+        entry.schema ? entry.schema->attributes : entry.extension->parameters;
+    auto spec = specs.begin();
+    for (const Parameter& parameter : entry.definition->parameters) {
+      if (!parameter.default_value || spec == specs.end()) continue;
+      try {
+        *spec = spec_of(parameter, spec->name, entry.definition->variables.size());
+      } catch (const Error& error) {
+        diagnostics_.error(parameter.default_value->span, error.what());
+      }
+      ++spec;
+    }
+  }
+
+  void seal_and_compare(Entry& entry) {
+    seal(*entry.body, scope_.ops);
+    if (entry.schema && entry.body->random) entry.schema->random = true;
+    if (!entry.earlier || authority_ == Authority::Saved ||
+        entry.earlier->fingerprint == entry.body->fingerprint)
+      return;
+    report_duplicate(*entry.definition,
+                     *static_cast<const DefinedBody&>(*entry.earlier).definition);
+  }
+
+  void require_same(const Definition& later, const Definition& earlier) {
+    if (fingerprint_of(later, scope_.ops) != fingerprint_of(earlier, scope_.ops))
+      report_duplicate(later, earlier);
+  }
+
+  void report_duplicate(const Definition& later, const Definition& earlier) {
+    diagnostics_.error(later.name_span,
+                       fmt::format("'{}' is already defined, and differently", later.name),
+                       earlier.name_span, "the other definition");
+  }
+
+  std::shared_ptr<Module> module_;
+  FileScope& scope_;
+  Authority authority_;
+  Diagnostics& diagnostics_;
+  std::vector<Entry> entries_;
+  std::vector<std::pair<const Definition*, const Definition*>> repeated_helpers_;
+};
+
+}  // namespace
+
+void link_module(const std::shared_ptr<Module>& module, FileScope& scope, Authority authority,
+                 Diagnostics& diagnostics) {
+  ModuleLinker(module, scope, authority, diagnostics).run();
+}
+
+}  // namespace rw::lang

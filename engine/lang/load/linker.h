@@ -1,0 +1,18 @@
+#pragma once
+
+#include "engine/lang/check/checker.h"
+
+namespace rw::lang {
+
+/// Who wrote a file decides what it may define.
+enum class Authority : uint8_t {
+  User,     ///< May repeat a definition that is in scope, but not change it.
+  Saved,    ///< A graph's own copy, which takes the place of one in scope.
+  Shipped,  ///< May also give a standard op its body.
+};
+
+/// Checks a parsed file against `scope`, and adds its patterns, functions and ops to that.
+void link_module(const std::shared_ptr<Module>& module, FileScope& scope, Authority authority,
+                 Diagnostics& diagnostics);
+
+}  // namespace rw::lang

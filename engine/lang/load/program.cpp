@@ -1,0 +1,165 @@
+#include "engine/lang/load/program.h"
+
+#include <strings.h>
+
+#include <algorithm>
+
+#include "engine/base/error.h"
+#include "engine/base/text.h"
+#include "engine/base/text_file.h"
+#include "engine/lang/load/built_in_files.h"
+#include "engine/lang/load/definitions.h"
+#include "engine/lang/load/loader.h"
+#include "engine/lang/load/saved_definition.h"
+#include "engine/lang/syntax/skip_tests.h"
+
+namespace rw::lang {
+namespace {
+
+namespace fs = std::filesystem;
+
+Source read_source(const fs::path& path) {
+  if (is_built_in(path.native())) return read_built_in(path);
+  constexpr size_t kMaxSourceBytes = 16 << 20;
+  std::error_code unsized;
+  if (const auto size = fs::file_size(path, unsized); !unsized && size > kMaxSourceBytes) {
+    fail("{} is too large for a rule file (over {} MiB)", printable(path.string()),
+         kMaxSourceBytes >> 20);
+  }
+  return {path.string(), read_text_file(path)};
+}
+
+void add_rules(Program& program, Diagnostics& diagnostics) {
+  std::map<std::string, const Definition*> by_name;
+  for (const auto& module : program.modules) {
+    for (const Definition& rule : module->definitions) {
+      if (rule.kind != Definition::Kind::Rule) continue;
+      const auto [known, is_new] = by_name.try_emplace(rule.name, &rule);
+      const Definition& first = *known->second;
+      if (is_new) {
+        program.rules.push_back(&rule);
+      } else if (std::tie(first.phase, first.priority, first.target) !=
+                     std::tie(rule.phase, rule.priority, rule.target) ||
+                 fingerprint_of(first, program.ops) != fingerprint_of(rule, program.ops)) {
+        diagnostics.error(rule.name_span,
+                          fmt::format("there is already a different rule '{}'", rule.name),
+                          first.name_span, "the other rule");
+      }
+    }
+  }
+}
+
+Program load_files(const std::vector<fs::path>& files, const Loader::Reader& read) {
+  Loader loader(shipped_ops(), Authority::User, read);
+  Program program{.ops = shipped_ops()};
+  for (const fs::path& file : files) {
+    const Loader::Loaded& loaded = loader.load(file);
+    if (loaded.failed || std::ranges::count(program.modules, loaded.module) > 0) continue;
+    program.modules.push_back(loaded.module);
+    program.ops.merge(loaded.scope.ops);
+  }
+  add_rules(program, loader.diagnostics);
+  loader.diagnostics.raise();
+  return program;
+}
+
+Program read_files(const std::vector<fs::path>& files, Tests tests) {
+  if (tests == Tests::Keep) return load_files(files, read_source);
+  std::map<fs::path, Source> sources;  // a pipe can be read only once
+  const auto read_once = [&](const fs::path& path) {
+    if (!sources.contains(path)) sources.emplace(path, read_source(path));
+    return sources.at(path);
+  };
+  try {
+    return load_files(files, [&](const fs::path& path) {
+      const Source source = read_once(path);
+      return Source{source.name, without_tests(source.text)};
+    });
+  } catch (const Error&) {
+    return load_files(files, read_once);  // so that the messages are about the real text
+  }
+}
+
+Program read_built_in_folder(std::string_view folder, Tests tests) {
+  const std::vector<std::string> paths = find_built_in(folder);
+  return read_files({paths.begin(), paths.end()}, tests);
+}
+
+void collect_rules(const Module& module, std::set<const Module*>& seen,
+                   std::vector<const Definition*>& rules) {
+  if (!seen.insert(&module).second) return;
+  for (const auto& imported : module.imports) collect_rules(*imported, seen, rules);
+  for (const Definition& definition : module.definitions) {
+    if (definition.kind == Definition::Kind::Rule) rules.push_back(&definition);
+  }
+}
+
+}  // namespace
+
+std::vector<fs::path> find_rule_files(const std::vector<std::string>& paths) {
+  std::vector<fs::path> files;
+  for (const std::string& path : paths) {
+    if (!fs::is_directory(path)) {
+      files.emplace_back(path);
+      continue;
+    }
+    const auto first = std::ssize(files);
+    for (auto entry = fs::recursive_directory_iterator(path);
+         entry != fs::recursive_directory_iterator(); ++entry) {
+      if (entry->path().filename().string().starts_with('.')) {
+        entry.disable_recursion_pending();  // editors' and macOS's side files, .git
+      } else if (strcasecmp(entry->path().extension().c_str(), ".rw") == 0 &&
+                 !entry->is_directory()) {
+        files.push_back(entry->path());
+      }
+    }
+    if (std::ssize(files) == first) fail("there is no .rw file in {}", printable(path));
+    std::sort(files.begin() + first, files.end());
+  }
+  return files;
+}
+
+Program load_program(const std::vector<std::string>& paths, Tests tests) {
+  return read_files(find_rule_files(paths), tests);
+}
+
+Program load_shipped_program(Tests tests) { return read_built_in_folder(kBuiltInFolder, tests); }
+
+Program combine(const Program& first, const Program& second) {
+  Program program{.modules = first.modules, .ops = first.ops};
+  program.modules.insert(program.modules.end(), second.modules.begin(), second.modules.end());
+  program.ops.merge(second.ops);
+  Diagnostics diagnostics;
+  add_rules(program, diagnostics);
+  diagnostics.raise();
+  return program;
+}
+
+Program with_shipped_target(const Program& program, const std::string& target) {
+  std::set<std::string> missing{target};
+  for (const auto& module : program.modules) missing.insert(module->target.base);
+  for (const auto& module : program.modules) missing.erase(module->target.name);
+  missing.erase("");
+  if (target.empty() || missing.empty()) return program;
+  return combine(program,
+                 read_built_in_folder(fmt::format("{}/targets", kBuiltInFolder), Tests::Skip));
+}
+
+Program load_program_text(const Source& source) {
+  return load_files({source.name}, [&](const fs::path& path) {
+    return path == source.name ? source : read_source(path);
+  });
+}
+
+std::vector<const Definition*> rules_with_imports(const Module& module) {
+  std::set<const Module*> seen;
+  std::vector<const Definition*> rules;
+  collect_rules(module, seen, rules);
+  const std::string target = module.definitions.empty() ? "" : module.definitions[0].target;
+  std::erase_if(rules, [&](const Definition* rule) {
+    return !rule->target.empty() && rule->target != target;
+  });
+  return rules;
+}
+
+}  // namespace rw::lang

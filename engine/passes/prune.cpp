@@ -1,0 +1,107 @@
+#include "engine/passes/prune.h"
+
+#include <array>
+
+#include "engine/ops/sparsity.h"
+
+namespace rw {
+namespace {
+
+/// How the model reads a matrix.
+struct MatrixRoles {
+  /// Per axis, whether some layer sums along it.
+  std::array<bool, 2> reduced{};
+  /// A reader that is no such layer, in words.
+  std::string other;
+  /// The values that stand for the matrix inside If and Loop bodies.
+  std::vector<Value*> captures;
+};
+
+/// The axis of its weights along which a fully connected layer sums.
+std::optional<int> reduction_axis(Use use) {
+  const Node& node = *use.node;
+  if (use.slot != 1) return std::nullopt;
+  if (node.op == "MatMul" || node.op == "rw.GatedLinear") return 0;
+  if (node.op == "Gemm") return node.attributes.get_or<int64_t>("transB", 0) != 0;
+  if (node.op == "rw.Linear") return node.attributes.get_or<int64_t>("transposed", 0) == 1;
+  return std::nullopt;
+}
+
+/// The values inside `use.node`'s bodies that stand for the operand which it captures.
+std::vector<Value*> inner_values(Use use) {
+  std::vector<Value*> found;
+  const auto index = static_cast<int>(use.slot - use.node->inputs().size());
+  for (const Graph* body : use.node->subgraphs()) {
+    for (Value* capture : body->captures()) {
+      if (capture->index() == index) found.push_back(capture);
+    }
+  }
+  return found;
+}
+
+/// Looks through the copies, casts and transposes that exporters put between weights and layers.
+MatrixRoles find_roles(const Value& matrix) {
+  MatrixRoles roles;
+  std::vector<std::pair<const Value*, bool>> pending{{&matrix, false}};
+  while (!pending.empty()) {
+    const auto [value, transposed] = pending.back();
+    pending.pop_back();
+    if (value->is_output()) roles.other = "an output";
+    for (const Use use : value->uses()) {
+      const Node& reader = *use.node;
+      if (use.slot >= reader.inputs().size()) {
+        for (Value* capture : inner_values(use)) {
+          pending.emplace_back(capture, transposed);
+          if (capture->tensor.shares_bytes_with(matrix.tensor)) roles.captures.push_back(capture);
+        }
+      } else if (const std::optional<int> axis = reduction_axis(use)) {
+        roles.reduced[(*axis == 1) != transposed] = true;
+      } else if (reader.op == "Identity" || reader.op == "Cast") {
+        pending.emplace_back(reader.output(), transposed);
+      } else if (reader.op == "Transpose") {
+        const bool swaps = reader.attributes.get_or<Ints>("perm", {1, 0}) != Ints{0, 1};
+        pending.emplace_back(reader.output(), transposed != swaps);
+      } else {
+        roles.other = "read by " + describe(reader);
+      }
+    }
+  }
+  return roles;
+}
+
+/// Prunes `matrix`, or says why not.
+std::string prune_matrix(Value& matrix, const MatrixRoles& roles) {
+  if (!roles.other.empty()) return "it is also " + roles.other;
+  if (roles.reduced[0] && roles.reduced[1]) return "layers sum along both of its axes";
+  const Sizes sizes = matrix.tensor.sizes();
+  if (sizes[roles.reduced[1]] % kSparseGroup != 0)
+    return "its reduction axis is not a multiple of 4";
+  // Groups along the last axis are neighbours in memory, as in a single column.
+  const Tensor grouped =
+      roles.reduced[1] ? matrix.tensor.reshaped({matrix.tensor.count(), 1}) : matrix.tensor;
+  if (is_sparse(grouped)) return "it is 2:4 already";
+  matrix.tensor = pruned(grouped).reshaped(sizes);
+  for (Value* capture : roles.captures) capture->tensor = matrix.tensor;
+  return "";
+}
+
+}  // namespace
+
+std::vector<PruneOutcome> prune_model(Model& model) {
+  std::vector<PruneOutcome> outcomes;
+  std::vector<Graph*> graphs{&model.graph};
+  for (size_t next = 0; next < graphs.size(); ++next) {
+    for (Value* constant : graphs[next]->constants()) {
+      if (!has_row_groups(constant->tensor, 1)) continue;
+      const MatrixRoles roles = find_roles(*constant);
+      if (roles.reduced[0] || roles.reduced[1])
+        outcomes.push_back({constant->name, constant->type, prune_matrix(*constant, roles)});
+    }
+    for (const Node* node : graphs[next]->sorted_nodes()) {
+      for (Graph* body : node->subgraphs()) graphs.push_back(body);
+    }
+  }
+  return outcomes;
+}
+
+}  // namespace rw

@@ -1,0 +1,171 @@
+#include "engine/rewrite/apply/cleanup.h"
+
+#include <algorithm>
+
+#include "engine/base/error.h"
+#include "engine/ops/fold.h"
+#include "engine/ops/infer.h"
+
+namespace rw {
+namespace {
+
+/// Commits what `draft` builds in the place of `values`. An error, or no results, leaves them be.
+bool try_replace(Rewriter& rewriter, std::span<Value* const> values,
+                 FunctionRef<std::vector<Value*>()> build) {
+  const Rewriter::Draft draft = rewriter.begin();
+  std::vector<Replacement> replacements;
+  try {
+    for (Value* result : build()) replacements.push_back({values[replacements.size()], result});
+  } catch (const Error&) {
+    replacements.clear();  // the fault, if it is one, shows when the graph runs
+  }
+  if (replacements.empty() || rewriter.changes_nothing(draft, replacements)) {
+    rewriter.roll_back(draft);
+    return false;
+  }
+  rewriter.commit(draft, std::move(replacements));
+  return true;
+}
+
+/// A folded operand can settle a shape that was open. Unknown dims are otherwise left alone,
+/// since other nodes' types refer to them.
+void sharpen_types(Rewriter& rewriter, Node& node) {
+  if (std::ranges::none_of(node.outputs(), is_vague) ||
+      std::ranges::any_of(node.operands(), is_vague))
+    return;
+  std::vector<Value> before(node.outputs().size());
+  for (const Value* result : node.outputs()) copy_facts(*result, before[result->index()]);
+  bool inferred = true;
+  try {
+    infer_node(rewriter.ops(), node);
+  } catch (const Error&) {
+    inferred = false;
+  }
+  for (Value* result : node.outputs()) {
+    if (!inferred || is_vague(result)) {
+      copy_facts(before[result->index()], *result);
+      continue;
+    }
+    rewriter.worklist().touch(*result);
+    rewriter.worklist().touch(*node.output());
+    rewriter.worklist().revisit_readers(*result);
+  }
+}
+
+bool fold(Rewriter& rewriter, Node& node) {
+  if (node.op == "Identity" && node.output()->is_output() && node.input(0)->is_constant)
+    return false;
+  if (!node.output()->elements && !rewriter.builder().may_fold(node)) return false;
+  return try_replace(rewriter, node.outputs(),
+                     [&] { return rewriter.builder().fold(node, FoldBudget::NoGrowth); });
+}
+
+bool merge_with_twin(Rewriter& rewriter, Node& node) {
+  if (node.op == "Identity" && node.output()->is_output()) return false;
+  Node* twin = find_twin(rewriter.ops(), node, node.inputs(), [](const Node& other) {
+    return other.op != "Identity" || !other.output()->is_output();
+  });
+  if (!twin) return false;
+  const bool twin_first =
+      std::pair(twin->position, twin->id()) < std::pair(node.position, node.id());
+  const Node &kept = twin_first ? *twin : node, &dropped = twin_first ? node : *twin;
+  std::vector<Replacement> replacements;
+  for (Value* result : dropped.outputs())
+    replacements.push_back({result, kept.output(result->index())});
+  rewriter.commit(rewriter.begin(), std::move(replacements));
+  return true;
+}
+
+std::vector<Value*> copy_branch(Rewriter& rewriter, const Node& node, const Graph& branch) {
+  Graph& graph = rewriter.graph();
+  std::vector<Value*> copies(branch.value_id_limit());
+  const auto copies_of = [&](std::span<Value* const> values) {
+    std::vector<Value*> mapped;
+    for (const Value* value : values) mapped.push_back(value ? copies[value->id()] : nullptr);
+    return mapped;
+  };
+  for (const Value* capture : branch.captures())
+    copies[capture->id()] = node.captures()[capture->index()];
+  for (const Value* constant : branch.constants())
+    copies[constant->id()] = graph.add_constant(constant->tensor, constant->name);
+  for (const Node* inner : branch.sorted_nodes()) {
+    Node& copy = *graph.add_node(inner->op, copies_of(inner->inputs()),
+                                 clone_attributes(inner->attributes), inner->outputs().size());
+    graph.set_captures(copy, copies_of(inner->captures()));
+    copy.name = inner->name;
+    copy.extra = inner->extra;
+    for (const Value* result : inner->outputs()) {
+      Value& value = *(copies[result->id()] = copy.output(result->index()));
+      value.declared = result->declared;
+      value.extra = result->extra;
+    }
+    infer_node(rewriter.ops(), copy);
+  }
+  std::vector<Value*> results;
+  for (const GraphOutput& output : branch.outputs()) results.push_back(copies[output.value->id()]);
+  return results;
+}
+
+bool inline_taken_branch(Rewriter& rewriter, Node& node) {
+  if (node.op != "If") return false;
+  const auto& condition = node.input(0)->elements;
+  if (!condition || condition->size() != 1 || !condition->front().is_constant()) return false;
+  const Subgraph* branch =
+      node.attributes.get_if<Subgraph>(condition->front() != 0 ? "then_branch" : "else_branch");
+  // A branch that was rewritten under assumptions of its own stays within them.
+  return branch && (*branch)->assumptions.empty() && try_replace(rewriter, node.outputs(), [&] {
+           return copy_branch(rewriter, node, **branch);
+         });
+}
+
+bool is_shape_value(const Value* value) {
+  return value && value->producer() && value->elements && value->type.sizes() &&
+         std::ranges::none_of(*value->elements, &Dim::is_opaque);
+}
+
+bool rebuild_shape_value(Rewriter& rewriter, Value* value) {
+  if (!is_shape_value(value) || !is_integer(value->type.dtype) || rewriter.is_settled(*value))
+    return false;
+  rewriter.settle(*value);
+  return try_replace(rewriter, {&value, 1}, [&] {
+    Builder& builder = rewriter.builder();
+    Value* rebuilt = builder.dims(*value->elements, *value->type.sizes());
+    if (value->type.dtype != DType::I64)
+      rebuilt = builder.call("Cast", {rebuilt}, {{"to", static_cast<int64_t>(value->type.dtype)}});
+    return std::vector{rebuilt};
+  });
+}
+
+int64_t rebuild_shape_values(Rewriter& rewriter, Node& node) {
+  const auto is_integer_shape = [](const Value* value) {
+    return is_shape_value(value) && is_integer(value->type.dtype);
+  };
+  int64_t rebuilt = 0;
+  if (!std::ranges::all_of(node.outputs(), is_integer_shape)) {
+    for (size_t slot = 0; slot < node.operands().size(); ++slot)
+      rebuilt += rebuild_shape_value(rewriter, node.operands()[slot]);
+  }
+  for (Value* result : node.outputs())
+    rebuilt += result->is_output() && rebuild_shape_value(rewriter, result);
+  return rebuilt;
+}
+
+}  // namespace
+
+bool is_vague(const Value* value) { return value && !has_known_shape(*value); }
+
+void clean_up(Rewriter& rewriter, Node& node, CleanupCounts& counts) {
+  rewriter.remove_if_dead(node);
+  if (node.is_removed()) return;
+  sharpen_types(rewriter, node);
+  if (fold(rewriter, node)) {
+    ++counts.folded;
+  } else if (inline_taken_branch(rewriter, node)) {
+    ++counts.branches_inlined;
+  } else {
+    counts.merged += merge_with_twin(rewriter, node);
+    if (!node.is_removed()) counts.shapes_rebuilt += rebuild_shape_values(rewriter, node);
+  }
+}
+
+}  // namespace rw

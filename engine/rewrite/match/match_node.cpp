@@ -1,0 +1,224 @@
+// The matcher's steps for one op: its attributes and its inputs.
+
+#include <algorithm>
+
+#include "engine/base/scoped.h"
+#include "engine/base/text.h"
+#include "engine/lang/analysis.h"
+#include "engine/lang/eval/conversion.h"
+#include "engine/lang/eval/op_call.h"
+#include "engine/rewrite/match/equivalence.h"
+#include "engine/rewrite/match/matcher.h"
+
+namespace rw {
+namespace {
+
+bool is_positional(const lang::Expr& argument) {
+  return argument.kind != lang::Expr::Kind::Keyword && argument.kind != lang::Expr::Kind::Rest;
+}
+
+bool names_attribute(const lang::Expr& call, std::string_view name) {
+  return std::ranges::any_of(call.children, [&](const lang::Expr& argument) {
+    return argument.kind == lang::Expr::Kind::Keyword && argument.text == name;
+  });
+}
+
+}  // namespace
+
+struct Matcher::Operands {
+  const Expr& call;
+  const Node& node;
+  Frame& frame;
+  /// The slots that are spoken for, in any order.
+  SmallList<size_t, 4> taken;
+
+  bool is_named(size_t slot) const {
+    return std::ranges::any_of(call.children, [&](const Expr& argument) {
+      return argument.kind == Expr::Kind::Keyword && argument.slot == static_cast<int>(slot);
+    });
+  }
+  size_t next_positional(size_t argument) const {
+    while (argument < call.children.size() && !is_positional(call.children[argument])) ++argument;
+    return argument;
+  }
+};
+
+bool Matcher::match_op(const Expr& call, Subject subject, Frame& frame, Next next) {
+  const Value* value = subject.datum.value();
+  Node* node = value ? value->producer() : nullptr;
+  const bool found =
+      node && value->index() == 0 && std::ranges::find(call.ops, node->op) != call.ops.end();
+  if (found && match_node(call, *node, frame, next)) return true;
+  // Clean-ups fold a Shape node, or read the dims from the graph's inputs instead.
+  if (value && value->elements && lang::is_shape_formula(call))
+    return postpone({&call, &frame, subject.datum}, next);
+  if (!found && !call.optional_node) {
+    return refuse(Miss::Cause::Op, call.span, [&] {
+      const std::string expected = join(call.ops, " or ", [](OpName op) { return op.str(); });
+      if (!node) return fmt::format("expected {}, found {}", expected, to_string(subject.datum));
+      return fmt::format("expected {}, found {}{}", expected,
+                         value->index() > 0 ? "a later result of " : "", describe(*node));
+    });
+  }
+  return call.optional_node && match(call.children[0], subject, frame, next);
+}
+
+bool Matcher::gives_same_dims(const Expr& formula, const Value& value, Frame& frame) {
+  Graph& graph = interpreter_.builder().graph();
+  const uint32_t nodes = graph.node_id_limit(), values = graph.value_id_limit();
+  bool same = false;
+  try {
+    const Value* computed = interpreter_.evaluate(formula, frame).value();
+    same = computed->type == value.type && computed->elements == value.elements;
+  } catch (const lang::EvaluationError&) {
+    same = false;
+  }
+  graph.truncate(nodes, values);
+  return same || refuse(Miss::Cause::Op, formula.span, [&] {
+           return "this does not give " + to_string(lang::list_of(*value.elements));
+         });
+}
+
+bool Matcher::match_node(const Expr& call, Node& node, Frame& frame, Next next) {
+  // The root is queued again whenever it changes.
+  if (!nodes_.empty()) watch(*node.output());
+  const Scoped consumed(calls_without_node_, 0);
+  nodes_.push_back({&node, shared_, &call});
+  const Schema* schema = interpreter_.builder().ops().find(node.op);
+  Operands operands{call, node, frame};
+  const bool by_name = std::ranges::any_of(call.children, [](const Expr& argument) {
+    return argument.kind == Expr::Kind::Keyword && argument.slot >= 0;
+  });
+  const bool accepted =
+      unnamed_attributes_fit(call, node) && match_keywords(call.children, node, frame, [&] {
+        return schema && schema->commutative && !by_name ? match_in_any_order(operands, 0, next)
+                                                         : match_in_order(operands, 0, 0, next);
+      });
+  nodes_.pop_back();
+  return accepted;
+}
+
+bool Matcher::unnamed_attributes_fit(const Expr& call, const Node& node) {
+  const OpSet& ops = interpreter_.builder().ops();
+  for (const auto& entry : node.attributes) {
+    const auto& [name, value] = entry;
+    if (names_attribute(call, name)) continue;
+    const bool rest = std::ranges::count(call.children, Expr::Kind::Rest, &Expr::kind) > 0;
+    if (rest && !ops.find_extension(name)) continue;
+    const AttributeSpec* spec = lang::find_attribute_spec(ops, ops.find(node.op), name);
+    if (spec && is_default(node, *spec, value)) continue;
+    return refuse(Miss::Cause::Attribute, call.span, [&] {
+      return fmt::format("found {} = {}, which the pattern does not name", printable(entry.first),
+                         to_string(lang::from_attribute(entry.second, spec)));
+    });
+  }
+  return true;
+}
+
+bool Matcher::match_keywords(std::span<const Expr> arguments, const Node& node, Frame& frame,
+                             Next next) {
+  const auto keyword = std::ranges::find(arguments, Expr::Kind::Keyword, &Expr::kind);
+  if (keyword == arguments.end()) return next();
+  const auto then_rest = [&] {
+    return match_keywords({keyword + 1, arguments.end()}, node, frame, next);
+  };
+  if (keyword->slot >= 0)
+    return match_input(keyword->children[0], node, keyword->slot, frame, then_rest);
+
+  const OpSet& ops = interpreter_.builder().ops();
+  const AttributeSpec* spec = lang::find_attribute_spec(ops, ops.find(node.op), keyword->text);
+  Datum found = Datum::None{};
+  if (const Attribute* given = node.attributes.find(keyword->text)) {
+    found = lang::from_attribute(*given, spec, spec ? axis_rank(node, spec->axis_of) : 0);
+  } else if (const auto fallback = spec ? attribute_or_default(node, *spec) : std::nullopt) {
+    found = lang::from_attribute(*fallback, spec, axis_rank(node, spec->axis_of));
+  }
+  return match(keyword->children[0], {found}, frame, then_rest);
+}
+
+bool Matcher::match_input(const Expr& pattern, const Node& node, size_t slot, Frame& frame,
+                          Next next) {
+  const Schema* schema = slot > 0 ? interpreter_.builder().ops().find(node.op) : nullptr;
+  const Formal* formal = schema ? schema->input_at(slot) : nullptr;
+  return match(pattern,
+               {Datum::axes(node.input(slot), formal ? axis_rank(node, formal->axis_of) : 0), true},
+               frame, next);
+}
+
+bool Matcher::match_in_order(Operands& operands, size_t argument, size_t slot, Next next) {
+  const std::span<Value* const> inputs = operands.node.inputs();
+  argument = operands.next_positional(argument);
+  if (argument == operands.call.children.size()) {
+    for (; slot < inputs.size(); ++slot) {
+      if (!inputs[slot] || operands.is_named(slot)) continue;
+      return refuse(
+          Miss::Cause::Input, operands.call.span,
+          [&] {
+            return fmt::format("found input {} of {}, which the pattern does not list", slot + 1,
+                               operands.node.op.str());
+          },
+          &operands.node);
+    }
+    return next();
+  }
+  const Expr& pattern = operands.call.children[argument];
+  if (pattern.kind != Expr::Kind::Spread) {
+    return match_input(pattern, operands.node, slot, operands.frame,
+                       [&] { return match_in_order(operands, argument + 1, slot + 1, next); });
+  }
+  const bool last = operands.next_positional(argument + 1) == operands.call.children.size();
+  const size_t first = std::min(slot, inputs.size());
+  for (size_t end = last ? inputs.size() : first; end <= inputs.size(); ++end) {
+    const auto then_rest = [&] { return match_in_order(operands, argument + 1, end, next); };
+    if (pattern.children[0].kind == Expr::Kind::Wildcard
+            ? then_rest()
+            : match(pattern.children[0], {lang::list_of(inputs.subspan(first, end - first))},
+                    operands.frame, then_rest)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+bool Matcher::match_in_any_order(Operands& operands, size_t argument, Next next) {
+  const std::vector<Expr>& arguments = operands.call.children;
+  const std::span<Value* const> inputs = operands.node.inputs();
+  const auto is_free = [&](size_t slot) { return std::ranges::count(operands.taken, slot) == 0; };
+  while ((argument = operands.next_positional(argument)) < arguments.size() &&
+         arguments[argument].kind == Expr::Kind::Spread)
+    ++argument;
+  if (argument == arguments.size()) {
+    const auto spread = std::ranges::find(arguments, Expr::Kind::Spread, &Expr::kind);
+    if (spread == arguments.end()) {
+      return operands.taken.size() == inputs.size()
+                 ? next()
+                 : refuse(
+                       Miss::Cause::Input, operands.call.span,
+                       [&] {
+                         return fmt::format("expected {} inputs, found {}", operands.taken.size(),
+                                            inputs.size());
+                       },
+                       &operands.node);
+    }
+    Datum::List others;
+    for (size_t slot = 0; slot < inputs.size(); ++slot) {
+      if (is_free(slot)) others.emplace_back(inputs[slot]);
+    }
+    return match(spread->children[0], {Datum(std::move(others))}, operands.frame, next);
+  }
+  const auto then_rest = [&] { return match_in_any_order(operands, argument + 1, next); };
+  if (operands.taken.size() == inputs.size())
+    return match(arguments[argument], {Datum::None{}, true}, operands.frame, then_rest);
+  for (size_t slot = 0; slot < inputs.size(); ++slot) {
+    if (!is_free(slot) || (slot > 0 && inputs[slot] == inputs[slot - 1] && is_free(slot - 1)))
+      continue;
+    operands.taken.push_back(slot);
+    const bool accepted =
+        match(arguments[argument], {inputs[slot], true}, operands.frame, then_rest);
+    operands.taken.pop_back();
+    if (accepted) return true;
+  }
+  return false;
+}
+
+}  // namespace rw

@@ -1,0 +1,86 @@
+// The plug-in's entry.
+
+#include <stdexcept>
+
+#include "kernels/cuda/product.h"
+#include "runtime/backends/cuda/binding.h"
+#include "runtime/backends/cuda/queue.h"
+#include "runtime/backends/cuda/tiles.h"
+
+namespace rw::cuda {
+namespace {
+
+std::string dotted(int major, int minor) {
+  return std::to_string(major) + "." + std::to_string(minor);
+}
+
+void check_driver() {
+  int version = 0;
+  check(cudaDriverGetVersion(&version), "cudaDriverGetVersion");
+  if (version == 0)
+    throw std::runtime_error("the NVIDIA driver is missing: libcuda.so.1 did not load");
+  if (version / 1000 >= CUDART_VERSION / 1000) return;
+  throw std::runtime_error("the NVIDIA driver is too old: it has CUDA " +
+                           dotted(version / 1000, version % 1000 / 10) +
+                           ", and the plug-in needs " + dotted(CUDART_VERSION / 1000, 0));
+}
+
+/// Of the first visible device, which is every thread's by default.
+int find_capability() {
+  check_driver();
+  int devices = 0, major = 0, minor = 0;
+  const cudaError_t status = cudaGetDeviceCount(&devices);
+  if (status != cudaErrorNoDevice) check(status, "cudaGetDeviceCount");
+  if (status == cudaErrorNoDevice || devices == 0)
+    throw std::runtime_error("the CUDA device is missing: the driver sees no GPU");
+  check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, 0),
+        "cudaDeviceGetAttribute");
+  check(cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, 0),
+        "cudaDeviceGetAttribute");
+  if (major >= 8) return 10 * major + minor;
+  throw std::runtime_error("the CUDA device is too old: it has compute capability " +
+                           dotted(major, minor) + ", and the kernels need 8.0");
+}
+
+class CudaBackend final : public DeviceBackend {
+ public:
+  explicit CudaBackend(bool allows_tf32) : allows_tf32_(allows_tf32) {}
+
+  void register_kernels(KernelRegistry& registry) override {
+    add_attention_kernels(registry);
+    add_conv_kernels(registry);
+    add_elementwise_kernels(registry);
+    add_linear_kernels(registry);
+    add_movement_kernels(registry);
+    add_norm_kernels(registry);
+    add_reduction_kernels(registry);
+  }
+  std::unique_ptr<Kernel> bind_tiles(DeviceTiles tiles) override {
+    return tiles_.bind(std::move(tiles));
+  }
+  std::string notice_for(const NodeInfo& node) const override { return sparse_notice(node); }
+
+  std::shared_ptr<void> allocate(size_t bytes) override { return cuda::allocate(bytes); }
+  std::shared_ptr<void> upload(const void* host, size_t bytes) override {
+    return copy_to_device(host, bytes);
+  }
+  std::unique_ptr<DeviceQueue> open_queue() override {
+    return make_queue(blas_.get(), allows_tf32_);
+  }
+
+ private:
+  bool allows_tf32_;
+  TileBinder tiles_{find_capability()};
+  BlasHandle blas_ = open_blas();
+};
+
+}  // namespace
+}  // namespace rw::cuda
+
+extern "C" __attribute__((visibility("default"))) rw::DeviceBackend* rwengine_open_device(
+    int api_version, bool allows_tf32) {
+  if (api_version != rw::kKernelApiVersion) {
+    throw std::runtime_error("the CUDA plug-in is from another version of rwengine");
+  }
+  return new rw::cuda::CudaBackend(allows_tf32);
+}

@@ -1,0 +1,227 @@
+// Matrix products.
+
+#include "runtime/backends/cuda/linear.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "kernels/cuda/map.h"
+#include "kernels/cuda/sparse_product.h"
+
+namespace rw::cuda {
+namespace {
+
+/// Gives `multiply` the product with as much of its epilogue as fits there: a bias that is a row,
+/// and a residual that does not broadcast. Otherwise the epilogue is a second pass.
+void start_linear(Product product, const TensorView& bias, const TensorView& residual,
+                  Activation activation, const TensorView& y, Launcher& launcher,
+                  FunctionRef<void(const Product&)> multiply) {
+  launcher.require(y.count() == product.rows * product.columns);
+  product.y.data = y.data;
+  const bool is_fused = (!bias || (bias.count() == product.columns && bias.rank() == 1)) &&
+                        (!residual || residual.count() == y.count());
+  const Map rest{Map::Sum,
+                 activation,
+                 launcher.extents(y.sizes),
+                 {launcher.operand(y), launcher.operand(bias, y.sizes),
+                  launcher.operand(residual, y.sizes), launcher.operand(y)}};
+  if (is_fused) {
+    product.bias = bias.data;
+    product.residual = residual.data;
+    product.activation = activation;
+  }
+  multiply(product);
+  if (!is_fused) launcher.start(rest);
+}
+
+void start_dense(const Product& product, const TensorView& bias, const TensorView& residual,
+                 Activation activation, const TensorView& y, Launcher& launcher) {
+  start_linear(product, bias, residual, activation, y, launcher,
+               [&](const Product& fused) { launcher.start(fused); });
+}
+
+std::unique_ptr<Kernel> bind_linear(NodeInfo& node) {
+  const std::optional<Activation> activation = fused_activation<Activation>(node);
+  if (!computes_floats(node) || !activation || node.input(1).rank() != 2) return nullptr;
+  const bool transposed = node.number("transposed") == 1;
+  return kernel_of([=](const KernelCall& call, Launcher& launcher) {
+    start_dense(describe_product(call.input(0), call.input(1), transposed, launcher), call.input(2),
+                call.input(3), *activation, call.output(), launcher);
+  });
+}
+
+std::unique_ptr<Kernel> bind_gemm(NodeInfo& node) {
+  if (!computes_floats(node) || node.integer("transA").value_or(0) != 0 ||
+      (node.input(2) && node.number("beta").value_or(1) != 1)) {
+    return nullptr;
+  }
+  const bool transposed = node.integer("transB").value_or(0) != 0;
+  const auto scale = static_cast<float>(node.number("alpha").value_or(1));
+  return kernel_of([=](const KernelCall& call, Launcher& launcher) {
+    Product product = describe_product(call.input(0), call.input(1), transposed, launcher);
+    product.scale = scale;
+    start_dense(product, call.input(2), {}, {}, call.output(), launcher);
+  });
+}
+
+std::unique_ptr<Kernel> bind_gated_linear(NodeInfo& node) {
+  const std::optional<Activation> activation =
+      named_activation<Activation>(node.text("activation").value_or(""), node);
+  if (!computes_floats(node) || !activation) return nullptr;
+  return kernel_of([=](const KernelCall& call, Launcher& launcher) {
+    const Product p = describe_product(call.input(0), call.input(1), false, launcher);
+    const int64_t both[] = {p.rows, p.columns}, one[] = {p.rows, p.columns / 2};
+    launcher.require(call.output().count() * 2 == product_of(both) &&
+                     product_of(both) <= INT32_MAX && call.input(2).rank() <= 1);
+    void* sums = launcher.take_scratch(product_of(both) * size_of(p.element));
+    start_dense(p, call.input(2), {}, {}, {call.output().dtype, both, sums}, launcher);
+    launcher.start(Map{Map::GatedMul,
+                       *activation,
+                       launcher.extents(one),
+                       {{sums, p.element, {p.columns, 1}},
+                        {advanced(sums, p.element, one[1]), p.element, {p.columns, 1}},
+                        {},
+                        {call.output().data, p.element, {one[1], 1}}}});
+  });
+}
+
+/// cuBLASLt takes the innermost batch axis, once those that run evenly are joined.
+void walk_batched_product(const KernelCall& call, Launcher& launcher) {
+  const TensorView tensors[] = {call.input(0), call.input(1), call.output()};
+  const auto& [x, w, y] = tensors;
+  Product p{*element_of(y.dtype), 1, y.size(-2), x.size(-1), y.size(-1)};
+  launcher.require(p.depth > 0 && w.size(-2) == p.depth);
+  launcher.plan.flops = 2.0 * static_cast<double>(y.count()) * static_cast<double>(p.depth);
+  const SizeSpan batches = y.sizes.first(y.rank() - 2);
+  Extents extents = launcher.extents(batches);
+  Operand steps[3];
+  for (int i = 0; i < 3; ++i) {
+    steps[i] = launcher.operand({y.dtype, tensors[i].sizes.first(tensors[i].rank() - 2)}, batches);
+  }
+  if (!launcher.stream()) return;
+  merge_axes(extents, steps, 3);
+  p.batch = width_of(extents);
+  Product::Matrices* matrices[] = {&p.x, &p.w, &p.y};
+  for (unsigned row = 0; row < rows_of(extents); ++row) {
+    for (int i = 0; i < 3; ++i) {
+      const Index area = tensors[i].size(-2) * tensors[i].size(-1);
+      Index first = 0, left = row;
+      for (int axis = extents.rank - 2; axis >= 0; left /= extents.sizes[axis--])
+        first += left % extents.sizes[axis] * steps[i].strides[axis];
+      *matrices[i] = {advanced(tensors[i].data, p.element, first * area),
+                      steps[i].strides[extents.rank - 1] * area};
+    }
+    launcher.start(p);
+  }
+}
+
+std::unique_ptr<Kernel> bind_matmul(NodeInfo& node) {
+  if (node.input(1).rank() == 2) return bind_linear(node);
+  const bool has_matrices = node.input(0).rank() >= 2 && node.input(1).rank() > 2;
+  return computes_floats(node) && has_matrices ? kernel_of(walk_batched_product) : nullptr;
+}
+
+/// The `[columns, depth]` matrix that 2:4 values and their positions stand for.
+std::vector<std::byte> expand_sparse(const TensorView& values, const TensorView& positions) {
+  const int64_t depth = 4 * positions.size(0), columns = positions.size(1);
+  const size_t bytes = size_of(*element_of(values.dtype));
+  std::vector<std::byte> dense(depth * columns * bytes);
+  for (int64_t group = 0; group < depth / 4; ++group) {
+    for (int64_t column = 0; column < columns; ++column) {
+      const int packed = positions.as<uint8_t>()[group * columns + column];
+      // As in the op's body, the first wins where both name one place.
+      for (const int which : {1, 0}) {
+        const int place = which == 0 ? packed % 4 : packed / 4;
+        if (place >= 4) continue;
+        std::memcpy(&dense[(column * depth + 4 * group + place) * bytes],
+                    values.as<std::byte>() + ((2 * group + which) * columns + column) * bytes,
+                    bytes);
+      }
+    }
+  }
+  return dense;
+}
+
+class SparseLinearKernel final : public DeviceKernel {
+ public:
+  SparseLinearKernel(NodeInfo& node, Activation activation)
+      : activation_(activation), sizes_{node.input(1).dim(1), 2 * node.input(1).dim(0)} {
+    const Element element = *element_of(node.output().dtype);
+    const std::vector<std::byte> weights = expand_sparse(node.constant(1), node.constant(2));
+    if (SparseWeights::obstacle(element, sizes_[1], sizes_[0])) {
+      dense_ = copy_to_device(weights.data(), weights.size());
+    } else {
+      sparse_ = SparseWeights::compress(element, sizes_[1], sizes_[0], weights.data());
+    }
+    node.release_constant(1);
+    node.release_constant(2);
+  }
+
+ private:
+  void walk(const KernelCall& call, Launcher& launcher) const override {
+    const TensorView y = call.output();
+    const Product p =
+        describe_product(call.input(0), {y.dtype, sizes_, dense_.get()}, true, launcher);
+    if (dense_) return start_dense(p, call.input(3), call.input(4), activation_, y, launcher);
+    if (!launcher.fits()) return;
+    launcher.plan.name = "cusparselt_linear";
+    void* scratch = launcher.take_scratch(sparse_->scratch_bytes(p.rows));
+    start_linear(p, call.input(3), call.input(4), activation_, y, launcher,
+                 [&](const Product& fused) {
+                   if (launcher.stream()) sparse_->run(fused, scratch, *launcher.stream());
+                 });
+  }
+
+  Activation activation_;
+  /// Columns, then depth.
+  std::array<int64_t, 2> sizes_;
+  DeviceMemory dense_;
+  std::unique_ptr<SparseWeights> sparse_;
+};
+
+std::unique_ptr<Kernel> bind_sparse_linear(NodeInfo& node) {
+  const ValueFacts &values = node.input(1), &positions = node.input(2);
+  const std::optional<Activation> activation = fused_activation<Activation>(node);
+  if (!is_device_float(node.output().dtype) || !activation || !values.is_constant ||
+      !positions.is_constant || positions.dtype != DType::U8 || positions.rank() != 2 ||
+      values.dims != std::vector{2 * positions.dim(0), positions.dim(1)} ||
+      product_of(values.dims) == 0) {
+    return nullptr;
+  }
+  return std::make_unique<SparseLinearKernel>(node, *activation);
+}
+
+}  // namespace
+
+Product describe_product(const TensorView& x, const TensorView& w, bool transposed,
+                         Launcher& launcher) {
+  if (!launcher.require(x.rank() > 0 && w.rank() == 2 && x.count() > 0 && x.dtype == w.dtype))
+    return {};
+  const Product product{.element = *element_of(x.dtype),
+                        .rows = x.count() / x.size(-1),
+                        .depth = x.size(-1),
+                        .columns = w.size(transposed ? 0 : 1),
+                        .x = {x.data},
+                        .w = {w.data, 0, transposed}};
+  launcher.require(w.size(transposed ? 1 : 0) == product.depth && product.columns > 0);
+  launcher.plan.flops = 2.0 * static_cast<double>(x.count()) * static_cast<double>(product.columns);
+  return product;
+}
+
+std::string sparse_notice(const NodeInfo& node) {
+  if (node.op() != "rw.SparseLinear") return "";
+  const char* obstacle = SparseWeights::obstacle(*element_of(node.output().dtype),
+                                                 2 * node.input(1).dim(0), node.input(1).dim(1));
+  return obstacle ? std::string("2:4 weights run as dense ones: ") + obstacle : "";
+}
+
+void add_linear_kernels(KernelRegistry& registry) {
+  add_kernel(registry, {"rw.Linear"}, "cublaslt_linear", bind_linear, Extension::Activation);
+  add_kernel(registry, {"rw.SparseLinear"}, "cublaslt_linear", bind_sparse_linear,
+             Extension::Activation);
+  add_kernel(registry, {"rw.GatedLinear"}, "cublaslt_gated_linear", bind_gated_linear);
+  add_kernel(registry, {"Gemm"}, "cublaslt_linear", bind_gemm);
+  add_kernel(registry, {"MatMul"}, "cublaslt_matmul", bind_matmul);
+}
+
+}  // namespace rw::cuda

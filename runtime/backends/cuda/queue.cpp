@@ -1,0 +1,91 @@
+#include "runtime/backends/cuda/queue.h"
+
+#include <stdexcept>
+
+namespace rw::cuda {
+namespace {
+
+template <class Object>
+using Owned = std::unique_ptr<Object, cudaError_t (*)(Object*)>;
+
+Owned<CUstream_st> create_stream() {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
+  return {stream, cudaStreamDestroy};
+}
+
+class StreamQueue final : public DeviceQueue {
+ public:
+  StreamQueue(cublasLtContext* blas, bool allows_tf32)
+      : stream_{handle_.get(), static_cast<IndexFault*>(fault_.get()), blas, workspace_.get(),
+                allows_tf32} {
+    clear_fault();
+  }
+
+  void* stream() override { return &stream_; }
+  void upload(void* device, const void* host, size_t bytes) override {
+    copy(device, host, bytes, cudaMemcpyHostToDevice);
+    // A copy from pageable memory has read it by now, but the caller's memory may be pinned.
+    synchronize();
+  }
+  void download(void* host, const void* device, size_t bytes) override {
+    copy(host, device, bytes, cudaMemcpyDeviceToHost);
+  }
+
+  void wait() override {
+    IndexFault fault{};
+    download(&fault, stream_.fault, sizeof fault);
+    synchronize();
+    if (fault.happened == 0) return;
+    clear_fault();
+    throw std::runtime_error("index " + std::to_string(fault.index) +
+                             " is out of range for an axis of size " + std::to_string(fault.size));
+  }
+
+  void record(FunctionRef<void()> work) override {
+    recording_.reset();
+    // In this mode the sessions of other threads may go on allocating.
+    check(cudaStreamBeginCapture(stream_.handle, cudaStreamCaptureModeThreadLocal),
+          "cudaStreamBeginCapture");
+    cudaGraph_t graph = nullptr;
+    try {
+      work();
+    } catch (...) {
+      if (cudaStreamEndCapture(stream_.handle, &graph) == cudaSuccess) cudaGraphDestroy(graph);
+      throw;
+    }
+    check(cudaStreamEndCapture(stream_.handle, &graph), "cudaStreamEndCapture");
+    const Owned<CUgraph_st> owner(graph, cudaGraphDestroy);
+    cudaGraphExec_t ready = nullptr;
+    check(cudaGraphInstantiate(&ready, graph, 0), "cudaGraphInstantiate");
+    recording_.reset(ready);
+  }
+
+  void replay() override {
+    check(cudaGraphLaunch(recording_.get(), stream_.handle), "cudaGraphLaunch");
+  }
+
+ private:
+  void copy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) const {
+    if (bytes > 0) check(cudaMemcpyAsync(to, from, bytes, kind, stream_.handle), "cudaMemcpyAsync");
+  }
+  void synchronize() const {
+    check(cudaStreamSynchronize(stream_.handle), "cudaStreamSynchronize");
+  }
+  void clear_fault() const {
+    check(cudaMemsetAsync(stream_.fault, 0, sizeof(IndexFault), stream_.handle), "cudaMemsetAsync");
+  }
+
+  DeviceMemory fault_ = allocate(sizeof(IndexFault)), workspace_ = allocate(kBlasWorkspaceBytes);
+  Owned<CUstream_st> handle_ = create_stream();
+  Owned<CUgraphExec_st> recording_{nullptr, cudaGraphExecDestroy};
+  Stream stream_;
+};
+
+}  // namespace
+
+std::unique_ptr<DeviceQueue> make_queue(cublasLtContext* blas, bool allows_tf32) {
+  return std::make_unique<StreamQueue>(blas, allows_tf32);
+}
+
+}  // namespace rw::cuda

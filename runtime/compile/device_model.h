@@ -1,0 +1,36 @@
+#pragma once
+
+#include <mutex>
+
+#include "engine/ops/op_set.h"
+#include "runtime/interface/device.h"
+
+namespace rw::runtime {
+
+/// What the sessions of one model share on a device: the back end, and the weights.
+class DeviceModel {
+ public:
+  explicit DeviceModel(std::unique_ptr<DeviceBackend> backend) : backend_(std::move(backend)) {}
+
+  DeviceBackend& backend() const { return *backend_; }
+  /// Its copy in device memory, made when first asked for.
+  std::byte* resident(const Tensor& constant);
+  /// The node as one pass on the device; null if it has no tile program. The kernel reads no
+  /// constant from its calls.
+  std::unique_ptr<Kernel> bind_tiles(const OpSet& ops, const Node& node);
+
+ private:
+  struct Weights {
+    Tensor source;
+    std::shared_ptr<void> copy;
+  };
+
+  std::unique_ptr<DeviceBackend> backend_;
+  std::mutex mutex_;
+  std::vector<Weights> weights_;
+};
+
+/// Whether the input holds sizes, axes or bounds. Device kernels get those in host memory.
+bool is_host_operand(OpName op, size_t slot);
+
+}  // namespace rw::runtime

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "runtime/interface/device.h"
+#include "runtime/session.h"
+
+namespace rw::runtime {
+
+/// Loads the plug-in, which then stays. Throws an Error that says whether the plug-in, the driver
+/// or the device is missing.
+std::unique_ptr<DeviceBackend> open_cuda(const CudaOptions& options);
+
+}  // namespace rw::runtime

@@ -1,0 +1,2 @@
+rwengine_library(rwengine_verify .)
+target_link_libraries(rwengine_verify PUBLIC rwengine_runtime rwengine_explain)

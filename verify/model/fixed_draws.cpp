@@ -1,0 +1,52 @@
+#include "verify/model/fixed_draws.h"
+
+#include <algorithm>
+
+#include "engine/ops/fold.h"
+
+namespace rw {
+namespace {
+
+void collect_draws(const OpSet& ops, const Graph& graph, std::vector<Node*>& draws) {
+  for (Node* node : graph.sorted_nodes()) {
+    for (const Graph* subgraph : node->subgraphs()) collect_draws(ops, *subgraph, draws);
+    if (node->subgraphs().empty() && ops.find(node->op) && !is_deterministic(ops, *node) &&
+        !node->attributes.find("seed") && std::ranges::any_of(node->outputs(), &Value::is_read))
+      draws.push_back(node);
+  }
+}
+
+std::vector<Node*> unseeded_draws(const Model& model) {
+  std::vector<Node*> draws;
+  collect_draws(model.ops, model.graph, draws);
+  return draws;
+}
+
+}  // namespace
+
+FixedDraws::FixedDraws(const Model& original) {
+  for (const Node* node : unseeded_draws(original))
+    draws_.push_back({node->op, node->output()->name});
+}
+
+bool FixedDraws::fix(Model& model) const {
+  std::vector<Node*> open = unseeded_draws(model);
+  if (std::ranges::any_of(open, [&](const Node* node) { return model.ops.has_own_body(*node); }))
+    return false;
+  std::vector<bool> is_taken(draws_.size());
+  for (const bool by_name : {true, false}) {
+    std::erase_if(open, [&](Node* node) {
+      for (size_t i = 0; i < draws_.size(); ++i) {
+        if (is_taken[i] || draws_[i].op != node->op) continue;
+        if (by_name && draws_[i].name != node->output()->name) continue;
+        is_taken[i] = true;
+        node->attributes.set("seed", static_cast<float>(i) + 0.5F);
+        return true;
+      }
+      return false;
+    });
+  }
+  return open.empty();
+}
+
+}  // namespace rw

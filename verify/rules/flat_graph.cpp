@@ -1,0 +1,164 @@
+#include "verify/rules/flat_graph.h"
+
+#include <algorithm>
+
+#include "engine/base/error.h"
+#include "engine/base/text.h"
+#include "engine/ops/builder.h"
+#include "engine/ops/expand.h"
+#include "engine/ops/fold.h"
+
+namespace rw {
+namespace {
+
+constexpr int64_t kMaxFlatElements = 1 << 16;
+
+void check_small(const Type& type) {
+  const std::optional<Sizes> sizes = type.sizes();
+  if (sizes && element_count(*sizes) > kMaxFlatElements) fail("{} is too large", to_string(type));
+}
+
+bool is_sized_by_data(OpName op) {
+  static const OpName kOps[]{"Expand", "Tile",   "Range", "ConstantOfShape",
+                             "Pad",    "Resize", "OneHot"};
+  return std::ranges::count(kOps, op) > 0;
+}
+
+class Flattener {
+ public:
+  Flattener(FlatGraph& flat, const OpSet& ops, const FoldLog& log)
+      : flat_(flat), ops_(ops), log_(log) {}
+
+  int add_slot(FlatGraph::Slot slot) {
+    flat_.slots.push_back(std::move(slot));
+    return static_cast<int>(flat_.slots.size()) - 1;
+  }
+
+  /// The slots of the graph's outputs, given those of its inputs.
+  std::vector<int> add_graph(const Graph& graph, std::span<const int> inputs) {
+    std::vector<int> slots(graph.value_id_limit(), -1), outputs;
+    for (size_t i = 0; i < inputs.size(); ++i) slots[graph.inputs()[i]->id()] = inputs[i];
+    const auto slot_of = [&](const Value* value) {
+      if (value && slots[value->id()] < 0)
+        slots[value->id()] = add_constant(value->tensor, log_.folds().size());
+      return value ? slots[value->id()] : -1;
+    };
+    for (const Node* node : graph.sorted_nodes()) {
+      std::vector<int> operands;
+      for (const Value* input : node->inputs()) operands.push_back(slot_of(input));
+      const std::vector<int> results = add_node(*node, std::move(operands));
+      for (const Value* result : node->outputs()) slots[result->id()] = results[result->index()];
+    }
+    for (const GraphOutput& output : graph.outputs()) outputs.push_back(slot_of(output.value));
+    return outputs;
+  }
+
+ private:
+  std::vector<int> add_node(const Node& node, std::vector<int> operands) {
+    if (ops_.has_own_body(node) || !log_.supports(node.op)) {
+      std::erase(operands, -1);
+      return add_graph(expand_node(ops_, node), operands);
+    }
+    FlatGraph::Step step{node.op, node.attributes, std::move(operands)};
+    for (const Value* result : node.outputs()) {
+      check_small(result->type);
+      step.is_sized &= result->type.sizes().has_value();
+      step.results.push_back(add_slot({result->type.dtype}));
+    }
+    flat_.is_random |= !is_deterministic(ops_, node);
+    return flat_.steps.emplace_back(std::move(step)).results;
+  }
+
+  /// Only the first `folds` entries of the log can have computed it.
+  int add_constant(const Tensor& tensor, size_t folds) {
+    bool may_be_folded = false;
+    for (size_t i = 0; i < folds && is_float(tensor.dtype()); ++i) {
+      const FoldLog::Fold& fold = log_.folds()[i];
+      const auto result = std::ranges::find_if(
+          fold.results, [&](const Tensor& other) { return other.shares_bytes_with(tensor); });
+      may_be_folded |= std::ranges::count(fold.results, tensor) > 0;
+      if (result == fold.results.end()) continue;
+      FlatGraph::Step step{fold.op, fold.attributes};
+      for (const Tensor& input : fold.inputs)
+        step.inputs.push_back(input ? add_constant(input, i) : -1);
+      for (const Tensor& other : fold.results) step.results.push_back(add_slot({other.dtype()}));
+      const int slot = step.results[result - fold.results.begin()];
+      flat_.steps.push_back(std::move(step));
+      return result->sizes() == tensor.sizes() ? slot : add_reshape(slot, tensor);
+    }
+    return add_slot({tensor.dtype(), tensor, true, may_be_folded});
+  }
+
+  int add_reshape(int slot, const Tensor& like) {
+    const int shape = add_constant(Tensor::list(like.sizes()), 0),
+              result = add_slot({like.dtype()});
+    flat_.steps.push_back({"Reshape", {{"allowzero", int64_t{1}}}, {slot, shape}, {result}});
+    return result;
+  }
+
+  FlatGraph& flat_;
+  const OpSet& ops_;
+  const FoldLog& log_;
+};
+
+}  // namespace
+
+FlatGraph::FlatGraph(const Graph& graph, const OpSet& ops, const FoldLog& log) {
+  Flattener flattener(*this, ops, log);
+  std::vector<int> given;
+  for (const Value* input : graph.inputs()) {
+    given.push_back(flattener.add_slot({input->type.dtype, input->tensor}));
+    inputs.push_back({input->name, given.back()});
+  }
+  for (const int slot : flattener.add_graph(graph, given))
+    outputs.push_back({graph.outputs()[outputs.size()].value->name, slot});
+}
+
+std::vector<Tensor> FlatGraph::start(const NamedTensors& given) const {
+  std::vector<Tensor> values;
+  values.reserve(slots.size());
+  for (const Slot& slot : slots) values.push_back(slot.tensor);
+  for (const Port& input : inputs) {
+    const auto found = std::ranges::find(given, input.name, &NamedTensor::name);
+    if (found != given.end()) values[input.slot] = found->tensor;
+    if (!values[input.slot]) fail("the input '{}' is missing", printable(input.name));
+  }
+  return values;
+}
+
+std::vector<Tensor> FlatGraph::run(const NamedTensors& given) const {
+  std::vector<Tensor> values = start(given);
+  for (const Step& step : steps) {
+    std::vector<Tensor> results = run_step(step, operands_of(step, values));
+    for (size_t i = 0; i < results.size(); ++i) values[step.results[i]] = std::move(results[i]);
+  }
+  return outputs_among(values);
+}
+
+std::vector<Tensor> FlatGraph::outputs_among(const std::vector<Tensor>& values) const {
+  std::vector<Tensor> tensors;
+  tensors.reserve(outputs.size());
+  for (const Port& output : outputs) tensors.push_back(values[output.slot]);
+  return tensors;
+}
+
+std::vector<Tensor> operands_of(const FlatGraph::Step& step, const std::vector<Tensor>& values) {
+  std::vector<Tensor> operands;
+  operands.reserve(step.inputs.size());
+  for (const int slot : step.inputs) operands.push_back(slot < 0 ? Tensor() : values[slot]);
+  return operands;
+}
+
+std::vector<Tensor> run_step(const FlatGraph::Step& step, std::span<const Tensor> operands) {
+  if (!step.is_sized && is_sized_by_data(step.op)) {
+    Graph scratch;
+    std::vector<Value*> constants;
+    for (const Tensor& operand : operands)
+      constants.push_back(operand ? scratch.add_constant(operand) : nullptr);
+    check_small(
+        Builder(scratch, standard_ops()).call(step.op, constants, step.attributes, 1)[0]->type);
+  }
+  return reference_evaluator().evaluate(step.op, operands, step.attributes, step.results.size());
+}
+
+}  // namespace rw

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "engine/base/random.h"
+#include "engine/lang/ast.h"
+
+namespace rw::verify {
+
+/// What a rule spells out. Its mistakes lie near these.
+struct Vocabulary {
+  explicit Vocabulary(const lang::Definition& rule);
+
+  std::vector<double> numbers;
+  std::vector<std::string> strings;
+  std::vector<DType> dtypes;
+  std::vector<OpName> ops;
+};
+
+/// Seeded choices of types, sizes and values, weighted toward those that break rules.
+class Dice : public Random {
+ public:
+  Dice(uint64_t seed, const lang::Definition& rule) : Random(seed), words(rule) { new_theme(); }
+
+  bool chance(double probability) { return uniform() < probability; }
+  /// Both ends included.
+  int64_t between(int64_t low, int64_t high) { return low + below(high - low + 1); }
+  template <class Range>
+  auto pick(const Range& items) {
+    return std::data(items)[below(std::ssize(items))];
+  }
+  template <class T>
+  T one_of(std::initializer_list<T> items) {
+    return pick(items);
+  }
+  template <class Range>
+  void shuffle(Range& items) {
+    for (int64_t i = std::ssize(items); i > 1; --i) std::swap(items[i - 1], items[below(i)]);
+  }
+
+  /// Picks a few sizes, a shape and a type that the next choices favour, so that they fit together.
+  void new_theme();
+  int64_t size();
+  Shape shape();
+  Shape shape(int64_t rank);
+  /// A shape that broadcasts with this one, perhaps to a larger one.
+  Shape broadcastable(Shape shape);
+  /// The theme's type where it is allowed.
+  DType dtype(DTypeSet allowed);
+  DType any_dtype(DTypeSet allowed);
+  /// Zero, one, a number from the rule, and the like.
+  double special();
+  Tensor values(DType dtype, const Sizes& sizes, bool is_constant);
+
+  const Vocabulary words;
+
+ private:
+  std::vector<double> floats(int64_t count, int64_t row, bool is_constant, bool is_narrow);
+  std::vector<int64_t> integers(int64_t count, DType dtype, bool is_constant);
+
+  std::vector<int64_t> sizes_;
+  Shape shape_;
+  DType dtype_ = DType::F32;
+};
+
+}  // namespace rw::verify

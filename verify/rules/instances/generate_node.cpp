@@ -1,0 +1,175 @@
+// The generator's steps for one op: its inputs and its attributes.
+
+#include "engine/base/scoped.h"
+#include "engine/lang/analysis.h"
+#include "engine/lang/eval/conversion.h"
+#include "engine/lang/eval/op_call.h"
+#include "verify/rules/instances/generator.h"
+
+namespace rw::verify {
+namespace {
+
+constexpr int kNodeAttempts = 6;
+
+const lang::Expr* keyword_pattern(const lang::Expr& call, std::string_view name) {
+  const auto found = std::ranges::find_if(call.children, [&](const lang::Expr& argument) {
+    return argument.kind == lang::Expr::Kind::Keyword && argument.text == name;
+  });
+  return found == call.children.end() ? nullptr : found->children.data();
+}
+
+}  // namespace
+
+Value* Generator::node(const Expr& call, Scope& scope, const Wish& wish, size_t result_count) {
+  if (call.optional_node && choose(call, scope, Choice::Kind::Presence, 2) == 0)
+    return operand(call.children[0], scope, wish);
+  const OpName op = call.ops[choose(call, scope, Choice::Kind::Op, call.ops.size())];
+  const Schema* schema = builder_.ops().find(op);
+  if (!schema) fail("an unknown op cannot run");
+  const Datum* given = donated(call, scope);
+  const Node* model = given && given->value() ? given->value()->producer() : nullptr;
+  if (model && model->op != op) model = nullptr;
+
+  if (result_count == 0)
+    result_count = model ? model->outputs().size() : op == "Split" ? dice_.between(1, 3) : 1;
+  const size_t required =
+      std::ranges::count(schema->outputs, Formal::Arity::Required, &Formal::arity);
+  Site site{*schema, {}, {}, std::max(result_count, required), wish.type};
+  const std::vector<Place> places = places_of(call, scope, site);
+  // Inputs with nodes of their own come first, and the cheap rest is tried until it fits them.
+  for (size_t slot = 0; slot < places.size(); ++slot) {
+    if (places[slot].pattern && is_structured(*places[slot].pattern, scope))
+      fill(places[slot], slot, scope, site);
+  }
+  for (int attempt = 0;; ++attempt) {
+    const size_t mark = bound_.size();
+    const Scoped again(retry_, retry_ + attempt);
+    try {
+      return complete(call, scope, site, places, attempt == 0 ? model : nullptr);
+    } catch (const lang::BudgetError&) {
+      throw;
+    } catch (const Error&) {
+      const bool is_fixed =
+          std::ranges::count(site.inputs, nullptr) == 0 && schema->attributes.empty();
+      if (is_fixed || attempt == kNodeAttempts) throw;
+      undo(mark);
+    }
+  }
+}
+
+std::vector<Generator::Place> Generator::places_of(const Expr& call, Scope& scope, Site& site) {
+  std::vector<Place> places;
+  const auto add = [&](Place place, Value* value) {
+    places.push_back(place);
+    site.inputs.push_back(value);
+  };
+  for (const Expr& argument : call.children) {
+    if (argument.kind == Expr::Kind::Rest || argument.kind == Expr::Kind::Keyword) continue;
+    if (argument.kind != Expr::Kind::Spread) {
+      add({&argument, true}, nullptr);
+      continue;
+    }
+    const Expr& list = argument.children[0];
+    Datum known = list.kind == Expr::Kind::Name ? lang::cell(scope.frame, list.slot) : Datum();
+    if (const Datum* given = known.is_bound() ? nullptr : donated(list, scope)) known = *given;
+    if (known.list()) {
+      for (const Datum& item : *known.list()) add({}, item.value());
+      continue;
+    }
+    const int64_t most = std::max<int64_t>(3, std::ssize(site.schema.inputs));
+    for (int64_t left = dice_.between(call.children.size() == 1 ? 1 : 0, most);; --left) {
+      const Formal* formal = site.schema.input_at(places.size());
+      if (!formal || (left <= 0 && formal->arity != Formal::Arity::Required)) break;
+      add({nullptr, true, list.kind == Expr::Kind::Const}, nullptr);
+    }
+  }
+  for (const Expr& argument : call.children) {
+    if (argument.kind != Expr::Kind::Keyword || argument.slot < 0) continue;
+    while (std::ssize(places) <= argument.slot) add({}, nullptr);
+    places[argument.slot] = {argument.children.data(), true};
+  }
+  return places;
+}
+
+bool Generator::is_structured(const Expr& pattern, Scope& scope) {
+  if (pattern.computed) return false;
+  const std::vector<Expr>& parts = pattern.children;
+  const auto is_so = [&](const Expr& part) { return is_structured(part, scope); };
+  switch (pattern.kind) {
+    case Expr::Kind::OpCall: return true;
+    case Expr::Kind::PatternCall: return lang::pattern_depth(pattern, 2) > 0;
+    case Expr::Kind::Name: {
+      Datum& cell = lang::cell(scope.frame, pattern.slot);
+      const auto pending = pending_.find(&cell);
+      if (cell.is_bound() || pending == pending_.end()) return cell.value() != nullptr;
+      return pending->second.line ||
+             is_structured(*pending->second.pattern, *pending->second.scope);
+    }
+    case Expr::Kind::Typed: return is_so(parts[0]);
+    case Expr::Kind::List: return false;
+    default: return std::ranges::any_of(parts, is_so);
+  }
+}
+
+void Generator::fill(const Place& place, size_t slot, Scope& scope, Site& site) {
+  if (!place.is_used || site.inputs[slot]) return;
+  if (!site.schema.input_at(slot)) fail("too many inputs");
+  Wish wish = suggest_input(site, slot, draft_, dice_);
+  wish.is_constant |= place.is_constant;
+  site.inputs[slot] = place.pattern ? operand(*place.pattern, scope, wish)
+                                    : add_wished_leaf(wish, "", draft_, dice_);
+}
+
+void Generator::choose_attributes(const Expr& call, Scope& scope, Site& site, const Node* model) {
+  const bool rest = std::ranges::count(call.children, Expr::Kind::Rest, &Expr::kind) > 0;
+  const auto set = [&](const std::string& name, const AttributeSpec* spec, const Datum& datum) {
+    if (!datum.is_none()) site.attributes.set(name, lang::to_attribute(datum, spec));
+  };
+  for (const AttributeSpec& spec : site.schema.attributes) {
+    const Expr* pattern = keyword_pattern(call, spec.name);
+    if (!pattern && !rest) continue;
+    const Attribute* modelled = model ? model->attributes.find(spec.name) : nullptr;
+    std::optional<Attribute> value = modelled ? *modelled : spec.default_value;
+    const double share = spec.name == "perm" ? 0.9 : pattern ? 0.7 : 0.35;
+    if (!modelled && (spec.required || (!model && dice_.chance(share))))
+      value = suggest_attribute(site, spec, draft_, dice_);
+    Datum datum = value ? lang::from_attribute(*value, &spec) : Datum::None{};
+    if (pattern) datum = fit(*pattern, scope, datum);
+    set(spec.name, &spec, datum);
+    const Attribute* chosen = site.attributes.find(spec.name);
+    if (chosen && *chosen == spec.default_value && dice_.chance(0.7))
+      site.attributes.erase(spec.name);
+  }
+  for (const Expr& argument : call.children) {
+    if (argument.kind != Expr::Kind::Keyword || argument.text.find('.') == std::string::npos)
+      continue;
+    const Extension* extension = builder_.ops().find_extension(argument.text);
+    const Datum suggested =
+        extension ? Datum(suggest_word(extension->body.get(), dice_)) : Datum(dice_.special());
+    set(argument.text, lang::find_attribute_spec(builder_.ops(), &site.schema, argument.text),
+        fit(argument.children[0], scope, suggested));
+  }
+}
+
+Value* Generator::complete(const Expr& call, Scope& scope, Site site, std::span<const Place> places,
+                           const Node* model) {
+  spend();
+  const auto is_given = [&](size_t slot) {
+    return places[slot].pattern && places[slot].pattern->computed;
+  };
+  if (!places.empty() && !is_given(0)) fill(places[0], 0, scope, site);
+  choose_attributes(call, scope, site, model);
+  for (const bool given : {site.schema.name == "Slice", site.schema.name != "Slice"}) {
+    for (size_t slot = 0; slot < places.size(); ++slot) {
+      if (is_given(slot) == given && (slot > 0 || given)) fill(places[slot], slot, scope, site);
+    }
+  }
+  std::vector<Value*> inputs = site.inputs;
+  while (!inputs.empty() && !inputs.back()) inputs.pop_back();
+  if (site.schema.name == "Split" && inputs.size() == 1)
+    site.attributes.set("num_outputs", static_cast<int64_t>(site.result_count));
+  if (site.schema.commutative && dice_.chance(0.3)) dice_.shuffle(inputs);
+  return builder_.call(site.schema.name, inputs, site.attributes, site.result_count)[0];
+}
+
+}  // namespace rw::verify

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "engine/lang/eval/interpreter.h"
+#include "verify/rules/instances/match_trace.h"
+#include "verify/rules/instances/operands.h"
+
+namespace rw::verify {
+
+/// Reads a rule's pattern as a recipe for graphs. It only aims at a match: the matcher decides.
+class Generator {
+ public:
+  /// With a `donor`, which is a match in the draft's graph, most parts stay as they were there.
+  /// Choices outside `covered` are favoured.
+  Generator(Draft& draft, const OpSet& ops, Dice& dice, const MatchTrace* donor,
+            const std::set<Choice>& covered)
+      : draft_(draft),
+        dice_(dice),
+        donor_(donor),
+        covered_(covered),
+        builder_(draft.graph, ops),
+        interpreter_(builder_) {}
+
+  /// Builds the nodes and sets the draft's outputs. Throws where the parts do not fit together.
+  void generate(const lang::Definition& rule);
+
+ private:
+  using Datum = lang::Datum;
+  using Expr = lang::Expr;
+
+  struct Scope {
+    lang::Frame frame;
+    CallPath path = 0;
+    /// A number given to this pattern or its callers, which its constants probably must equal.
+    std::optional<double> number;
+  };
+  /// What builds a name's value when it is first needed: a pattern's argument, or a `match` line.
+  struct Pending {
+    const Expr* pattern;
+    const lang::Clause* line;
+    Scope* scope;
+  };
+  /// One input of a node. Without a pattern, it belongs to a list.
+  struct Place {
+    const Expr* pattern = nullptr;
+    bool is_used = false, is_constant = false;
+  };
+
+  // generator.cpp
+  Value* lines(const lang::Definition& definition, Scope& scope, const Wish& wish);
+  Value* line(const lang::Clause& clause, Scope& scope, const Wish& wish);
+  Value* each(const lang::Clause& clause, Scope& scope, const Wish& wish);
+  Value* operand(const Expr& pattern, Scope& scope, Wish wish);
+  Value* named(const Expr& name, Scope& scope, const Wish& wish);
+  Value* leaf(const Expr& pattern, Scope& scope, Wish wish);
+  Value* literal(const Datum& datum, const Wish& wish);
+  Value* typed(const Expr& pattern, Scope& scope, const Wish& wish);
+  Value* call(const Expr& pattern, Scope& scope, const Wish& wish);
+  bool passes_guards(const lang::Definition& pattern, Scope& scope);
+  Datum fit(const Expr& pattern, Scope& scope, Datum suggested);
+  Datum fit_list(const Expr& list, Scope& scope, const Datum::List& suggested);
+  Datum fit_computed(const Expr& expr, Scope& scope, const Datum& suggested);
+  Type fit_type(const Expr& type, Scope& scope, Type suggested);
+
+  // generate_node.cpp
+  Value* node(const Expr& call, Scope& scope, const Wish& wish, size_t result_count);
+  std::vector<Place> places_of(const Expr& call, Scope& scope, Site& site);
+  bool is_structured(const Expr& pattern, Scope& scope);
+  void fill(const Place& place, size_t slot, Scope& scope, Site& site);
+  void choose_attributes(const Expr& call, Scope& scope, Site& site, const Node* model);
+  Value* complete(const Expr& call, Scope& scope, Site site, std::span<const Place> places,
+                  const Node* model);
+
+  int choose(const Expr& at, const Scope& scope, Choice::Kind kind, size_t ways);
+  /// What the donor had for this part, unless it is time to differ.
+  const Datum* donated(const Expr& part, const Scope& scope);
+  void bind(Datum& cell, Datum datum);
+  void bind(const Expr& target, Scope& scope, Datum datum);
+  void undo(size_t mark);
+  void spend();
+
+  Draft& draft_;
+  Dice& dice_;
+  const MatchTrace* donor_;
+  const std::set<Choice>& covered_;
+  Builder builder_;
+  lang::Interpreter interpreter_;
+  std::deque<Scope> scopes_;
+  std::map<Datum*, Pending> pending_;
+  std::vector<Datum*> bound_;
+  std::vector<Value*> leaves_;
+  int steps_ = 0, depth_ = 0;
+  /// Above 0 while something is tried again, and so should not repeat the donor.
+  int retry_ = 0;
+};
+
+}  // namespace rw::verify

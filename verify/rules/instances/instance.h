@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "engine/ops/model.h"
+#include "verify/rules/instances/dice.h"
+
+namespace rw::verify {
+
+/// A small inferred graph on which to try a rule, and the inputs to run it on.
+struct Instance {
+  Graph graph;
+  /// The size of each symbolic dim.
+  std::map<std::string, int64_t> sizes;
+  /// In the graph's order.
+  NamedTensors inputs;
+};
+
+/// An instance while it is built or changed. Its types may be stale, and only what the outputs
+/// read counts. A value with no producer is a constant or an input as `is_constant` says, and
+/// either holds its data in `tensor`, which is made to fit `type` at the end.
+struct Draft {
+  Draft() = default;
+  explicit Draft(const Instance& instance);
+
+  Value* add_leaf(const Type& type, bool is_constant, Tensor data = {}, std::string name = "");
+  /// The values with no producer that something reads.
+  std::vector<Value*> leaves() const;
+  int64_t size_of(Dim dim) const;
+  Sizes sizes_of(const Type& type) const;
+
+  Graph graph;
+  std::vector<Value*> outputs;
+  std::map<std::string, int64_t> sizes;
+};
+
+/// Throws if the draft is ill formed or large. `shell` lends its ops, and its graph is used up.
+Instance finish(const Draft& draft, Model& shell, Dice& dice);
+
+}  // namespace rw::verify

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "verify/rules/instances/instance.h"
+
+// Guesses at the inputs and attributes that make a node well formed. Inference has the last word.
+namespace rw::verify {
+
+/// What a value should be like.
+struct Wish {
+  Type type;
+  /// Set where the op needs particular numbers, such as axes.
+  Tensor contents;
+  bool is_constant = false;
+  /// The rule demands this shape.
+  bool is_exact = false;
+};
+
+/// A node whose inputs are being chosen.
+struct Site {
+  const Schema& schema;
+  /// Null where not yet chosen.
+  std::vector<Value*> inputs;
+  Attributes attributes;
+  size_t result_count = 1;
+  /// What its result should be like; either part may be unknown.
+  Type result;
+};
+
+Wish suggest_input(const Site& site, size_t slot, const Draft& draft, Dice& dice);
+std::optional<Attribute> suggest_attribute(const Site& site, const AttributeSpec& spec,
+                                           const Draft& draft, Dice& dice);
+/// A name that the body of a fused op or extension attribute tests for, or one from the rule.
+std::string suggest_word(const Body* body, Dice& dice);
+
+/// A new input or constant with data.
+Value* add_wished_leaf(const Wish& wish, std::string name, Draft& draft, Dice& dice);
+
+}  // namespace rw::verify

@@ -1,0 +1,143 @@
+#include "verify/rules/rule_test.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/base/text.h"
+#include "engine/io/listing.h"
+#include "engine/ops/infer.h"
+#include "engine/rewrite/apply/test_case.h"
+
+#include "runtime/session.h"
+#include "verify/compare.h"
+#include "verify/model/sample_inputs.h"
+#include "verify/rules/judge.h"
+
+namespace rw {
+namespace {
+
+constexpr int kTestRounds = 4;
+
+/// First distinct sizes, which show up mixed axes; then others, in case the graph needs its dims to
+/// be equal or even.
+SampleOptions sizes_for_round(const std::map<std::string, Bounds>& dims, int round) {
+  SampleOptions options{.seed = static_cast<uint64_t>(round), .padding = Padding::Right};
+  int64_t next = 2;
+  for (const auto& [name, bounds] : dims) {
+    const int64_t size = std::array<int64_t, kTestRounds>{next++, 1, 4, 24}[round];
+    options.dims[name] = std::clamp(size, bounds.low, bounds.high);
+  }
+  return options;
+}
+
+/// One run of a test, on one kind of random values.
+struct TestOutcome {
+  std::vector<std::string> reports;
+  /// Before rewriting, the graph ran on those values and gave no NaN.
+  bool values_suit = false;
+};
+
+bool has_nan(const NamedTensor& named) {
+  return is_float(named.tensor.dtype()) &&
+         std::ranges::any_of(named.tensor.numbers(),
+                             [](double number) { return std::isnan(number); });
+}
+
+void make_positive(NamedTensors& inputs) {
+  for (auto& [name, tensor] : inputs) {
+    if (!is_float(tensor.dtype())) continue;
+    std::vector<double> numbers = tensor.numbers();
+    for (double& number : numbers) number = std::abs(number);
+    tensor = Tensor::from_numbers(tensor.dtype(), tensor.sizes(), numbers);
+  }
+}
+
+/// It sees finer differences than a fixed tolerance can, but takes only small plain graphs.
+std::optional<Judge> make_judge(const Model& before, const Model& after, const FoldLog& log) {
+  try {
+    return Judge({before.graph, before.ops, log}, {after.graph, after.ops, log});
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<std::string> compare_runs(Model before, Model after, const FoldLog& log,
+                                        TestCase::Values values, bool& values_suit) {
+  const CompileOptions reference{.device = Device::Reference, .threads = 1};
+  const std::map<std::string, Bounds> dims = infer_model(before);
+  const std::optional<Judge> judge = make_judge(before, after, log);
+  Session original(CompiledModel(before.clone(), reference)),
+      rewritten(CompiledModel(std::move(after), reference));
+  std::optional<std::string> refusal;
+  int compared = 0;
+  for (int round = 0; round < kTestRounds && compared < (dims.empty() ? 2 : 3); ++round) {
+    NamedTensors inputs = sample_inputs(before, sizes_for_round(dims, round));
+    if (values == TestCase::Values::Tame) make_positive(inputs);
+    NamedTensors expected;
+    try {
+      expected = original.run(inputs);
+    } catch (const Error& error) {
+      if (!refusal) refusal = fmt::format("the test's graph does not run: {}", error.what());
+      continue;
+    }
+    values_suit = (compared == 0 || values_suit) && std::ranges::none_of(expected, has_nan);
+    std::optional<std::string> difference =
+        judge ? judge->compare(inputs).difference : std::nullopt;
+    if (!difference) difference = find_difference(expected, rewritten.run(inputs));
+    if (difference) return "the rewrite changes the result: " + *difference;
+    ++compared;
+  }
+  return compared > 0 ? std::nullopt : refusal;
+}
+
+TestOutcome run_on_values(const RuleTest& test, const OpSet& ops, TestCase::Values values) {
+  TestOutcome outcome;
+  std::vector<std::string>& reports = outcome.reports;
+  try {
+    const FoldLog log;
+    TestCase test_case(*test.test, ops, log, 0, values);
+    Model before = test_case.model().clone();
+    const RewriteStats stats = test_case.rewrite(test.rules);
+    Model after = test_case.model().clone();
+    reports = test_case.unmet_expectations(stats);
+    const std::string listing = list_nodes(after);
+    if (const auto difference =
+            compare_runs(std::move(before), std::move(after), log, values, outcome.values_suit)) {
+      reports.push_back(test.test->name_span.report("failed", *difference));
+    }
+    if (!reports.empty()) reports.back() += "\nthe graph after rewriting:\n" + listing;
+  } catch (const Error& error) {
+    reports.push_back(test.test->name_span.report("failed", "the test cannot run") + "\n" +
+                      error.what());
+  }
+  return outcome;
+}
+
+}  // namespace
+
+std::vector<RuleTest> find_tests(const lang::Program& program) {
+  std::vector<RuleTest> tests;
+  for (const auto& module : program.modules) {
+    for (const lang::Definition& definition : module->definitions) {
+      if (definition.kind == lang::Definition::Kind::Test) {
+        tests.push_back({definition.name, &definition, lang::rules_with_imports(*module)});
+      }
+      for (const lang::Definition& test : definition.tests) {
+        tests.push_back({definition.name + ": " + test.name, &test, {&definition}});
+      }
+    }
+  }
+  return tests;
+}
+
+std::vector<std::string> run_test(const RuleTest& test, const OpSet& ops) {
+  TestOutcome outcome = run_on_values(test, ops, TestCase::Values::Any);
+  // A test cannot say that a variance is positive, or that an index is in range.
+  if (!outcome.reports.empty() && !outcome.values_suit) {
+    TestOutcome tame = run_on_values(test, ops, TestCase::Values::Tame);
+    if (tame.values_suit) return std::move(tame.reports);
+  }
+  return std::move(outcome.reports);
+}
+
+}  // namespace rw

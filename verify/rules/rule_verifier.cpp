@@ -1,0 +1,256 @@
+#include "verify/rules/rule_verifier.h"
+
+#include "engine/base/text.h"
+#include "engine/ops/filled_dims.h"
+#include "engine/ops/infer.h"
+#include "engine/rewrite/apply/test_case.h"
+#include "verify/rules/instances/generator.h"
+#include "verify/rules/instances/mutation.h"
+#include "verify/rules/instances/test_block.h"
+#include "verify/rules/judge.h"
+
+namespace rw {
+namespace {
+
+using verify::Draft;
+using verify::Instance;
+
+constexpr size_t kMostKeptInstances = 120;
+constexpr int kInputDraws = 3, kFruitlessShrinkings = 300;
+/// What building, inferring and rewriting a node costs, against running it once.
+constexpr int64_t kWorkPerNode = 8, kWorkPerAttempt = 25;
+
+/// A rule need not settle by itself, and its first rewrites show what it does.
+class FewRewrites : public RewriteObserver {
+  bool approve(const Rewrite&) override { return ++count_ <= 6; }
+  int count_ = 0;
+};
+
+/// Shrinking makes this smaller.
+int64_t bulk_of(const Instance& instance, const OpSet& ops) {
+  auto bulk = static_cast<int64_t>(verify::to_test_block(instance, ops).size() +
+                                   40 * instance.graph.node_count() + 5000 * instance.sizes.size());
+  for (const Value* input : instance.graph.inputs())
+    bulk += input->type.dtype == DType::F32 ? 0 : input->type.dtype == DType::I32 ? 4 : 8;
+  for (const NamedTensor& input : instance.inputs) bulk += 2 * input.tensor.count();
+  return bulk;
+}
+
+/// Instances that differ in this are worth keeping side by side.
+std::string character_of(const Instance& instance) {
+  std::string text;
+  for (const Node* node : instance.graph.sorted_nodes()) {
+    text += node->op.str();
+    for (const auto& [name, value] : node->attributes) text += name;
+    for (const Value* input : node->inputs()) {
+      if (input && !input->producer())
+        text += fmt::format("{}{}", dtype_name(input->type.dtype), input->type.rank());
+    }
+  }
+  return text;
+}
+
+/// Symbolic dims may take sizes that an op forbids, and its kernel need not notice.
+bool is_valid_at_its_sizes(const Instance& instance, const OpSet& ops) {
+  Graph graph = instance.graph.clone();
+  for (size_t i = 0; i < instance.inputs.size(); ++i)
+    graph.inputs()[i]->type = type_of(instance.inputs[i].tensor);
+  try {
+    infer_graph(ops, graph);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+class RuleVerifier {
+ public:
+  RuleVerifier(const lang::Definition& rule, const OpSet& ops, uint64_t seed)
+      : rule_(rule),
+        ops_(ops),
+        shell_{.ops = ops},
+        dice_(seed ^ stable_hash(rule.name), rule),
+        verdict_{&rule} {
+    for (const DType dtype : dice_.words.dtypes)
+      wrapping_ |= dtype_bits(dtype) < 32 ? dtype_bit(dtype) : 0;
+  }
+
+  RuleVerdict run(std::span<const RuleTest> tests, int64_t work) {
+    for (const RuleTest& test : tests) {
+      if (!guilty_ && std::ranges::count(test.rules, &rule_) > 0) add_test(*test.test);
+    }
+    // A rule that seldom fires gets longer.
+    while (!guilty_ && work_ < (verdict_.fired < 20 ? 3 : 1) * work) {
+      if (std::optional<Instance> instance = attempt([&] { return propose(); }))
+        examine(std::move(*instance));
+    }
+    if (guilty_) {
+      shrink();
+      verdict_.counterexample = {difference_, verify::to_test_block(*guilty_, ops_)};
+    }
+    return verdict_;
+  }
+
+ private:
+  std::optional<Instance> attempt(FunctionRef<Draft()> draw) {
+    work_ += kWorkPerAttempt;
+    try {
+      return verify::finish(draw(), shell_, dice_);
+    } catch (const Error&) {
+      return std::nullopt;
+    }
+  }
+
+  void add_test(const lang::Definition& test) {
+    // With other rules out of the way, the engine's clean-up may still be what lets this one fire.
+    for (const bool cleaned : {false, true}) {
+      std::optional<Instance> instance = attempt([&] {
+        TestCase test_case(test, ops_, reference_evaluator(), dice_.next());
+        if (cleaned) test_case.rewrite({});
+        Instance given{test_case.model().graph.clone()};
+        int64_t size = 2;
+        for (const Value* input : given.graph.inputs()) {
+          for (const Dim dim : input->type.shape.value_or(Shape())) {
+            if (dim.symbol_name() && given.sizes.emplace(*dim.symbol_name(), size).second)
+              size = size % 3 + 2;
+          }
+        }
+        return Draft(given);
+      });
+      if (!instance) return;
+      if (cleaned && instance->graph.node_count() == tests_.back().graph.node_count()) return;
+      tests_.push_back({instance->graph.clone(), instance->sizes, instance->inputs});
+      if (!guilty_) examine(std::move(*instance));
+    }
+  }
+
+  const Instance& any_of(const std::vector<Instance>& instances) {
+    return instances[dice_.below(std::ssize(instances))];
+  }
+
+  Draft propose() {
+    dice_.new_theme();
+    const double roll = dice_.uniform();
+    const bool from_test = !tests_.empty() && (roll < 0.2 || (kept_.empty() && roll < 0.5));
+    Draft draft = from_test                       ? Draft(any_of(tests_))
+                  : roll < 0.72 && !kept_.empty() ? Draft(any_of(kept_))
+                                                  : Draft();
+    const bool is_fresh = draft.outputs.empty(), regrows = !is_fresh && dice_.chance(0.25);
+    if (is_fresh || regrows) {
+      const auto donor =
+          regrows ? verify::MatchTrace::find(rule_, draft.graph, ops_) : std::nullopt;
+      const ScopedWork counted{work_, draft.graph};
+      verify::Generator(draft, ops_, dice_, donor ? &*donor : nullptr, verdict_.covered)
+          .generate(rule_);
+      return draft;
+    }
+    for (int64_t changes = dice_.one_of({1, 1, 1, 2, 2, 3}); changes > 0; --changes)
+      verify::mutate(draft, ops_, dice_);
+    return draft;
+  }
+
+  /// Charges for the nodes of a graph, also if building it throws.
+  struct ScopedWork {
+    int64_t& work;
+    const Graph& graph;
+    ~ScopedWork() { work += kWorkPerNode * graph.node_id_limit(); }
+  };
+
+  /// On a difference, the instance keeps the inputs that show it.
+  Judgement try_rule(Instance& instance, int draws) {
+    work_ += kWorkPerNode * static_cast<int64_t>(instance.graph.node_count());
+    Judgement outcome;
+    try {
+      const FoldLog log;
+      FewRewrites observer;
+      shell_.graph = instance.graph.clone();
+      assume_by_name(shell_.graph);
+      if (rewrite_model(shell_, std::array{&rule_}, log, {.observer = &observer}).hits() == 0)
+        return {};
+      const Judge judge({instance.graph, ops_, log}, {shell_.graph, ops_, log}, wrapping_);
+      NamedTensors inputs = instance.inputs;
+      for (int draw = 0; draw < draws && !outcome.difference; ++draw) {
+        for (NamedTensor& input : inputs) {
+          if (draw > 0)
+            input.tensor = dice_.values(input.tensor.dtype(), input.tensor.sizes(), false);
+        }
+        const Judgement judgement = judge.compare(inputs);
+        work_ += static_cast<int64_t>(judge.step_count()) * (draw == 0 ? 3 : 1);
+        outcome = {outcome.compared || judgement.compared, judgement.difference};
+        if (judgement.compared) instance.inputs = inputs;
+      }
+    } catch (const Error&) {
+      // The graph is too large, or has an op that cannot run.
+    }
+    return outcome.difference && !is_valid_at_its_sizes(instance, ops_) ? Judgement() : outcome;
+  }
+
+  void examine(Instance instance) {
+    ++verdict_.instances;
+    const Judgement judgement = try_rule(instance, 1 + kInputDraws);
+    if (!judgement.compared) return;
+    ++verdict_.fired;
+    if (judgement.difference) {
+      difference_ = *judgement.difference;
+      guilty_ = std::move(instance);
+      return;
+    }
+    if (!characters_.insert(stable_hash(character_of(instance))).second && !dice_.chance(0.1))
+      return;
+    note_coverage(instance.graph.clone());
+    if (kept_.size() < kMostKeptInstances)
+      kept_.push_back(std::move(instance));
+    else
+      kept_[dice_.below(std::ssize(kept_))] = std::move(instance);
+  }
+
+  void note_coverage(Graph graph) {
+    try {
+      const std::optional<verify::MatchTrace> trace = verify::MatchTrace::find(rule_, graph, ops_);
+      if (!trace) return;
+      for (const auto& [path, choice] : trace->choices) verdict_.covered.insert(choice);
+    } catch (const lang::BudgetError&) {
+      // It then counts for no alternative.
+    }
+  }
+
+  void shrink() {
+    int64_t bulk = bulk_of(*guilty_, ops_);
+    for (int fruitless = 0; fruitless < kFruitlessShrinkings; ++fruitless) {
+      std::optional<Instance> smaller = attempt([&] {
+        Draft draft(*guilty_);
+        for (int64_t changes = dice_.between(1, 3); changes > 0; --changes)
+          verify::simplify(draft, ops_, dice_);
+        return draft;
+      });
+      if (!smaller || bulk_of(*smaller, ops_) >= bulk) continue;
+      const Judgement judgement = try_rule(*smaller, 1 + kInputDraws);
+      if (!judgement.difference || bulk_of(*smaller, ops_) >= bulk) continue;
+      bulk = bulk_of(*smaller, ops_);
+      difference_ = *judgement.difference;
+      guilty_ = std::move(smaller);
+      fruitless = 0;
+    }
+  }
+
+  const lang::Definition& rule_;
+  const OpSet& ops_;
+  Model shell_;
+  verify::Dice dice_;
+  RuleVerdict verdict_;
+  DTypeSet wrapping_ = kUnsignedDTypes;
+  int64_t work_ = 0;
+  std::vector<Instance> tests_, kept_;
+  std::set<uint64_t> characters_;
+  std::optional<Instance> guilty_;
+  std::string difference_;
+};
+
+}  // namespace
+
+RuleVerdict verify_rule(const lang::Definition& rule, const OpSet& ops,
+                        std::span<const RuleTest> tests, uint64_t seed, int64_t work) {
+  return RuleVerifier(rule, ops, seed).run(tests, work);
+}
+
+}  // namespace rw

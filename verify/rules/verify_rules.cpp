@@ -1,0 +1,104 @@
+#include "verify/rules/verify_rules.h"
+
+#include <algorithm>
+#include <functional>
+#include <mutex>
+
+#include "engine/base/error.h"
+#include "engine/base/progress.h"
+#include "engine/base/text.h"
+#include "kernels/cpu/thread_pool.h"
+
+namespace rw {
+namespace {
+
+constexpr int64_t kWorkInAll = 10'000'000, kLeastWorkPerRule = 40'000, kMostWorkPerRule = 800'000;
+
+std::string describe_verdict(const RuleVerdict& verdict) {
+  const lang::Definition& rule = *verdict.rule;
+  const char* word = verdict.counterexample ? "UNSOUND" : verdict.fired == 0 ? "UNVERIFIED" : "ok";
+  std::string text = fmt::format("{:<10} {}: fired on {} of {}\n", word, rule.name, verdict.fired,
+                                 counted(verdict.instances, "instance"));
+  if (const auto& found = verdict.counterexample) {
+    text +=
+        fmt::format("{}\nPaste this into the rule; it passes once the rule refuses the case:\n{}",
+                    rule.name_span.report("failed", found->difference), found->test);
+  } else if (verdict.fired == 0) {
+    text += rule.name_span.report(
+                "failed", "it never fired on a graph that runs; give it a test where it does") +
+            "\n";
+  }
+  return text;
+}
+
+/// An alternative of a shared pattern need fire in only one of the rules that use it.
+std::string describe_gaps(std::span<const RuleVerdict> verdicts) {
+  std::set<verify::Choice> settled;
+  for (const RuleVerdict& verdict : verdicts)
+    settled.insert(verdict.covered.begin(), verdict.covered.end());
+  std::string text;
+  for (const RuleVerdict& verdict : verdicts) {
+    std::vector<verify::Choice> gaps = verify::choices_of(*verdict.rule);
+    std::erase_if(gaps, [&](const verify::Choice& choice) {
+      return !verdict.passed() || !settled.insert(choice).second;
+    });
+    for (auto first = gaps.begin(); first != gaps.end();) {
+      const auto end = std::find_if(first, gaps.end(), [&](const verify::Choice& other) {
+        return other.at != first->at || other.span().begin != first->span().begin;
+      });
+      const std::string ways =
+          join(std::span(first, end), ", ", std::mem_fn(&verify::Choice::describe));
+      text += first->span().report(
+                  "note", fmt::format("'{}' never fired with {}", verdict.rule->name, ways)) +
+              "\n";
+      first = end;
+    }
+  }
+  return text;
+}
+
+}  // namespace
+
+int64_t work_per_rule(size_t rule_count) {
+  return std::clamp(kWorkInAll / static_cast<int64_t>(rule_count), kLeastWorkPerRule,
+                    kMostWorkPerRule);
+}
+
+std::vector<RuleVerdict> verify_rules(const lang::Program& program, const VerifyOptions& options) {
+  std::vector<RuleVerdict> verdicts;
+  for (const lang::Definition* rule : program.rules) {
+    const auto is_in_name = [&](const std::string& text) {
+      return rule->name.find(text) != std::string::npos;
+    };
+    if (options.only.empty() || std::ranges::any_of(options.only, is_in_name))
+      verdicts.push_back({rule});
+  }
+  if (verdicts.empty() && !options.only.empty())
+    fail("no rule's name contains '{}'", printable(join(options.only, "' or '")));
+  if (verdicts.empty()) return {};
+  const std::vector<RuleTest> tests = find_tests(program);
+  const int64_t work = options.effort * work_per_rule(program.rules.size());
+  Progress progress("verifying", verdicts.size());
+  std::mutex drawing;
+  cpu::ThreadPool pool;
+  pool.run(std::ssize(verdicts), [&](int64_t task, int) {
+    verdicts[task] = verify_rule(*verdicts[task].rule, program.ops, tests, options.seed, work);
+    const std::lock_guard lock(drawing);
+    progress.advance();
+  });
+  return verdicts;
+}
+
+std::string summarize(std::span<const RuleVerdict> verdicts) {
+  std::string passed, failed;
+  for (const RuleVerdict& verdict : verdicts)
+    (verdict.passed() ? passed : failed) += describe_verdict(verdict);
+  const int64_t unsound = std::ranges::count_if(
+      verdicts, [](auto& verdict) { return verdict.counterexample.has_value(); });
+  const int64_t good = std::ranges::count_if(verdicts, &RuleVerdict::passed);
+  return fmt::format("{}{}{}{} passed, {} unsound, {} unverified\n", passed,
+                     describe_gaps(verdicts), failed, good, unsound,
+                     std::ssize(verdicts) - good - unsound);
+}
+
+}  // namespace rw
