@@ -27,7 +27,7 @@ class Explain : public Command {
     const lang::Definition& rule = find_rule(rules, rule_);
     Model model = load_model(input);
     add_ops_for_target(model, program, given_.target());
-    fix_dims(model, parse_dims(dims_));
+    passes::fix_dims(model, parse_dims(dims_));
     print_result(
         explain_rule(rule, program, given_.target(), model, reference_evaluator(), causes_));
     return Status::Done;

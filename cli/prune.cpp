@@ -26,7 +26,7 @@ class Prune : public Command {
     sources.add(model_, "the model");
     Model model = sources.load_model_and_add_weights(model_);
     sources.claim_output(out_, "the pruned model");
-    const std::vector<PruneOutcome> outcomes = prune_model(model);
+    const std::vector<passes::PruneOutcome> outcomes = passes::prune_model(model);
     save_model(model, out_);
 
     int64_t pruned = 0;

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "runtime/compile/options.h"
 #include "runtime/interface/device.h"
-#include "runtime/session.h"
 
 namespace rw::runtime {
 

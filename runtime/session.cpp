@@ -7,8 +7,12 @@
 #include "engine/ops/dim_survey.h"
 #include "engine/ops/infer.h"
 #include "engine/ops/sequences.h"
+#include "runtime/backends/cpu/register.h"
+#include "runtime/backends/reference/evaluator.h"
+#include "runtime/backends/reference/op_table.h"
 #include "runtime/compile/compiler.h"
 #include "runtime/compile/constants.h"
+#include "runtime/cuda_plugin.h"
 #include "runtime/execute/device_runner.h"
 #include "runtime/execute/executor.h"
 #include "runtime/execute/input_check.h"
@@ -20,6 +24,13 @@ using runtime::Frame;
 using runtime::Program;
 
 namespace {
+
+Backends backends_for(const CompileOptions& options) {
+  if (options.device == Device::Reference)
+    return {reference_evaluator(), reference::find_plain_kernel};
+  return {reference_evaluator(), reference::find_plain_kernel, register_cpu_kernels, bind_cpu_tiles,
+          options.device == Device::Cuda ? runtime::open_cuda(options.cuda) : nullptr};
+}
 
 /// Those with assumptions of their own, each after the branches inside it.
 std::vector<Graph*> find_assuming_branches(const Graph& graph) {
@@ -37,7 +48,9 @@ std::vector<Graph*> find_assuming_branches(const Graph& graph) {
 
 struct CompiledModel::State {
   State(Model source, const CompileOptions& options)
-      : model(std::move(source)), context(model.ops, options), assumption_check(model.graph) {
+      : model(std::move(source)),
+        context(model.ops, options, backends_for(options)),
+        assumption_check(model.graph) {
     infer_as_suggested(model);
     unroll_sequences(model);
     context.input_symbols = runtime::number_input_symbols(model.graph);

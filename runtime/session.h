@@ -5,35 +5,11 @@
 #include <vector>
 
 #include "engine/ops/model.h"
+#include "runtime/compile/options.h"
 #include "runtime/execute/profile.h"
-#include "runtime/interface/kernel.h"
+#include "runtime/execute/result_hook.h"
 
 namespace rw {
-
-enum class Device : uint8_t {
-  Cpu,
-  /// Only plain kernels and op bodies.
-  Reference,
-  Cuda
-};
-
-struct CudaOptions {
-  /// Lets f32 matrix products round their factors to TF32, for the tensor cores.
-  bool tf32 = false;
-  /// The plug-in's file. By default it is sought beside this code, and in ../lib/rwengine.
-  std::string plugin;
-};
-
-struct CompileOptions {
-  Device device = Device::Cpu;
-  /// 0 takes all the CPUs that the process may use.
-  int threads = 0;
-  Precision precision = Precision::F32;
-  MatMulChoice matmul = MatMulChoice::Packed;
-  /// The caller's own kernels, tried before the built-in ones.
-  std::vector<KernelDef> kernels;
-  CudaOptions cuda;
-};
 
 /// A model bound to kernels, with its weights packed. Immutable; copies share everything.
 class CompiledModel {
@@ -49,10 +25,6 @@ class CompiledModel {
   struct State;
   std::shared_ptr<const State> state_;
 };
-
-/// Sees each result of a plain kernel before any other node does, and may change it.
-using ResultHook =
-    std::function<void(const Node&, std::span<const TensorView> inputs, const TensorView& result)>;
 
 /// The memory in which a model runs. One thread uses a session at a time; sessions of one model
 /// run in parallel.

@@ -36,7 +36,7 @@ ApplyOutcome run_job(const ApplyJob& job, const lang::Program& given, Model& mod
   const std::vector<Requirement> requirements = parse_requirements(rules, job.required);
   check_destinations(job);
   add_ops_for_target(model, program, job.target);
-  fix_dims(model, job.dims);
+  passes::fix_dims(model, job.dims);
   std::optional<ModelCheck> check;
   if (job.verifies) {
     check.emplace(

@@ -34,7 +34,7 @@ bool may_convert(DType found, DType wanted) {
 
 Tensor with_dtype(const Tensor& tensor, DType dtype) {
   Tensor result = Tensor::allocate(dtype, tensor.sizes());
-  reference::convert(tensor.dtype(), tensor.bytes(), dtype, result.mutable_bytes(), tensor.count());
+  convert(tensor.dtype(), tensor.bytes(), dtype, result.mutable_bytes(), tensor.count());
   return result;
 }
 
@@ -155,7 +155,7 @@ void adopt_input_types(const Graph& graph, NamedTensors& inputs) {
 }
 
 NamedTensors load_inputs(const std::filesystem::path& path, const Graph& graph) {
-  UnreadTensors unread;
+  io::UnreadTensors unread;
   NamedTensors inputs = load_tensors(path, &unread);
   io::naming_file(path, [&] {
     for (const auto& [name, dtype] : unread) {

@@ -27,9 +27,8 @@ std::string summarize_values(const Tensor& tensor) {
   int64_t nans = 0;
   for (int64_t done = 0; done < tensor.count(); done += kBlock) {
     const int64_t part = std::min(kBlock, tensor.count() - done);
-    reference::convert(tensor.dtype(),
-                       tensor.bytes() + done * reference::element_size(tensor.dtype()), DType::F64,
-                       block, part);
+    convert(tensor.dtype(), tensor.bytes() + done * element_size(tensor.dtype()), DType::F64, block,
+            part);
     for (const double number : std::span(block, part)) {
       low = std::min(low, number);
       high = std::max(high, number);

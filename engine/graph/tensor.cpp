@@ -86,6 +86,12 @@ size_t byte_count(DType dtype, std::span<const int64_t> sizes) {
   return bytes;
 }
 
+size_t checked_axis(int64_t axis, size_t rank) {
+  const auto count = static_cast<int64_t>(rank);
+  if (axis < -count || axis >= count) fail("axis {} is out of range for rank {}", axis, rank);
+  return axis < 0 ? axis + count : axis;
+}
+
 std::string to_string(std::span<const int64_t> sizes) {
   return "[" + join(sizes, ", ", [](int64_t size) { return std::to_string(size); }) + "]";
 }

@@ -22,6 +22,8 @@ constexpr int64_t kMaxTensorBytes = int64_t{1} << 36;
 int64_t element_count(std::span<const int64_t> sizes);
 /// The bytes that such a tensor takes, with types under 8 bits packed. Throws likewise.
 size_t byte_count(DType dtype, std::span<const int64_t> sizes);
+/// `axis` counted from the front. Throws outside [-rank, rank).
+size_t checked_axis(int64_t axis, size_t rank);
 std::string to_string(std::span<const int64_t> sizes);
 
 /// A dense row-major array. Copies share the bytes, which only their creator may write.

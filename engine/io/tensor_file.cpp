@@ -13,7 +13,7 @@ namespace rw {
 namespace {
 
 NamedTensors read_tensors(const io::MappedFile& file, const std::filesystem::path& path,
-                          UnreadTensors* unread) {
+                          io::UnreadTensors* unread) {
   const std::string_view bytes = file.bytes();
   const std::string extension = io::extension_of(path);
   if (bytes.empty()) fail("the file is empty");
@@ -29,7 +29,7 @@ NamedTensors read_tensors(const io::MappedFile& file, const std::filesystem::pat
 
 }  // namespace
 
-NamedTensors load_tensors(const std::filesystem::path& path, UnreadTensors* unread) {
+NamedTensors load_tensors(const std::filesystem::path& path, io::UnreadTensors* unread) {
   const io::MappedFile file(path);
   NamedTensors tensors;
   io::naming_file(path, [&] {

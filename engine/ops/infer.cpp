@@ -4,7 +4,6 @@
 #include "engine/ops/expand.h"
 #include "engine/ops/inference.h"
 #include "engine/ops/input_dims.h"
-#include "engine/ops/standard/families.h"
 #include "engine/ops/validate.h"
 
 namespace rw {
@@ -65,6 +64,23 @@ void type_captures(const Node& holder, Graph& subgraph, const DimAssumptions& as
       fail("a subgraph reads an unknown value");
     copy_facts(*holder.captures()[capture->index()], *capture);
     if (!assumptions.empty()) map_dims(*capture, [&](Dim dim) { return assumptions.apply(dim); });
+  }
+}
+
+void infer_subgraph(const InferenceScope& scope, const Node& node, Graph& body) {
+  type_captures(node, body, body.assumptions);
+  for (Node* inner : body.sorted_nodes()) infer_in_scope({scope.ops, scope.depth + 1}, *inner);
+}
+
+void infer_foreign_subgraphs(const InferenceScope& scope, Node& node) {
+  for (Graph* body : node.subgraphs()) {
+    for (Value* input : body->inputs()) {
+      if (!input->type.shape) continue;
+      for (Dim& dim : *input->type.shape) {
+        if (!dim.is_constant()) dim = Dim::unknown();
+      }
+    }
+    infer_subgraph(scope, node, *body);
   }
 }
 

@@ -287,12 +287,6 @@ Dim element_at(const Value& value, Position position) {
   return value.elements->at(index);
 }
 
-size_t checked_axis(int64_t axis, size_t rank) {
-  const auto count = static_cast<int64_t>(rank);
-  if (axis < -count || axis >= count) fail("axis {} is out of range for rank {}", axis, rank);
-  return axis < 0 ? axis + count : axis;
-}
-
 std::vector<size_t> checked_axes(const Ints& axes, size_t rank) {
   std::vector<size_t> checked;
   checked.reserve(axes.size());

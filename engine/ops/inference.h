@@ -32,6 +32,10 @@ struct InferenceScope {
 };
 
 void infer_in_scope(const InferenceScope& scope, Node& node);
+/// Types the captures of one of the node's subgraphs, and infers its nodes.
+void infer_subgraph(const InferenceScope& scope, const Node& node, Graph& body);
+/// For an op that does not tell us what it passes to them.
+void infer_foreign_subgraphs(const InferenceScope& scope, Node& node);
 
 /// What an op's inference function sees of a node that has passed its schema. The results start
 /// with the element types that the signature implies, and nothing else. What the function sets
@@ -105,8 +109,6 @@ bool is_watching_meetings();
 
 /// The element of a tracked value that broadcasting puts at `position`.
 Dim element_at(const Value& value, Position position);
-/// `axis` counted from the front. Fails if it is out of range.
-size_t checked_axis(int64_t axis, size_t rank);
 /// Likewise, and fails if one is repeated.
 std::vector<size_t> checked_axes(const Ints& axes, size_t rank);
 /// The better known of two sizes that must be equal. Fails if they cannot be.

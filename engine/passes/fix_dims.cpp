@@ -8,7 +8,7 @@
 #include "engine/graph/walk.h"
 #include "engine/ops/input_dims.h"
 
-namespace rw {
+namespace rw::passes {
 
 namespace {
 
@@ -56,14 +56,4 @@ void fix_dims(Model& model, const std::map<std::string, int64_t>& sizes) {
   });
 }
 
-std::string summarize(const RewriteStats& stats) {
-  std::vector<RuleStats> fired;
-  std::ranges::copy_if(stats.rules, std::back_inserter(fired), &RuleStats::hits);
-  std::string text = fired.empty() ? "no rule fired\n" : "";
-  for (const RuleStats& rule : fired)
-    text += fmt::format("{:>6}  {}\n", rule.hits, rule.rule->name);
-  return text + fmt::format("{} -> {}\n", stats.nodes_before,
-                            counted(static_cast<int64_t>(stats.nodes_after), "node"));
-}
-
-}  // namespace rw
+}  // namespace rw::passes

@@ -5,7 +5,7 @@
 #include "engine/base/error.h"
 #include "engine/ops/expand.h"
 
-namespace rw {
+namespace rw::passes {
 namespace {
 
 void take_place_of(Graph& graph, Value& old, Value& fresh) {
@@ -64,4 +64,4 @@ size_t inline_bodies(const OpSet& ops, Graph& graph, FunctionRef<bool(const Node
   return count;
 }
 
-}  // namespace rw
+}  // namespace rw::passes

@@ -3,10 +3,10 @@
 #include "engine/base/function_ref.h"
 #include "engine/ops/op_set.h"
 
-namespace rw {
+namespace rw::passes {
 
 /// Replaces the chosen nodes of an inferred graph, and of its subgraphs, by one step of their
 /// bodies, and counts them. A standard op stays if its body asks for a type that is not known.
 size_t inline_bodies(const OpSet& ops, Graph& graph, FunctionRef<bool(const Node&)> is_chosen);
 
-}  // namespace rw
+}  // namespace rw::passes

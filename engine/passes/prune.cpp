@@ -4,7 +4,7 @@
 
 #include "engine/ops/sparsity.h"
 
-namespace rw {
+namespace rw::passes {
 namespace {
 
 /// How the model reads a matrix.
@@ -104,4 +104,4 @@ std::vector<PruneOutcome> prune_model(Model& model) {
   return outcomes;
 }
 
-}  // namespace rw
+}  // namespace rw::passes

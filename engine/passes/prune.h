@@ -5,7 +5,7 @@
 
 #include "engine/ops/model.h"
 
-namespace rw {
+namespace rw::passes {
 
 /// What became of one constant that a fully connected layer takes as its weights.
 struct PruneOutcome {
@@ -20,4 +20,4 @@ struct PruneOutcome {
 /// role stays whole.
 std::vector<PruneOutcome> prune_model(Model& model);
 
-}  // namespace rw
+}  // namespace rw::passes

@@ -54,7 +54,7 @@ class GraphLowering {
     for (const GraphOutput& output : graph_.outputs()) {
       program_.outputs.push_back(resident(slot_of(output.value)));
     }
-    cpu::choose_layouts(program_);
+    choose_layouts(program_);
   }
 
  private:
@@ -98,7 +98,8 @@ class GraphLowering {
       }
     }
     for (const Node* node : nodes) {
-      if (is_needed(*node) && !fold_in_place(context_.ops, *node)) lower(*node);
+      if (is_needed(*node) && !fold_in_place(context_.ops, context_.backends.evaluator, *node))
+        lower(*node);
     }
   }
 
@@ -113,8 +114,7 @@ class GraphLowering {
     if (node.op == "SequenceMap") return add_control_step(node, Step::Kind::SequenceMap, {"body"});
     if (may_handle_sequences(node)) return add_sequence_step(node);
     const bool has_own_body = context_.ops.has_own_body(node);
-    const reference::PlainKernel plain =
-        has_own_body ? nullptr : reference::find_plain_kernel(node.op);
+    const PlainKernel plain = has_own_body ? nullptr : context_.backends.find_plain_kernel(node.op);
     if (!plain && !has_own_body && !schema->body) refuse(node);
     std::shared_ptr<const KernelChoices> choices =
         KernelChoices::bind(context_, node, program_.allows_device);

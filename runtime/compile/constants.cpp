@@ -10,18 +10,18 @@
 #include "engine/base/error.h"
 #include "engine/io/files/mapped_file.h"
 #include "engine/ops/fold.h"
-#include "runtime/backends/reference/evaluator.h"
 
 namespace rw::runtime {
 namespace {
 
 /// Rules leave quantised weights alone. Here their values are all that matters, and as constants
 /// they can be packed.
-std::vector<Tensor> dequantize_weights(const Node& node, const std::vector<Tensor>& inputs) {
+std::vector<Tensor> dequantize_weights(const Evaluator& evaluator, const Node& node,
+                                       const std::vector<Tensor>& inputs) {
   const Type& type = node.output()->type;
   if (!type.sizes() || !is_float(type.dtype)) return {};
-  const auto dequantize = [inputs, attributes = node.attributes] {
-    return reference_evaluator().evaluate("DequantizeLinear", inputs, attributes, 1)[0];
+  const auto dequantize = [&evaluator, inputs, attributes = node.attributes] {
+    return evaluator.evaluate("DequantizeLinear", inputs, attributes, 1)[0];
   };
   const size_t work = inputs[0].pending_work() + byte_count(type.dtype, *type.sizes());
   return {Tensor::derived(type.dtype, *type.sizes(), dequantize, work)};
@@ -51,7 +51,7 @@ Tensor evicting_sources(const Tensor& derived, const std::vector<Tensor>& source
 
 }  // namespace
 
-bool fold_in_place(const OpSet& ops, const Node& node) {
+bool fold_in_place(const OpSet& ops, const Evaluator& evaluator, const Node& node) {
   std::vector<Tensor> inputs, results;
   bool all_constant = true;
   for (const Value* input : node.inputs()) all_constant &= !input || input->is_constant;
@@ -59,8 +59,8 @@ bool fold_in_place(const OpSet& ops, const Node& node) {
   for (const Value* input : node.inputs()) inputs.push_back(input ? input->tensor : Tensor());
   try {
     results = all_constant && node.op == "DequantizeLinear"
-                  ? dequantize_weights(node, inputs)
-                  : fold_node(ops, reference_evaluator(), node, FoldBudget::Requested);
+                  ? dequantize_weights(evaluator, node, inputs)
+                  : fold_node(ops, evaluator, node, FoldBudget::Requested);
   } catch (const Error&) {
     // It may overflow on purpose, or lie in a branch that never runs.
     return false;

@@ -5,8 +5,6 @@
 #include "engine/base/error.h"
 #include "engine/base/text.h"
 #include "engine/lang/load/definitions.h"
-#include "runtime/backends/cpu/register.h"
-#include "runtime/cuda_plugin.h"
 
 namespace rw::runtime {
 namespace {
@@ -22,15 +20,17 @@ const Body* shipped_body(const std::string& name, bool of_extension) {
 
 }  // namespace
 
-CompileContext::CompileContext(OpSet model_ops, const CompileOptions& compile_options)
-    : ops(std::move(model_ops)), options(compile_options), workers(options.threads) {
-  if (options.device == Device::Cuda) {
-    device = std::make_unique<DeviceModel>(open_cuda(options.cuda));
-  }
-  if (options.device == Device::Reference) return;
+CompileContext::CompileContext(OpSet model_ops, const CompileOptions& compile_options,
+                               Backends given)
+    : ops(std::move(model_ops)),
+      options(compile_options),
+      backends(std::move(given)),
+      workers(options.threads) {
+  if (backends.device) device = std::make_unique<DeviceModel>(std::move(backends.device));
+  if (!backends.register_host_kernels) return;
   for (const KernelDef& kernel : options.kernels) add(kernel);
   if (device) device->backend().register_kernels(*this);
-  register_cpu_kernels(*this);
+  backends.register_host_kernels(*this);
 }
 
 void CompileContext::add(KernelDef kernel) {

@@ -7,7 +7,8 @@
 
 #include "kernels/cpu/thread_pool.h"
 #include "runtime/compile/device_model.h"
-#include "runtime/session.h"
+#include "runtime/compile/options.h"
+#include "runtime/interface/backends.h"
 
 namespace rw::runtime {
 
@@ -28,7 +29,7 @@ class PoolWorkers final : public Workers {
 /// so whatever compiles holds `mutex`.
 class CompileContext final : public KernelRegistry {
  public:
-  CompileContext(OpSet model_ops, const CompileOptions& compile_options);
+  CompileContext(OpSet model_ops, const CompileOptions& compile_options, Backends given);
 
   void add(KernelDef kernel) override;
   /// Those whose op, extension attributes and fingerprints fit the node, in order.
@@ -42,6 +43,8 @@ class CompileContext final : public KernelRegistry {
 
   const OpSet ops;
   const CompileOptions options;
+  /// Its device has gone to `device`.
+  Backends backends;
   PoolWorkers workers;
   /// Null unless the model runs on a device with its own memory.
   std::unique_ptr<DeviceModel> device;

@@ -15,9 +15,6 @@ class DeviceModel {
   DeviceBackend& backend() const { return *backend_; }
   /// Its copy in device memory, made when first asked for.
   std::byte* resident(const Tensor& constant);
-  /// The node as one pass on the device; null if it has no tile program. The kernel reads no
-  /// constant from its calls.
-  std::unique_ptr<Kernel> bind_tiles(const OpSet& ops, const Node& node);
 
  private:
   struct Weights {

@@ -3,8 +3,9 @@
 #include <numeric>
 
 #include "runtime/compile/kernel_choices.h"
+#include "runtime/interface/layout_user.h"
 
-namespace rw::cpu {
+namespace rw::runtime {
 namespace {
 
 /// Sets of values that must share a layout, and whether each may be channels-last.
@@ -31,7 +32,7 @@ class LayoutSets {
   std::vector<bool> pinned_;
 };
 
-LayoutUser* layout_user(const runtime::Step& step) {
+LayoutUser* layout_user(const Step& step) {
   return step.choices ? dynamic_cast<LayoutUser*>(step.choices->at(0)->kernel.get()) : nullptr;
 }
 
@@ -41,22 +42,22 @@ bool takes_image(const LayoutUser* user, size_t slot) {
 
 }  // namespace
 
-void choose_layouts(const runtime::Program& program) {
+void choose_layouts(const Program& program) {
   LayoutSets sets(program.slots.size());
   std::vector<bool> made_as_image(program.slots.size());
-  for (const runtime::Step& step : program.steps) {
+  for (const Step& step : program.steps) {
     const auto* user = layout_user(step);
     if (user && user->image_output) made_as_image[step.outputs[0]] = true;
     for (size_t slot = 0; slot < step.inputs.size(); ++slot) {
       const int value = step.inputs[slot];
-      if (value == runtime::kNoSlot) continue;
+      if (value == kNoSlot) continue;
       if (!takes_image(user, slot) || !made_as_image[value]) sets.pin(value);
       if (takes_image(user, slot) && user->one_layout) sets.join(value, step.outputs[0]);
     }
   }
   for (const int value : program.outputs) sets.pin(value);
 
-  for (const runtime::Step& step : program.steps) {
+  for (const Step& step : program.steps) {
     auto* user = layout_user(step);
     if (!user) continue;
     user->channels_last_output = user->image_output && sets.is_free(step.outputs[0]);
@@ -68,4 +69,4 @@ void choose_layouts(const runtime::Program& program) {
   }
 }
 
-}  // namespace rw::cpu
+}  // namespace rw::runtime

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "runtime/backends/cpu/tiles.h"
 #include "runtime/compile/compiler.h"
 #include "runtime/compile/constants.h"
 #include "runtime/compile/node_view.h"
+#include "runtime/compile/tile_kernels.h"
 
 namespace rw::runtime {
 namespace {
@@ -40,7 +40,7 @@ bool can_size_results(const CompileContext& context, const Node& node) {
 
 std::shared_ptr<const KernelChoices> KernelChoices::bind(CompileContext& context, const Node& node,
                                                          bool allows_device) {
-  if (context.options.device == Device::Reference) return nullptr;
+  if (!context.backends.register_host_kernels) return nullptr;
   auto choices = std::make_shared<KernelChoices>(context, node, allows_device);
   return choices->first_ ? choices : nullptr;
 }
@@ -72,7 +72,7 @@ void KernelChoices::bind_on_device(std::span<const KernelDef* const> candidates)
   if (!bound_.empty()) {
     std::string notice = context_.device->backend().notice_for(NodeView(context_, node_));
     if (!notice.empty()) context_.add_notice(std::move(notice));
-  } else if (auto kernel = context_.device->bind_tiles(context_.ops, node_)) {
+  } else if (auto kernel = bind_device_tiles(context_, node_)) {
     bound_.emplace_back(new BoundKernel{std::move(kernel), "nvrtc_tiles", constants});
   } else {
     return;
@@ -92,7 +92,7 @@ const BoundKernel* KernelChoices::at(size_t rank) const {
 }
 
 void KernelChoices::bind_tiles() const {
-  std::unique_ptr<Kernel> kernel = bind_cpu_tiles(context_, node_);
+  std::unique_ptr<Kernel> kernel = bind_host_tiles(context_, node_);
   if (!kernel) return;
   std::vector<bool> released;
   for (const Value* input : node_.inputs()) released.push_back(input && input->is_constant);

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "engine/graph/graph.h"
-#include "runtime/backends/reference/op_table.h"
+#include "runtime/interface/op_call.h"
 
 namespace rw::runtime {
 
@@ -53,7 +53,7 @@ struct Step {
   /// The slots whose memory is free after this step.
   std::vector<SlotId> releases;
   /// For a tuned step, what runs when every kernel declines; null if that is the node's body.
-  reference::PlainKernel plain = nullptr;
+  PlainKernel plain = nullptr;
   std::shared_ptr<const KernelChoices> choices;
   /// If: then and else. Loop, Scan and SequenceMap: the body.
   std::vector<Program> bodies;

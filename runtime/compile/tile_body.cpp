@@ -21,7 +21,7 @@ bool is_tiled_type(const Type& type) {
 
 class TileLowering {
  public:
-  explicit TileLowering(const OpSet& ops) : ops_(ops) {}
+  TileLowering(const OpSet& ops, const Evaluator& evaluator) : ops_(ops), evaluator_(evaluator) {}
 
   std::optional<TileBody> lower_root(const Node& node) {
     Scope scope;
@@ -94,7 +94,7 @@ class TileLowering {
       if (input) inner[*parameter++] = outer[input];
     }
     for (const Node* step : graph.sorted_nodes()) {
-      if (!fold_in_place(ops_, *step) && !lower(*step, inner)) return false;
+      if (!fold_in_place(ops_, evaluator_, *step) && !lower(*step, inner)) return false;
     }
     for (const Value* result : node.outputs()) {
       const Value& given = *graph.outputs()[result->index()].value;
@@ -106,8 +106,8 @@ class TileLowering {
 
   bool lower_product(const Node& node, Scope& scope) {
     const auto x = source_of(*node.input(0), scope), w = source_of(*node.input(1), scope);
-    if (body_.product || !x || !w || node.input(1)->type.rank() != 2) return false;
-    body_.product = {*x, *w};
+    if (!body_.factors.empty() || !x || !w || node.input(1)->type.rank() != 2) return false;
+    body_.factors = {*x, *w};
     scope[node.output()].term =
         append_instruction(body_.program, {.op = tile::Op::Input, .input = kProductInput});
     return true;
@@ -133,13 +133,26 @@ class TileLowering {
   }
 
   const OpSet& ops_;
+  const Evaluator& evaluator_;
   TileBody body_;
 };
 
 }  // namespace
 
-std::optional<TileBody> lower_to_tiles(const OpSet& ops, const Node& node) {
-  return TileLowering(ops).lower_root(node);
+Tiles TileBody::placed(FunctionRef<std::shared_ptr<const void>(const TileSource&)> place) const {
+  const auto placed = [&](const TileSource& source) -> Tiles::Source {
+    if (!source.constant) return {source.slot};
+    return {0, source.dtype, source.constant.sizes(), place(source)};
+  };
+  Tiles tiles{.program = program, .results = results};
+  std::ranges::transform(sources, std::back_inserter(tiles.sources), placed);
+  std::ranges::transform(factors, std::back_inserter(tiles.factors), placed);
+  return tiles;
+}
+
+std::optional<TileBody> lower_to_tiles(const OpSet& ops, const Evaluator& evaluator,
+                                       const Node& node) {
+  return TileLowering(ops, evaluator).lower_root(node);
 }
 
 }  // namespace rw::runtime

@@ -3,8 +3,9 @@
 #include <optional>
 #include <vector>
 
+#include "engine/ops/evaluator.h"
 #include "engine/ops/op_set.h"
-#include "kernels/tile/program.h"
+#include "runtime/interface/tiles.h"
 
 namespace rw::runtime {
 
@@ -15,28 +16,19 @@ struct TileSource {
   size_t slot = 0;
 };
 
-/// A node's meaning as one tile program, whatever the device. Its values are f32, f16, bf16 or
-/// bool, and are all computed in f32.
+/// `Tiles` whose constants are not yet in a back end's memory.
 struct TileBody {
-  /// `x w`, for `w` of rank 2. It is the program's input after the `sources`.
-  struct Product {
-    TileSource x, w;
-  };
-  struct Result {
-    size_t index;
-    /// It comes from a reduction that did not keep its axis.
-    bool lacks_last_axis;
-  };
-
   tile::Program program;
-  std::vector<TileSource> sources;
-  std::optional<Product> product;
-  /// Of the node, for each of the program's outputs: the first, and those that are read.
-  std::vector<Result> results;
+  std::vector<TileSource> sources, factors;
+  std::vector<Tiles::Result> results;
+
+  /// `place` gives a constant's address there.
+  Tiles placed(FunctionRef<std::shared_ptr<const void>(const TileSource&)> place) const;
 };
 
 /// Empty unless the node, with all bodies expanded, is elementwise ops and reductions along the
 /// last axis, after at most one MatMul of its inputs.
-std::optional<TileBody> lower_to_tiles(const OpSet& ops, const Node& node);
+std::optional<TileBody> lower_to_tiles(const OpSet& ops, const Evaluator& evaluator,
+                                       const Node& node);
 
 }  // namespace rw::runtime

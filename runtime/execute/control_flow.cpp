@@ -9,9 +9,6 @@
 namespace rw::runtime {
 namespace {
 
-using reference::Dims;
-using reference::IntSpan;
-
 /// The frame of one of the step's subgraphs, with its captures set for one run.
 Frame& enter_subgraph(Executor& executor, const StepSite& site, size_t which) {
   std::vector<Frame>& children = site.state().children;
@@ -68,7 +65,7 @@ class Iterations {
     // Parts are stacked along a first axis, in a block that doubles when it is full.
     Slot& stack = site_.output(index);
     const size_t bytes = byte_count(part.dtype, part.sizes);
-    if (trip > 0 && !reference::same_sizes(IntSpan(stack.sizes).subspan(1), part.sizes)) {
+    if (trip > 0 && !same_sizes(IntSpan(stack.sizes).subspan(1), part.sizes)) {
       fail("result {} changes its shape to {} between iterations", index,
            to_string(part.view().sizes));
     }
@@ -133,7 +130,7 @@ void run_loop(Executor& executor, const StepSite& site) {
       if (!inside) continue;
       const Type& type = loop.body().inputs()[place]->type;
       executor.allocate(*inside, type.dtype, Dims::filled(type.rank(), 1));
-      reference::convert(DType::I64, place == 0 ? &trip : &goes_on, type.dtype, inside->data, 1);
+      convert(DType::I64, place == 0 ? &trip : &goes_on, type.dtype, inside->data, 1);
     }
     executor.run_nested(frame, [&](size_t i, const Slot& result) {
       if (i > 0) return loop.take(i - 1, result, trip);
@@ -150,7 +147,7 @@ int64_t scan_setting(const Node& node, std::string_view name, size_t index) {
 
 /// Moves a stacked result's first axis to `given_axis`, and reverses it if asked.
 void arrange_scan_result(Executor& executor, Slot& stack, int64_t given_axis, bool reversed) {
-  const int axis = reference::checked_axis(given_axis, stack.sizes.size());
+  const int axis = checked_axis(given_axis, stack.sizes.size());
   if (axis == 0 && !reversed) return;
   const Arena::BlockId parts = stack.block;
   const int64_t trips = stack.sizes[0];
@@ -170,8 +167,8 @@ void run_scan(Executor& executor, const StepSite& site) {
   const size_t scanned = *node.attributes.get_if<int64_t>("num_scan_inputs");
   const size_t carried = node.inputs().size() - scanned;
   const auto axis_of = [&](size_t i) {
-    return reference::checked_axis(scan_setting(node, "scan_input_axes", i),
-                                   site.tensor(carried + i).sizes.size());
+    return checked_axis(scan_setting(node, "scan_input_axes", i),
+                        site.tensor(carried + i).sizes.size());
   };
   const int64_t trips = site.input(carried)->sizes[axis_of(0)];
   const Iterations scan(executor, site, 0, carried);

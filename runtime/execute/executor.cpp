@@ -41,7 +41,7 @@ void check_model_outputs(const StepSite& site) {
 }  // namespace
 
 /// A plain kernel's call, whose memory is the session's.
-class Executor::PlainCall final : public reference::OpCall {
+class Executor::PlainCall final : public OpCall {
  public:
   PlainCall(Executor& executor, const StepSite& site)
       : OpCall(executor.input_views(site), site.step.node->attributes, site.step.outputs.size(),
@@ -49,7 +49,7 @@ class Executor::PlainCall final : public reference::OpCall {
         executor_(executor),
         site_(site) {}
 
-  void output_view(reference::IntSpan sizes) override {
+  void output_view(IntSpan sizes) override {
     const Slot& from = *site_.input(0);
     Slot& to = site_.output(0);
     set_type(to, from.dtype, sizes);
@@ -63,9 +63,9 @@ class Executor::PlainCall final : public reference::OpCall {
   size_t results = 0;
 
  private:
-  std::byte* allocate_output(size_t index, DType dtype, reference::IntSpan sizes,
+  std::byte* allocate_output(size_t index, DType dtype, IntSpan sizes,
                              uint32_t overwritable) override {
-    reference::element_size(dtype);
+    element_size(dtype);
     set_type(site_.output(index), dtype, sizes);
     executor_.place_result(site_, index, executor_.result_hook ? 0 : overwritable);
     ++results;
@@ -186,10 +186,10 @@ Executor::Work Executor::run_sizes(const StepSite& site) {
     if (!number) fail("cannot compute {} at these sizes", printable(to_string(element)));
     numbers[count++] = *number;
   }
-  reference::Dims sizes;
+  Dims sizes;
   for (const Dim dim : *known.type.shape) sizes.push_back(dim.value());
   allocate(site.output(0), known.type.dtype, sizes);
-  reference::convert(DType::I64, numbers, known.type.dtype, site.output(0).data, count);
+  convert(DType::I64, numbers, known.type.dtype, site.output(0).data, count);
   return {"sizes"};
 }
 

@@ -6,6 +6,8 @@
 
 #include "runtime/compile/context.h"
 #include "runtime/execute/frame.h"
+#include "runtime/execute/profile.h"
+#include "runtime/execute/result_hook.h"
 #include "runtime/execute/sequence_store.h"
 
 namespace rw::runtime {

@@ -51,7 +51,7 @@ class SequenceCall {
 
   void give_scalar(DType dtype, int64_t number) {
     executor_.allocate(result_, dtype, {});
-    reference::convert(DType::I64, &number, dtype, result_.data, 1);
+    convert(DType::I64, &number, dtype, result_.data, 1);
   }
 
   void construct() {
@@ -86,7 +86,7 @@ class SequenceCall {
       return lengths;
     }
     Ints lengths(given->view().count());
-    reference::convert(given->dtype, given->data, DType::I64, lengths.data(), std::ssize(lengths));
+    convert(given->dtype, given->data, DType::I64, lengths.data(), std::ssize(lengths));
     int64_t left = size;
     for (const int64_t length : lengths) left = length < 0 || length > left ? -1 : left - length;
     if (left != 0 || given->sizes.size() != 1)
@@ -97,7 +97,7 @@ class SequenceCall {
 
   void split() {
     const Slot& whole = site_.tensor(0);
-    const int axis = reference::checked_axis(setting("axis", 0), whole.sizes.size());
+    const int axis = checked_axis(setting("axis", 0), whole.sizes.size());
     // As in ONNX Runtime, a scalar length does not override `keepdims`.
     const bool drops_axis = cuts_evenly() && setting("keepdims", 1) == 0;
     store_.start(result_);
@@ -120,8 +120,7 @@ class SequenceCall {
     if (count() == 0) fail("an empty sequence cannot be joined");
     const bool stacks = setting("new_axis", 0) != 0;
     const Slot& first = items()[0];
-    const int axis =
-        reference::checked_axis(setting("axis", 0), first.sizes.size() + (stacks ? 1 : 0));
+    const int axis = checked_axis(setting("axis", 0), first.sizes.size() + (stacks ? 1 : 0));
     const auto length_of = [&](const Slot& item) { return stacks ? 1 : item.sizes[axis]; };
     Sizes sizes = first.sizes;
     int64_t total = 0;
@@ -131,7 +130,7 @@ class SequenceCall {
         fail("items of shapes {} and {} cannot be joined along axis {}",
              to_string(first.view().sizes), to_string(item.view().sizes), axis);
       }
-      total += reference::checked_extent(length_of(item), "an item's length");
+      total += checked_extent(length_of(item), "an item's length");
     }
     if (stacks) sizes.insert(sizes.begin() + axis, 1);
     sizes[axis] = total;

@@ -8,7 +8,7 @@
 #include "engine/base/error.h"
 #include "runtime/interface/narrow_types.h"
 
-namespace rw::reference {
+namespace rw {
 namespace {
 
 // Without F16C the compiler converts halves through a library call each, ten times slower.
@@ -165,4 +165,4 @@ void convert(DType from, const void* source, DType to, void* target, int64_t cou
   }
 }
 
-}  // namespace rw::reference
+}  // namespace rw

@@ -6,7 +6,7 @@
 
 #include "engine/graph/dtype.h"
 
-namespace rw::reference {
+namespace rw {
 
 /// Bytes per element. Throws for strings and for types of under 8 bits.
 size_t element_size(DType dtype);
@@ -72,4 +72,4 @@ T smaller(T a, T b) {
   return a < b || is_nan(a) ? a : b;
 }
 
-}  // namespace rw::reference
+}  // namespace rw

@@ -4,8 +4,7 @@
 // runtime/interface/kernel.h it is plain data and virtual calls. Failures are thrown as
 // std::exception.
 
-#include "kernels/tile/program.h"
-#include "runtime/interface/kernel.h"
+#include "runtime/interface/tiles.h"
 
 namespace rw {
 
@@ -26,34 +25,13 @@ class DeviceQueue {
   virtual void replay() = 0;
 };
 
-/// A node's meaning as a tile program; see runtime/compile/tile_body.h.
-struct DeviceTiles {
-  /// A constant in device memory, or else one of the node's inputs.
-  struct Source {
-    size_t slot = 0;
-    DType dtype = DType::Undefined;
-    std::vector<int64_t> sizes;
-    void* constant = nullptr;
-  };
-  struct Result {
-    size_t index;
-    bool lacks_last_axis;
-  };
-
-  tile::Program program;
-  std::vector<Source> sources;
-  /// None, or the two whose product is the program's input after the `sources`.
-  std::vector<Source> factors;
-  std::vector<Result> results;
-};
-
 /// A model's hold on the device. It outlives its kernels, queues and memory.
 class DeviceBackend {
  public:
   virtual ~DeviceBackend() = default;
   virtual void register_kernels(KernelRegistry& registry) = 0;
   /// Null declines.
-  virtual std::unique_ptr<Kernel> bind_tiles(DeviceTiles tiles) = 0;
+  virtual std::unique_ptr<Kernel> bind_tiles(Tiles tiles) = 0;
   /// What the user should hear of a node that a kernel took, or nothing.
   virtual std::string notice_for(const NodeInfo& node) const = 0;
 

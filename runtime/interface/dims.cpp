@@ -2,7 +2,7 @@
 
 #include "engine/base/error.h"
 
-namespace rw::reference {
+namespace rw {
 
 Dims Dims::filled(size_t count, int64_t item) {
   Dims dims;
@@ -58,12 +58,6 @@ Dims broadcast_strides(IntSpan sizes, IntSpan target) {
   return strides;
 }
 
-int checked_axis(int64_t axis, size_t rank) {
-  const auto limit = static_cast<int64_t>(rank);
-  if (axis < -limit || axis >= limit) fail("axis {} is out of range for rank {}", axis, rank);
-  return static_cast<int>(axis < 0 ? axis + limit : axis);
-}
-
 uint64_t axis_bits(IntSpan axes, size_t rank) {
   if (rank > kMaxRank) fail("rank {} is above the limit of {}", rank, kMaxRank);
   uint64_t bits = 0;
@@ -105,4 +99,4 @@ Lanes::Lanes(IntSpan sizes, int axis)
       length(sizes[axis]),
       inner(element_count(sizes.subspan(axis + 1))) {}
 
-}  // namespace rw::reference
+}  // namespace rw

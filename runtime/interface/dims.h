@@ -7,7 +7,7 @@
 
 #include "engine/graph/tensor.h"
 
-namespace rw::reference {
+namespace rw {
 
 using IntSpan = std::span<const int64_t>;
 
@@ -51,8 +51,6 @@ Dims dense_strides(IntSpan sizes);
 Dims broadcast_sizes(IntSpan a, IntSpan b);
 /// Strides that read a dense tensor of `sizes` as one of `target`. Throws when it does not fit.
 Dims broadcast_strides(IntSpan sizes, IntSpan target);
-/// `axis` counted from the front. Throws outside [-rank, rank).
-int checked_axis(int64_t axis, size_t rank);
 /// One bit for each axis. Throws for a repeated one.
 uint64_t axis_bits(IntSpan axes, size_t rank);
 /// `index` counted from the front. Throws outside [-size, size).
@@ -76,4 +74,4 @@ struct Lanes {
   int64_t outer, length, inner;
 };
 
-}  // namespace rw::reference
+}  // namespace rw

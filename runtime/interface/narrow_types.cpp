@@ -7,7 +7,7 @@
 
 #include "runtime/interface/convert.h"
 
-namespace rw::reference {
+namespace rw {
 namespace {
 
 /// A sign, an exponent and a mantissa, with subnormals.
@@ -171,4 +171,4 @@ void pack_codes(int bits, const uint8_t* codes, void* packed, int64_t count) {
   if (held > 0) *next = pending;
 }
 
-}  // namespace rw::reference
+}  // namespace rw

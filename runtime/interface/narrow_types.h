@@ -7,7 +7,7 @@
 
 #include "engine/graph/dtype.h"
 
-namespace rw::reference {
+namespace rw {
 
 bool is_narrow(DType dtype);
 /// i4, u4, i2 or u2.
@@ -31,4 +31,4 @@ void convert_narrow(DType from, const void* source, DType to, void* target, int6
 void unpack_codes(int bits, const void* packed, uint8_t* codes, int64_t count);
 void pack_codes(int bits, const uint8_t* codes, void* packed, int64_t count);
 
-}  // namespace rw::reference
+}  // namespace rw

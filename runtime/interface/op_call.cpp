@@ -4,7 +4,7 @@
 #include "kernels/cpu/thread_pool.h"
 #include "runtime/interface/strided.h"
 
-namespace rw::reference {
+namespace rw {
 
 void OpCall::run(void (*kernel)(OpCall&)) {
   kernel(*this);
@@ -122,4 +122,4 @@ void OpCall::parallel(int64_t count, int64_t cost, FunctionRef<void(int64_t, int
   if (count > 0) body(0, count);
 }
 
-}  // namespace rw::reference
+}  // namespace rw

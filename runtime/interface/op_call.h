@@ -10,7 +10,7 @@
 #include "runtime/interface/dims.h"
 #include "runtime/interface/kernel.h"
 
-namespace rw::reference {
+namespace rw {
 
 /// One execution of a plain kernel. The kernel checks its inputs, works out the results' shapes
 /// and asks for their memory; a session or the evaluator provides it.
@@ -133,6 +133,9 @@ class OpCall {
   size_t wide_result_count_ = 0;
 };
 
+/// One standard op, in its opset 23 form, for every type and shape.
+using PlainKernel = void (*)(OpCall&);
+
 inline const std::byte* bytes_of(const TensorView& view) { return view.as<const std::byte>(); }
 
-}  // namespace rw::reference
+}  // namespace rw

@@ -4,7 +4,7 @@
 
 #include "runtime/interface/op_call.h"
 
-namespace rw::reference {
+namespace rw {
 namespace {
 
 template <size_t Width>
@@ -160,4 +160,4 @@ void fill_elements(size_t width, const void* element, void* target, int64_t coun
                      count);
 }
 
-}  // namespace rw::reference
+}  // namespace rw

@@ -5,7 +5,7 @@
 #include "engine/base/function_ref.h"
 #include "runtime/interface/dims.h"
 
-namespace rw::reference {
+namespace rw {
 
 class OpCall;
 
@@ -52,4 +52,4 @@ void copy_transposed(const OpCall& call, size_t width, IntSpan sizes, IntSpan or
 /// Repeats one element.
 void fill_elements(size_t width, const void* element, void* target, int64_t count);
 
-}  // namespace rw::reference
+}  // namespace rw

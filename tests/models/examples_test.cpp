@@ -34,8 +34,8 @@ TEST_CASE("example: the attention block is four ops") {
 TEST_CASE("example: layers become sparse only once they are pruned") {
   Model layer = example("sparse"), attention = example("attention");
   CHECK(ops_left(layer) == "rw.Linear 1");
-  prune_model(layer);
-  prune_model(attention);
+  passes::prune_model(layer);
+  passes::prune_model(attention);
   CHECK(ops_left(layer) == "rw.SparseLinear 1");
   CHECK(ops_left(attention) == "rw.AddLayerNorm 1, rw.Attention 1, rw.SparseLinear 2");
 }

@@ -40,7 +40,7 @@ void check_export(const std::string& path, const OpCounts& wanted, const DimSize
 
   INFO("with fixed dims of 1");
   Model fixed = original.clone();
-  fix_dims(fixed, ones);
+  passes::fix_dims(fixed, ones);
   const Model specialised = with_shipped_rules(fixed);
   check_counts(specialised, wanted);
   check_results_kept(original, specialised, sample_inputs(original, {.dims = ones}));

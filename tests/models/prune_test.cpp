@@ -27,7 +27,8 @@ std::pair<std::string, Numbers> prune_w(const std::string& nodes) {
     "nodes": [)";
   Model model = Scratch().load(head + nodes + "]}");
   const std::string reasons =
-      join(prune_model(model), "; ", [](const PruneOutcome& outcome) { return outcome.reason; });
+      join(passes::prune_model(model), "; ",
+           [](const passes::PruneOutcome& outcome) { return outcome.reason; });
   return {reasons, model.graph.constants()[0]->tensor.numbers()};
 }
 
@@ -76,8 +77,9 @@ TEST_CASE("pruning sees the readers inside branches") {
 
 TEST_CASE("a pruned BERT has only sparse layers, and nothing more to prune") {
   Model model = load_model("examples/bert/model.json");
-  CHECK(std::ranges::count(prune_model(model), "", &PruneOutcome::reason) == 12);
-  CHECK(std::ranges::count(prune_model(model), "it is 2:4 already", &PruneOutcome::reason) == 12);
+  CHECK(std::ranges::count(passes::prune_model(model), "", &passes::PruneOutcome::reason) == 12);
+  CHECK(std::ranges::count(passes::prune_model(model), "it is 2:4 already",
+                           &passes::PruneOutcome::reason) == 12);
   const Model sparse = with_shipped_rules(model);
   CHECK(Text{op_counts(sparse)} == doctest::Contains("rw.SparseLinear 8"));
   check_results_kept(model, sparse, sample_inputs(model, {.batch = 2}));

@@ -102,7 +102,7 @@ class OnnxReader {
     proto_.clear_graph();
     proto_.clear_functions();
     model_.extra = fields_but(proto_.SerializeAsString(), {8, 14});
-    upgrade_and_infer(model_, standard_nodes_);
+    passes::upgrade_and_infer(model_, standard_nodes_);
     return std::move(model_);
   }
 
@@ -122,7 +122,7 @@ class OnnxReader {
       const auto found = opsets.find(function.domain());
       if (found != opsets.end() && found->second == 1) opsets.erase(found);
     }
-    opsets.try_emplace("ai.onnx", opset_for(proto_.ir_version()));
+    opsets.try_emplace("ai.onnx", passes::opset_for(proto_.ir_version()));
     if (opsets["ai.onnx"] < 1) fail("there is no opset {}", opsets["ai.onnx"]);
   }
 
@@ -331,7 +331,7 @@ class OnnxReader {
   Model model_;
   /// By the name of a function that we exported, the node that it stands for.
   std::map<std::string, onnx::NodeProto> exported_;
-  std::vector<PlacedNode> standard_nodes_;
+  std::vector<passes::PlacedNode> standard_nodes_;
 };
 
 }  // namespace

@@ -113,8 +113,8 @@ class OnnxExport {
   }
 
   void lower_standard(Graph& graph, Node& node, const Schema& schema) {
-    const int64_t first = first_usable_opset(schema);
-    if (first <= opset_) return need(downgrade_node(graph, node, schema, opset_), node);
+    const int64_t first = passes::first_usable_opset(schema);
+    if (first <= opset_) return need(passes::downgrade_node(graph, node, schema, opset_), node);
     Node& call = without_unsaved_results(model_.ops, graph, node);
     std::optional<Graph> body;
     try {
@@ -191,7 +191,7 @@ class OnnxExport {
     if (!functions_.empty()) ir_version = std::max(ir_version, kIrWithFunctions);
     if (!proto_.has_ir_version() || own == model_.opsets.end() || own->second != opset_ ||
         opset_ >= kCanonicalOpset) {
-      ir_version = std::max(ir_version, ir_version_for(opset_));
+      ir_version = std::max(ir_version, passes::ir_version_for(opset_));
     }
     proto_.set_ir_version(ir_version);
     domains_.insert("ai.onnx");
@@ -234,7 +234,8 @@ SerialisedModel serialise_in_oldest_opset(const Model& model) {
   const Node* unconverted = nullptr;
   for_each_node(model.graph, [&](const Node& node) {
     const std::string& op = node.op.str();
-    if (op.starts_with(kUnconvertedPrefix) && op.rfind('.') < kUnconvertedPrefix.size()) {
+    if (op.starts_with(passes::kUnconvertedPrefix) &&
+        op.rfind('.') < passes::kUnconvertedPrefix.size()) {
       unconverted = &node;
     }
   });

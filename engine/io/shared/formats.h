@@ -1,14 +1,17 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 
 #include "engine/io/files/mapped_file.h"
-#include "engine/io/tensor_file.h"
 #include "engine/ops/model.h"
 
 /// The readers and writers behind model_file.h and tensor_file.h. A reader takes the file's bytes,
 /// and uses its path only for messages and to find weights.
 namespace rw::io {
+
+/// By name, how a file spells the element type of each tensor whose type we do not know.
+using UnreadTensors = std::map<std::string, std::string>;
 
 /// Protobuf takes no larger message.
 constexpr uint64_t kMaxOnnxBytes = (uint64_t{1} << 31) - 1;

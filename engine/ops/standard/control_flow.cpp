@@ -13,11 +13,6 @@ namespace {
 /// A loop's body is inferred several times, so deeper loops assume nothing of their state.
 constexpr int kMaxRefinedDepth = 3;
 
-void infer_subgraph(const InferenceScope& scope, const Node& node, Graph& body) {
-  type_captures(node, body, body.assumptions);
-  for (Node* inner : body.sorted_nodes()) infer_in_scope({scope.ops, scope.depth + 1}, *inner);
-}
-
 Graph& checked_subgraph(const Inference& in, std::string_view name, size_t inputs, size_t outputs) {
   Graph& body = **in.given<Subgraph>(name);
   if (body.inputs().size() != inputs || body.outputs().size() != outputs) {
@@ -223,17 +218,5 @@ constexpr StandardOps kControlFlowOps[] = {
 }  // namespace
 
 OpFamily control_flow_family() { return kControlFlowOps; }
-
-void infer_foreign_subgraphs(const InferenceScope& scope, Node& node) {
-  for (Graph* body : node.subgraphs()) {
-    for (Value* input : body->inputs()) {
-      if (!input->type.shape) continue;
-      for (Dim& dim : *input->type.shape) {
-        if (!dim.is_constant()) dim = Dim::unknown();
-      }
-    }
-    infer_subgraph(scope, node, *body);
-  }
-}
 
 }  // namespace rw

@@ -34,7 +34,4 @@ OpFamily slicing_family();
 /// The first result has the first input's shape.
 inline void infer_same_shape(Inference& in) { in.copy_shape(0); }
 
-/// Infers the subgraphs of an op that does not tell us what it passes to them.
-void infer_foreign_subgraphs(const InferenceScope& scope, Node& node);
-
 }  // namespace rw

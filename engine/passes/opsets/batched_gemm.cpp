@@ -4,7 +4,7 @@
 
 #include "engine/ops/inference.h"
 
-namespace rw::io {
+namespace rw::passes {
 namespace {
 
 void infer_batched_gemm(Inference& in) {
@@ -65,4 +65,4 @@ bool gemm_to_matmul(const NodeEdit& gemm) {
   return true;
 }
 
-}  // namespace rw::io
+}  // namespace rw::passes

@@ -6,7 +6,7 @@
 #include "engine/ops/op_set.h"
 #include "engine/passes/opsets/node_edit.h"
 
-namespace rw::io {
+namespace rw::passes {
 
 /// `ops`, with a Gemm that infers the result for any rank.
 OpSet with_batched_gemm(OpSet ops);
@@ -15,4 +15,4 @@ OpSet with_batched_gemm(OpSet ops);
 /// and its rank is unknown.
 bool gemm_to_matmul(const NodeEdit& gemm);
 
-}  // namespace rw::io
+}  // namespace rw::passes

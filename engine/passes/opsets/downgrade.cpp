@@ -6,7 +6,7 @@
 #include "engine/passes/opsets/node_edit.h"
 #include "engine/passes/opsets/opset_history.h"
 
-namespace rw::io {
+namespace rw::passes {
 namespace {
 
 std::optional<Ints> known_integers(const Value& value) {
@@ -258,4 +258,4 @@ int64_t first_usable_opset(const Schema& schema) {
   return schema.name == "GroupNormalization" ? 21 : schema.since_opset;
 }
 
-}  // namespace rw::io
+}  // namespace rw::passes

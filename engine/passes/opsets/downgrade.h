@@ -2,7 +2,7 @@
 
 #include "engine/ops/schema.h"
 
-namespace rw::io {
+namespace rw::passes {
 
 /// Turns an inferred node of a standard op that `opset` has into the form that it has there.
 /// Returns `opset`, or else a later one if the node cannot be written in it.
@@ -11,4 +11,4 @@ int64_t downgrade_node(Graph& graph, Node& node, const Schema& schema, int64_t o
 /// The first opset in which the op can be written.
 int64_t first_usable_opset(const Schema& schema);
 
-}  // namespace rw::io
+}  // namespace rw::passes

@@ -1,6 +1,6 @@
 #include "engine/passes/opsets/node_edit.h"
 
-namespace rw::io {
+namespace rw::passes {
 
 void NodeEdit::set_input(size_t slot, Value* value) const {
   std::vector<Value*> inputs(node.inputs().begin(), node.inputs().end());
@@ -22,4 +22,4 @@ void NodeEdit::become(OpName op, std::initializer_list<Value*> inputs,
   graph.set_inputs(node, inputs);
 }
 
-}  // namespace rw::io
+}  // namespace rw::passes

@@ -6,7 +6,7 @@
 
 #include "engine/graph/graph.h"
 
-namespace rw::io {
+namespace rw::passes {
 
 /// Changes a node in place. A node that becomes several stays as the last of them, and so keeps
 /// its results.
@@ -34,4 +34,4 @@ struct NodeEdit {
   void become(OpName op, std::initializer_list<Value*> inputs, Attributes attributes = {}) const;
 };
 
-}  // namespace rw::io
+}  // namespace rw::passes

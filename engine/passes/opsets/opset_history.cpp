@@ -4,7 +4,7 @@
 #include <array>
 #include <span>
 
-namespace rw::io {
+namespace rw::passes {
 namespace {
 
 /// In `opset`, each of `ops` gained each of `words`.
@@ -155,4 +155,4 @@ int64_t opset_for(int64_t ir_version) {
   return kNewestOpsets[std::min<size_t>(ir_version - kOldestIrVersion, kNewestOpsets.size() - 1)];
 }
 
-}  // namespace rw::io
+}  // namespace rw::passes

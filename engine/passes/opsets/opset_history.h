@@ -7,7 +7,7 @@
 #include "engine/graph/op_name.h"
 
 /// When ONNX's ops gained what their schemas have. Each answer is 0 for what an op always had.
-namespace rw::io {
+namespace rw::passes {
 
 int64_t first_opset_with_attribute(OpName op, std::string_view attribute);
 /// For the value of a string attribute.
@@ -22,4 +22,4 @@ int64_t first_opset_with_dtype(OpName op, DType dtype);
 int64_t ir_version_for(int64_t opset);
 int64_t opset_for(int64_t ir_version);
 
-}  // namespace rw::io
+}  // namespace rw::passes

@@ -6,7 +6,7 @@
 #include "engine/passes/opsets/batched_gemm.h"
 #include "engine/passes/opsets/node_edit.h"
 
-namespace rw::io {
+namespace rw::passes {
 namespace {
 
 constexpr int64_t kNewestKnownOpset = 29;
@@ -289,4 +289,4 @@ void upgrade_and_infer(Model& model, std::span<const PlacedNode> nodes) {
   Upgrade(model).run(nodes);
 }
 
-}  // namespace rw::io
+}  // namespace rw::passes

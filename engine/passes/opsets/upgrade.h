@@ -5,7 +5,7 @@
 
 #include "engine/ops/model.h"
 
-namespace rw::io {
+namespace rw::passes {
 
 /// Heads the name of a standard op that has no opset 23 form. Under that name it is an unknown op,
 /// which means what the model's own opset says.
@@ -20,4 +20,4 @@ struct PlacedNode {
 /// the model.
 void upgrade_and_infer(Model& model, std::span<const PlacedNode> nodes);
 
-}  // namespace rw::io
+}  // namespace rw::passes

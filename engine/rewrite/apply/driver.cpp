@@ -245,6 +245,16 @@ int64_t RewriteStats::changes() const {
   return hits() + cleanups.folded + cleanups.shapes_rebuilt + cleanups.branches_inlined;
 }
 
+std::string summarize(const RewriteStats& stats) {
+  std::vector<RuleStats> fired;
+  std::ranges::copy_if(stats.rules, std::back_inserter(fired), &RuleStats::hits);
+  std::string text = fired.empty() ? "no rule fired\n" : "";
+  for (const RuleStats& rule : fired)
+    text += fmt::format("{:>6}  {}\n", rule.hits, rule.rule->name);
+  return text + fmt::format("{} -> {}\n", stats.nodes_before,
+                            counted(static_cast<int64_t>(stats.nodes_after), "node"));
+}
+
 RewriteStats rewrite_model(Model& model, std::span<const lang::Definition* const> rules,
                            const Evaluator& evaluator, const RewriteOptions& options) {
   RewriteStats stats{.nodes_before = count_nodes(model.graph)};

@@ -47,6 +47,9 @@ struct RewriteStats {
   int64_t changes() const;
 };
 
+/// What fired and how often, and the node counts, as lines for the terminal.
+std::string summarize(const RewriteStats& stats);
+
 /// Applies the rules to a fixed point, and records in the model what they assumed of its
 /// input dims. `model.ops` must have the ops that the rules use. Throws when a budget runs out,
 /// naming the rules; the model is then valid, but half rewritten.

@@ -121,7 +121,7 @@ RewriteStats rewrite_for_target(Model& model, const lang::Program& program,
   const auto inline_the_rest = [&] {
     constexpr int kMostLevels = 32;
     const auto is_inlined = [&](const Node& node) { return needs_body(model, chosen, node); };
-    for (int level = 0; inline_bodies(model.ops, model.graph, is_inlined) > 0; ++level) {
+    for (int level = 0; passes::inline_bodies(model.ops, model.graph, is_inlined) > 0; ++level) {
       if (level == kMostLevels)
         fail("the rules of target '{}' keep building ops that it does not have", target);
       run_phases({lang::Phase::Lower});

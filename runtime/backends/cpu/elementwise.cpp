@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "runtime/backends/cpu/binding.h"
-#include "runtime/compile/image_layouts.h"
+#include "runtime/interface/layout_user.h"
 
 namespace rw::cpu {
 namespace {

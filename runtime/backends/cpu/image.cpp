@@ -7,7 +7,7 @@
 #include "kernels/cpu/conv.h"
 #include "kernels/cpu/movement.h"
 #include "runtime/backends/cpu/binding.h"
-#include "runtime/compile/image_layouts.h"
+#include "runtime/interface/layout_user.h"
 
 namespace rw::cpu {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "runtime/backends/cpu/binding.h"
-#include "runtime/compile/image_layouts.h"
+#include "runtime/interface/layout_user.h"
 
 namespace rw::cpu {
 namespace {

@@ -1,17 +1,13 @@
-#include "runtime/backends/cpu/tiles.h"
+// Runs tile programs through the CPU's interpreter.
 
 #include <algorithm>
 
-#include "engine/ops/infer.h"
 #include "kernels/cpu/tile/interpreter.h"
-#include "runtime/compile/kernel_choices.h"
-#include "runtime/compile/tile_body.h"
+#include "runtime/backends/cpu/register.h"
 #include "runtime/interface/dims.h"
 
-namespace rw::runtime {
+namespace rw {
 namespace {
-
-using reference::Dims;
 
 /// Inputs and outputs together.
 constexpr size_t kMaxTileOperands = 24;
@@ -22,13 +18,6 @@ cpu::TileElement tile_element(DType dtype) {
          : dtype == DType::F16  ? TileElement::F16
          : dtype == DType::BF16 ? TileElement::BF16
                                 : TileElement::Bool;
-}
-
-TensorView view_of(const TileSource& source, const KernelCall& call) {
-  const Tensor& constant = source.constant;
-  return constant
-             ? TensorView{source.dtype, constant.sizes(), const_cast<std::byte*>(constant.bytes())}
-             : call.input(source.slot);
 }
 
 /// The axes that a tile program runs over, and where its operands lie along them.
@@ -104,65 +93,23 @@ class TileLayout {
   size_t count_ = 0, input_count_ = 0;
 };
 
-/// A body's MatMul, on a band of rows at a time, by whichever kernel takes MatMul.
-class BandedProduct {
- public:
-  BandedProduct(CompileContext& context, const TileBody::Product& product) : product_(product) {
-    const Tensor& constant = product.w.constant;
-    const Dim depth = constant ? Dim(constant.sizes()[0]) : Dim::unknown();
-    Value* inputs[] = {
-        graph_.add_input("x", {product.x.dtype, Shape{Dim::unknown(), depth}}),
-        constant ? graph_.add_constant(constant)
-                 : graph_.add_input("w", {product.w.dtype, Shape{depth, Dim::unknown()}})};
-    Node& node = *graph_.add_node("MatMul", inputs);
-    infer_node(context.ops, node);
-    choices_ = KernelChoices::bind(context, node);
-  }
-
-  bool has_kernel() const { return choices_ != nullptr; }
-  /// Without data, if the kernel has packed them.
-  TensorView weights(const KernelCall& call) const {
-    const Tensor& constant = product_.w.constant;
-    const bool is_packed = constant && choices_->at(0)->released[1];
-    return is_packed ? TensorView{constant.dtype(), constant.sizes()} : view_of(product_.w, call);
-  }
-  TensorView input(const KernelCall& call) const { return view_of(product_.x, call); }
-
-  /// Calls `use` with the MatMul kernel and its call for `rows` rows from `first`.
-  template <class Use>
-  auto with_band(const KernelCall& call, int64_t first, int64_t rows, std::byte* band,
-                 std::byte* scratch, const Use& use) const {
-    const TensorView x = input(call), w = weights(call);
-    const int64_t x_sizes[] = {rows, x.size(-1)}, y_sizes[] = {rows, w.size(1)};
-    const TensorView inputs[] = {
-        {x.dtype, x_sizes, x.as<std::byte>() + first * x.size(-1) * dtype_bits(x.dtype) / 8}, w};
-    const TensorView output{x.dtype, y_sizes, band};
-    return use(*choices_->at(0)->kernel, KernelCall{inputs, {&output, 1}, scratch, call.workers});
-  }
-
- private:
-  TileBody::Product product_;
-  Graph graph_;
-  std::shared_ptr<const KernelChoices> choices_;
-};
-
 class TileKernel final : public Kernel {
  public:
-  TileKernel(TileBody body, std::unique_ptr<BandedProduct> product)
-      : body_(std::move(body)), interpreter_(body_.program), product_(std::move(product)) {}
+  TileKernel(Tiles tiles, std::shared_ptr<const Kernel> product)
+      : tiles_(std::move(tiles)), interpreter_(tiles_.program), product_(std::move(product)) {}
 
   std::optional<KernelPlan> plan(const KernelCall& call) const override {
     TileLayout layout;
     if (!lay_out(call, layout)) return std::nullopt;
     KernelPlan plan{interpreter_.scratch_bytes(layout.extents, call.workers->count())};
     if (!product_) {
-      if (body_.results.size() == 1) plan.overwritable_inputs = ~0U;
+      if (tiles_.results.size() == 1) plan.overwritable_inputs = ~0U;
       return plan;
     }
     const int64_t band = band_rows(layout);
     for (const int64_t rows : {band, (layout.rows() - 1) % band + 1}) {
       const std::optional<KernelPlan> part =
-          product_->with_band(call, 0, rows, nullptr, nullptr, std::mem_fn(&Kernel::plan));
+          with_band(call, 0, rows, nullptr, nullptr, std::mem_fn(&Kernel::plan));
       if (!part) return std::nullopt;
       plan.scratch_bytes = std::max(plan.scratch_bytes, part->scratch_bytes);
       plan.flops = part->flops / static_cast<double>(rows) * static_cast<double>(layout.rows());
@@ -180,7 +127,7 @@ class TileKernel final : public Kernel {
     for (int64_t first = 0; first < layout.rows(); first += band) {
       const int64_t rows = std::min(band, layout.rows() - first);
       if (product_) {
-        product_->with_band(call, first, rows, call.scratch, scratch, std::mem_fn(&Kernel::run));
+        with_band(call, first, rows, call.scratch, scratch, std::mem_fn(&Kernel::run));
         layout.inputs().back().data = call.scratch;
         layout.inputs().back().first_element = first * layout.width();
       }
@@ -190,6 +137,21 @@ class TileKernel final : public Kernel {
   }
 
  private:
+  /// Calls `use` with the product's kernel and its call for `rows` rows from `first`.
+  template <class Use>
+  std::invoke_result_t<Use, const Kernel&, KernelCall> with_band(const KernelCall& call,
+                                                                 int64_t first, int64_t rows,
+                                                                 std::byte* band,
+                                                                 std::byte* scratch,
+                                                                 const Use& use) const {
+    const TensorView x = tiles_.factors[0].in(call), w = tiles_.factors[1].in(call);
+    const int64_t x_sizes[] = {rows, x.size(-1)}, y_sizes[] = {rows, w.size(1)};
+    const TensorView inputs[] = {
+        {x.dtype, x_sizes, x.as<std::byte>() + first * x.size(-1) * dtype_bits(x.dtype) / 8}, w};
+    const TensorView output{x.dtype, y_sizes, band};
+    return use(*product_, KernelCall{inputs, {&output, 1}, scratch, call.workers});
+  }
+
   /// Enough rows to repay reading the weights, and few enough to stay in the cache.
   static int64_t band_rows(const TileLayout& layout) {
     const int64_t most = std::max<int64_t>((int64_t{1} << 17) / layout.width(), 192);
@@ -200,17 +162,17 @@ class TileKernel final : public Kernel {
   }
 
   bool lay_out(const KernelCall& call, TileLayout& layout) const {
-    for (const TileSource& source : body_.sources) {
-      if (!layout.add_input(view_of(source, call))) return false;
+    for (const Tiles::Source& source : tiles_.sources) {
+      if (!layout.add_input(source.in(call))) return false;
     }
     Dims product_sizes;
     if (product_) {
-      product_sizes = product_->input(call).sizes;
-      product_sizes.back() = product_->weights(call).size(1);
-      if (!layout.add_input({product_->input(call).dtype, product_sizes})) return false;
+      product_sizes = tiles_.factors[0].in(call).sizes;
+      product_sizes.back() = tiles_.factors[1].in(call).size(1);
+      if (!layout.add_input({tiles_.factors[0].in(call).dtype, product_sizes})) return false;
     }
     const bool keeps_rows = interpreter_.reduces() || product_;
-    for (const TileBody::Result& result : body_.results) {
+    for (const Tiles::Result& result : tiles_.results) {
       if (!layout.add_output(call.output(result.index), result.lacks_last_axis,
                              interpreter_.reduces()))
         return false;
@@ -219,27 +181,16 @@ class TileKernel final : public Kernel {
     return !product_ || element_count(product_sizes) == layout.extents.count();
   }
 
-  TileBody body_;
+  Tiles tiles_;
   cpu::TileInterpreter interpreter_;
-  std::unique_ptr<BandedProduct> product_;
+  std::shared_ptr<const Kernel> product_;
 };
 
 }  // namespace
 
-std::unique_ptr<Kernel> bind_cpu_tiles(CompileContext& context, const Node& node) {
-  std::optional<TileBody> body = lower_to_tiles(context.ops, node);
-  if (!body || body->sources.size() + body->results.size() >= kMaxTileOperands) return nullptr;
-  // A view, or a MatMul alone, gains nothing here.
-  const auto computes = [](const tile::Instruction& step) {
-    return tile::operand_count(step.op) > 0;
-  };
-  if (std::ranges::none_of(body->program.instructions, computes)) return nullptr;
-  std::unique_ptr<BandedProduct> product;
-  if (body->product) {
-    product = std::make_unique<BandedProduct>(context, *body->product);
-    if (!product->has_kernel()) return nullptr;
-  }
-  return std::make_unique<TileKernel>(std::move(*body), std::move(product));
+std::unique_ptr<Kernel> bind_cpu_tiles(Tiles tiles, std::shared_ptr<const Kernel> product) {
+  if (tiles.sources.size() + tiles.results.size() >= kMaxTileOperands) return nullptr;
+  return std::make_unique<TileKernel>(std::move(tiles), std::move(product));
 }
 
-}  // namespace rw::runtime
+}  // namespace rw

@@ -55,9 +55,7 @@ class CudaBackend final : public DeviceBackend {
     add_norm_kernels(registry);
     add_reduction_kernels(registry);
   }
-  std::unique_ptr<Kernel> bind_tiles(DeviceTiles tiles) override {
-    return tiles_.bind(std::move(tiles));
-  }
+  std::unique_ptr<Kernel> bind_tiles(Tiles tiles) override { return tiles_.bind(std::move(tiles)); }
   std::string notice_for(const NodeInfo& node) const override { return sparse_notice(node); }
 
   std::shared_ptr<void> allocate(size_t bytes) override { return cuda::allocate(bytes); }

@@ -8,7 +8,7 @@
 namespace rw::cuda {
 namespace {
 
-size_t tile_input_count(const DeviceTiles& tiles) {
+size_t tile_input_count(const Tiles& tiles) {
   return tiles.sources.size() + (tiles.factors.empty() ? 0 : 1);
 }
 
@@ -27,18 +27,13 @@ std::vector<uint32_t> reduced_inputs(const tile::Program& program) {
 
 class TileKernel final : public DeviceKernel {
  public:
-  TileKernel(DeviceTiles tiles, TileModule& module)
+  TileKernel(Tiles tiles, TileModule& module)
       : tiles_(std::move(tiles)), module_(module), reduced_(reduced_inputs(tiles_.program)) {}
 
  private:
-  static TensorView view_of(const DeviceTiles::Source& source, const KernelCall& call) {
-    return source.constant ? TensorView{source.dtype, source.sizes, source.constant}
-                           : call.input(source.slot);
-  }
-
   TensorView multiply(const KernelCall& call, SizeList& sizes, Launcher& launcher) const {
-    const TensorView x = view_of(tiles_.factors[0], call);
-    Product product = describe_product(x, view_of(tiles_.factors[1], call), false, launcher);
+    const TensorView x = tiles_.factors[0].in(call);
+    Product product = describe_product(x, tiles_.factors[1].in(call), false, launcher);
     if (!launcher.require(x.rank() <= kMaxAxes)) return {};
     sizes.append(x.sizes)[x.rank() - 1] = product.columns;
     product.y.data = launcher.take_scratch(product_of(sizes) * size_of(product.element));
@@ -61,8 +56,7 @@ class TileKernel final : public DeviceKernel {
   void walk(const KernelCall& call, Launcher& launcher) const override {
     TensorView inputs[kMaxTileOperands];
     size_t count = 0;
-    for (const DeviceTiles::Source& source : tiles_.sources)
-      inputs[count++] = view_of(source, call);
+    for (const Tiles::Source& source : tiles_.sources) inputs[count++] = source.in(call);
     SizeList product_sizes;
     if (!tiles_.factors.empty()) inputs[count++] = multiply(call, product_sizes, launcher);
     const std::array<int64_t, kMaxAxes> domain = domain_of({inputs, count});
@@ -81,21 +75,21 @@ class TileKernel final : public DeviceKernel {
     // A sum over a broadcast row would count its one element many times.
     for (const uint32_t reduced : reduced_)
       launcher.require(domain.back() == 1 || (reduced & whole_rows) != 0);
-    for (const DeviceTiles::Result& result : tiles_.results) {
+    for (const Tiles::Result& result : tiles_.results) {
       arguments.operands[count++] = launcher.operand(
           call.output(result.index), SizeSpan(domain).first(kMaxAxes - result.lacks_last_axis));
     }
     if (launcher.stream()) module_.run(arguments, static_cast<int>(count), *launcher.stream());
   }
 
-  DeviceTiles tiles_;
+  Tiles tiles_;
   TileModule& module_;
   std::vector<uint32_t> reduced_;
 };
 
 }  // namespace
 
-std::unique_ptr<Kernel> TileBinder::bind(DeviceTiles tiles) {
+std::unique_ptr<Kernel> TileBinder::bind(Tiles tiles) {
   const size_t inputs = tile_input_count(tiles);
   if (inputs == 0 || inputs + tiles.results.size() > kMaxTileOperands) return nullptr;
   const std::string source = tile_source(tiles.program, static_cast<int>(inputs));

@@ -12,7 +12,7 @@ class TileBinder {
  public:
   explicit TileBinder(int capability) : capability_(capability) {}
   /// Null declines.
-  std::unique_ptr<Kernel> bind(DeviceTiles tiles);
+  std::unique_ptr<Kernel> bind(Tiles tiles);
 
  private:
   int capability_;

@@ -8,21 +8,20 @@ namespace rw {
 namespace {
 
 /// A call whose memory is tensors of its own.
-class TensorCall final : public reference::OpCall {
+class TensorCall final : public OpCall {
  public:
   TensorCall(std::span<const Tensor> tensors, std::span<const TensorView> views,
              const Attributes& attributes, size_t output_count)
       : OpCall(views, attributes, output_count, nullptr), results(output_count), inputs_(tensors) {}
 
-  void output_view(reference::IntSpan sizes) override {
+  void output_view(IntSpan sizes) override {
     results.at(0) = inputs_[0].reshaped({sizes.begin(), sizes.end()});
   }
 
   std::vector<Tensor> results;
 
  private:
-  std::byte* allocate_output(size_t index, DType dtype, reference::IntSpan sizes,
-                             uint32_t) override {
+  std::byte* allocate_output(size_t index, DType dtype, IntSpan sizes, uint32_t) override {
     if (dtype == DType::String) fail("strings are not supported");
     results[index] = Tensor::allocate(dtype, {sizes.begin(), sizes.end()});
     return results[index].mutable_bytes();
@@ -43,7 +42,7 @@ class ReferenceEvaluator final : public Evaluator {
 
   std::vector<Tensor> evaluate(OpName op, std::span<const Tensor> inputs,
                                const Attributes& attributes, size_t output_count) const override {
-    const reference::PlainKernel kernel = reference::find_plain_kernel(op);
+    const PlainKernel kernel = reference::find_plain_kernel(op);
     if (!kernel) fail("no kernel computes the op '{}'", printable(op.str()));
     if (const auto* value = attributes.get_if<Tensor>("value"); value && op == "Constant") {
       return {*value};

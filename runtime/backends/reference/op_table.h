@@ -3,13 +3,9 @@
 #include <vector>
 
 #include "engine/graph/op_name.h"
+#include "runtime/interface/op_call.h"
 
 namespace rw::reference {
-
-class OpCall;
-
-/// A plain kernel: one standard op, in its opset 23 form, for every type and shape.
-using PlainKernel = void (*)(OpCall&);
 
 /// Null if the op has none. Control flow is the session's work.
 PlainKernel find_plain_kernel(OpName op);
