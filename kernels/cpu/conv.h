@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "kernels/cpu/weights.h"
-#include "kernels/cpu/window.h"
+#include "kernels/window.h"
 
 namespace rw::cpu {
 

@@ -8,9 +8,9 @@
 #include <limits>
 #include <span>
 
-#include "kernels/cpu/activation.h"
-#include "kernels/cpu/window.h"
+#include "kernels/activation.h"
 #include "kernels/tile/program.h"
+#include "kernels/window.h"
 
 namespace rw::cpu {
 

@@ -1,8 +1,8 @@
 # The headers that NVRTC needs, as text in the plug-in.
-foreach(header arithmetic.h array.h elements.h intrinsics.h)
-  file(READ ${header} text)
-  string(APPEND embedded_headers "\n{\"kernels/cuda/${header}\", R\"rw(${text})rw\"},")
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
+foreach(header activation.h cuda/arithmetic.h cuda/array.h cuda/elements.h cuda/intrinsics.h)
+  file(READ ../${header} text)
+  string(APPEND embedded_headers "\n{\"kernels/${header}\", R\"rw(${text})rw\"},")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ../${header})
 endforeach()
 configure_file(embedded_headers.cpp.in embedded_headers.cpp @ONLY)
 

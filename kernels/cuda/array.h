@@ -1,6 +1,8 @@
 #pragma once
 
-// How kernels see tensors. NVRTC compiles this too, so it includes nothing.
+// How kernels see tensors. NVRTC compiles this too, so it includes no standard header.
+
+#include "kernels/activation.h"
 
 namespace rw::cuda {
 
@@ -33,27 +35,6 @@ struct IndexFault {
   /// Of the axis.
   Index size;
   Index happened;
-};
-
-/// As in rules/ops/activation.rw. Relu is a Clip.
-struct Activation {
-  enum Kind : int {
-    None,
-    Abs,
-    Clip,
-    Gelu,
-    GeluTanh,
-    HardSigmoid,
-    HardSwish,
-    LeakyRelu,
-    Mish,
-    Sigmoid,
-    Sqrt,
-    Swish,
-    Tanh
-  };
-  Kind kind = None;
-  float alpha = 0, beta = 0;
 };
 
 constexpr int kMaxTileOperands = 24;

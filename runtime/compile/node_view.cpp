@@ -27,6 +27,12 @@ ValueFacts NodeView::facts_of(const Value* value) {
   return facts;
 }
 
+size_t NodeView::slot_of(std::string_view name) const {
+  const std::vector<Formal>& formals = context_.ops.find(node_.op)->inputs;
+  const auto found = std::ranges::find(formals, name, &Formal::name);
+  return found == formals.end() ? kNoOperand : found - formals.begin();
+}
+
 const ValueFacts& NodeView::input(size_t slot) const {
   return slot < inputs_.size() ? inputs_[slot] : absent_;
 }

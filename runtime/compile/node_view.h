@@ -15,6 +15,7 @@ class NodeView final : public NodeInfo {
   std::string_view op() const override { return node_.op.str(); }
   size_t input_count() const override { return inputs_.size(); }
   size_t output_count() const override { return outputs_.size(); }
+  size_t slot_of(std::string_view name) const override;
   const ValueFacts& input(size_t slot) const override;
   const ValueFacts& output(size_t index) const override;
 

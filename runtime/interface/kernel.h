@@ -24,7 +24,7 @@ class ThreadPool;
 }
 
 /// Raised whenever this file changes in a way that breaks a kernel built against it.
-constexpr int kKernelApiVersion = 1;
+constexpr int kKernelApiVersion = 2;
 
 /// A dense row-major array that someone else owns. An absent one has no type and tests false.
 struct TensorView {
@@ -47,6 +47,9 @@ struct TensorView {
     return static_cast<T*>(data);
   }
 };
+
+/// A slot past the end of every node's inputs.
+constexpr size_t kNoOperand = SIZE_MAX;
 
 /// What is known of an input or a result before running.
 struct ValueFacts {
@@ -88,6 +91,8 @@ class NodeInfo {
   virtual std::string_view op() const = 0;
   virtual size_t input_count() const = 0;
   virtual size_t output_count() const = 0;
+  /// Of the input that the op's definition calls `name`, or `kNoOperand`.
+  virtual size_t slot_of(std::string_view name) const = 0;
   /// Past the end, these give absent facts.
   virtual const ValueFacts& input(size_t slot) const = 0;
   virtual const ValueFacts& output(size_t index = 0) const = 0;

@@ -101,6 +101,8 @@ class DoubleProduct final : public Kernel {
   }
 };
 
+}  // namespace
+
 std::unique_ptr<Kernel> bind_batched_product(NodeInfo& node) {
   const bool doubles = node.output().dtype == DType::F64;
   if (node.input(0).rank() < 2 || node.input(1).rank() < 2) return nullptr;
@@ -109,12 +111,6 @@ std::unique_ptr<Kernel> bind_batched_product(NodeInfo& node) {
   if (use_blas) load_blas();
   if (doubles) return std::make_unique<DoubleProduct>();
   return std::make_unique<BatchedProduct>(use_blas);
-}
-
-}  // namespace
-
-void add_batched_product_kernels(KernelRegistry& registry) {
-  registry.add({"MatMul", "batched_product", bind_batched_product});
 }
 
 }  // namespace rw::cpu

@@ -85,11 +85,6 @@ void FloatKernel::run(const KernelCall& call) const {
   }
 }
 
-KernelDef with_activation(KernelDef kernel) {
-  kernel.extensions.push_back({"rw.activation"});
-  return kernel;
-}
-
 int64_t product_of(SizeSpan sizes) {
   int64_t product = 1;
   for (const int64_t size : sizes) product *= size;

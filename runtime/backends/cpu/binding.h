@@ -8,14 +8,8 @@
 
 namespace rw::cpu {
 
-void add_linear_kernels(KernelRegistry& registry);
-void add_batched_product_kernels(KernelRegistry& registry);
-void add_attention_kernels(KernelRegistry& registry);
-void add_norm_kernels(KernelRegistry& registry);
-void add_row_kernels(KernelRegistry& registry);
-void add_elementwise_kernels(KernelRegistry& registry);
-void add_movement_kernels(KernelRegistry& registry);
-void add_image_kernels(KernelRegistry& registry);
+/// For the MatMuls that the kernels of `linear.cpp` decline.
+std::unique_ptr<Kernel> bind_batched_product(NodeInfo& node);
 
 using SizeSpan = std::span<const int64_t>;
 
@@ -41,9 +35,6 @@ class FloatKernel : public Kernel {
   class WideCall;
   uint32_t kept_types_ = 0;
 };
-
-/// A definition whose kernel computes `rw.activation`.
-KernelDef with_activation(KernelDef kernel);
 
 int64_t product_of(SizeSpan sizes);
 /// Empty past kMaxAxes.

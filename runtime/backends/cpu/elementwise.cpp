@@ -75,10 +75,9 @@ class BinaryKernel final : public FloatKernel, public LayoutUser {
 };
 
 template <BinaryOp kOp>
-std::unique_ptr<Kernel> bind_binary(NodeInfo& node) {
-  const std::optional<Activation> activation = fused_activation<Activation>(node);
-  if (!computes_in_f32(node) || !activation || node.output().rank() > kMaxAxes) return nullptr;
-  return std::make_unique<BinaryKernel>(node, kOp, *activation);
+std::unique_ptr<Kernel> bind_binary(NodeInfo& node, const calls::Elementwise& call) {
+  if (!computes_in_f32(node) || node.output().rank() > kMaxAxes) return nullptr;
+  return std::make_unique<BinaryKernel>(node, kOp, call.activation);
 }
 
 class ActivationKernel final : public FloatKernel, public LayoutUser {
@@ -102,12 +101,8 @@ class ActivationKernel final : public FloatKernel, public LayoutUser {
   Activation activation_;
 };
 
-std::unique_ptr<Kernel> bind_activation(NodeInfo& node) {
-  if (!computes_in_f32(node)) return nullptr;
-  std::string_view name = node.op();
-  if (name == "rw.Swish") name = "Swish";
-  if (node.text("approximate") == "tanh") name = "GeluTanh";
-  return std::make_unique<ActivationKernel>(*named_activation<Activation>(name, node));
+std::unique_ptr<Kernel> bind_activation(NodeInfo& node, const calls::Activate& call) {
+  return computes_in_f32(node) ? std::make_unique<ActivationKernel>(call.function) : nullptr;
 }
 
 std::unique_ptr<Kernel> bind_clip(NodeInfo& node) {
@@ -126,14 +121,11 @@ std::unique_ptr<Kernel> bind_clip(NodeInfo& node) {
 }  // namespace
 
 void add_elementwise_kernels(KernelRegistry& registry) {
-  registry.add(with_activation({"Add", "arithmetic", bind_binary<BinaryOp::Add>}));
-  registry.add(with_activation({"Sub", "arithmetic", bind_binary<BinaryOp::Sub>}));
-  registry.add(with_activation({"Mul", "arithmetic", bind_binary<BinaryOp::Mul>}));
-  registry.add(with_activation({"Div", "arithmetic", bind_binary<BinaryOp::Div>}));
-  for (const char* op : {"Relu", "LeakyRelu", "Tanh", "Sigmoid", "Sqrt", "Abs", "Gelu", "rw.Swish",
-                         "HardSwish", "HardSigmoid", "Mish"}) {
-    registry.add({op, "activation", bind_activation});
-  }
+  calls::add_decoded(registry, {"Add"}, "arithmetic", bind_binary<BinaryOp::Add>);
+  calls::add_decoded(registry, {"Sub"}, "arithmetic", bind_binary<BinaryOp::Sub>);
+  calls::add_decoded(registry, {"Mul"}, "arithmetic", bind_binary<BinaryOp::Mul>);
+  calls::add_decoded(registry, {"Div"}, "arithmetic", bind_binary<BinaryOp::Div>);
+  calls::add_decoded(registry, calls::kActivationOps, "activation", bind_activation);
   registry.add({"Clip", "activation", bind_clip});
 }
 

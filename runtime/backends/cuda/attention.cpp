@@ -1,11 +1,13 @@
+// Attention and rotary embedding.
+
 #include "kernels/cuda/attention.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "kernels/cuda/movement.h"
 #include "kernels/cuda/rotary.h"
 #include "runtime/backends/cuda/binding.h"
+#include "runtime/calls/attention.h"
 
 namespace rw::cuda {
 namespace {
@@ -49,19 +51,17 @@ void start_rotary(SizeSpan sizes, const Operand& x, const TensorView& cos, const
 /// otherwise queries, keys and values are read where they lie.
 class AttentionWalk {
  public:
-  enum Slot : size_t { Q, K, V, Bias, Keep, Mask, Cos, Sin, PastK, PastV };
-
-  AttentionWalk(const Attention& settings, bool interleaved, const KernelCall& call,
+  AttentionWalk(const calls::Attention& slots, const Attention& settings, const KernelCall& call,
                 Launcher& launcher)
-      : a_(settings), interleaved_(interleaved), call_(call), launcher_(launcher) {}
+      : slots_(slots), a_(settings), call_(call), launcher_(launcher) {}
 
   void walk() {
     read_inputs();
     if (!launcher_.fits()) return;
-    const bool rotates = static_cast<bool>(call_.input(Cos));
+    const bool rotates = static_cast<bool>(call_.input(slots_.cos));
     if (rotates) q_ = joined(q_, {}, {}, true);
-    k_ = joined(k_, call_.input(PastK), call_.output(1), rotates);
-    v_ = joined(v_, call_.input(PastV), call_.output(2), false);
+    k_ = joined(k_, call_.input(slots_.past_k), call_.output(1), rotates);
+    v_ = joined(v_, call_.input(slots_.past_v), call_.output(2), false);
     const Heads y = heads_of(call_.output(), a_.heads);
     const auto [batch, heads, queries, size] = q_.sizes;
     const int64_t keys = k_.sizes[2], value_size = v_.sizes[3];
@@ -84,14 +84,13 @@ class AttentionWalk {
   }
 
   void read_inputs() {
-    if (call_.input(K)) {
-      q_ = heads_of(call_.input(Q), a_.heads);
-      k_ = heads_of(call_.input(K), a_.kv_heads);
-      v_ = heads_of(call_.input(V), a_.kv_heads);
+    if (call_.input(slots_.k)) {
+      q_ = heads_of(call_.input(slots_.q), a_.heads);
+      k_ = heads_of(call_.input(slots_.k), a_.kv_heads);
+      v_ = heads_of(call_.input(slots_.v), a_.kv_heads);
       return;
     }
-    launcher_.require(call_.input(Q).rank() == 3);
-    const Heads all = heads_of(call_.input(Q), int64_t{a_.heads} + 2 * int64_t{a_.kv_heads});
+    const Heads all = heads_of(call_.input(slots_.q), int64_t{a_.heads} + 2 * int64_t{a_.kv_heads});
     q_ = all.part(1, 0, a_.heads);
     k_ = all.part(1, a_.heads, a_.kv_heads);
     v_ = all.part(1, int64_t{a_.heads} + a_.kv_heads, a_.kv_heads);
@@ -115,8 +114,8 @@ class AttentionWalk {
     if (before > 0) copy(heads_of(past, heads), whole.operand);
     const Operand tail = whole.part(2, before, rows).operand;
     if (rotates) {
-      start_rotary(fresh.sizes, fresh.operand, call_.input(Cos), call_.input(Sin), tail,
-                   interleaved_, launcher_);
+      start_rotary(fresh.sizes, fresh.operand, call_.input(slots_.cos), call_.input(slots_.sin),
+                   tail, slots_.interleaved, launcher_);
     } else {
       copy(fresh, tail);
     }
@@ -133,9 +132,9 @@ class AttentionWalk {
     a_.k = k_.operand;
     a_.v = v_.operand;
     a_.y = y.operand;
-    a_.bias = launcher_.operand(call_.input(Bias), scores);
-    a_.keep = launcher_.operand(call_.input(Keep), scores);
-    a_.mask = launcher_.operand(call_.input(Mask), scores);
+    a_.bias = launcher_.operand(call_.input(slots_.bias), scores);
+    a_.keep = launcher_.operand(call_.input(slots_.keep), scores);
+    a_.mask = launcher_.operand(call_.input(slots_.mask), scores);
     const bool is_fast = fits_tensor_cores(a_);
     launcher_.plan.name = is_fast ? "cuda_tensor_core_attention" : "cuda_tiled_attention";
     launcher_.plan.flops =
@@ -144,47 +143,40 @@ class AttentionWalk {
       (is_fast ? run_on_tensor_cores : run_tiled)(a_, *stream);
   }
 
+  const calls::Attention& slots_;
   Attention a_;
-  bool interleaved_;
   const KernelCall& call_;
   Launcher& launcher_;
   Heads q_, k_, v_;
 };
 
-std::unique_ptr<Kernel> bind_attention(NodeInfo& node) {
-  const int64_t heads = node.integer("heads").value_or(0);
-  const int64_t kv_heads = node.integer("kv_heads").value_or(0);
-  if (!computes_floats(node) || heads < 1 || heads > INT32_MAX || kv_heads < 1 ||
-      heads % kv_heads != 0) {
-    return nullptr;
-  }
+std::unique_ptr<Kernel> bind_attention(NodeInfo& node, const calls::Attention& slots) {
+  if (!computes_floats(node)) return nullptr;
   for (size_t slot = 0; slot < node.input_count(); ++slot) {
-    const DType wanted = slot == AttentionWalk::Keep ? DType::Bool : node.output().dtype;
-    if (node.input(slot) && node.input(slot).dtype != wanted) return nullptr;
+    if (slot != slots.keep && node.input(slot) && node.input(slot).dtype != node.output().dtype)
+      return nullptr;
   }
-  const auto is_set = [&](std::string_view flag) { return node.number(flag) == 1; };
   const Attention settings{.element = *element_of(node.output().dtype),
-                           .heads = static_cast<int>(heads),
-                           .kv_heads = static_cast<int>(kv_heads),
-                           .scale = static_cast<float>(node.number("scale").value_or(1)),
-                           .fill = static_cast<float>(node.number("fill").value_or(-INFINITY)),
-                           .causal = is_set("causal"),
-                           .replace = is_set("replace"),
-                           .zero_nan = is_set("zero_nan")};
-  return kernel_of(
-      [settings, interleaved = is_set("interleaved")](const KernelCall& call, Launcher& launcher) {
-        AttentionWalk(settings, interleaved, call, launcher).walk();
-      });
+                           .heads = slots.heads,
+                           .kv_heads = slots.kv_heads,
+                           .scale = slots.scale,
+                           .fill = slots.fill,
+                           .causal = slots.causal,
+                           .replace = slots.replace,
+                           .zero_nan = slots.zero_nan};
+  return kernel_of([=](const KernelCall& call, Launcher& launcher) {
+    AttentionWalk(slots, settings, call, launcher).walk();
+  });
 }
 
-std::unique_ptr<Kernel> bind_rotary(NodeInfo& node) {
+std::unique_ptr<Kernel> bind_rotary(NodeInfo& node, const calls::Rotary& rotary) {
   if (!computes_floats(node)) return nullptr;
-  return kernel_of(
-      [interleaved = node.number("interleaved") == 1](const KernelCall& call, Launcher& launcher) {
-        const SizeSpan sizes = call.output().sizes;
-        start_rotary(sizes, launcher.operand(call.input(0), sizes), call.input(1), call.input(2),
-                     launcher.operand(call.output()), interleaved, launcher);
-      });
+  return kernel_of([=](const KernelCall& call, Launcher& launcher) {
+    const SizeSpan sizes = call.output().sizes;
+    start_rotary(sizes, launcher.operand(call.input(rotary.x), sizes), call.input(rotary.cos),
+                 call.input(rotary.sin), launcher.operand(call.output()), rotary.interleaved,
+                 launcher);
+  });
 }
 
 }  // namespace

@@ -50,12 +50,8 @@ void DeviceKernel::run(const KernelCall& call) const {
 }
 
 void add_kernel(KernelRegistry& registry, std::initializer_list<const char*> ops, const char* name,
-                Bind bind, Extension extension) {
-  for (const char* op : ops) {
-    KernelDef kernel{.op = op, .name = name, .bind = bind, .device = "cuda"};
-    if (extension == Extension::Activation) kernel.extensions.push_back({"rw.activation"});
-    registry.add(std::move(kernel));
-  }
+                std::unique_ptr<Kernel> (*bind)(NodeInfo&)) {
+  for (const char* op : ops) registry.add({.op = op, .name = name, .bind = bind, .device = "cuda"});
 }
 
 std::optional<Element> element_of(DType dtype) {

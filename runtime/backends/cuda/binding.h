@@ -78,11 +78,14 @@ std::unique_ptr<Kernel> kernel_of(Walk walk) {
   return std::make_unique<Walker>(std::move(walk));
 }
 
-using Bind = std::unique_ptr<Kernel> (*)(NodeInfo&);
-enum class Extension : uint8_t { None, Activation };
-/// Each of the ops gets the same kernel.
+/// Each of the ops gets the same kernel, which is bound to the node or to its decoded call.
 void add_kernel(KernelRegistry& registry, std::initializer_list<const char*> ops, const char* name,
-                Bind bind, Extension extension = Extension::None);
+                std::unique_ptr<Kernel> (*bind)(NodeInfo&));
+template <class Call>
+void add_kernel(KernelRegistry& registry, std::initializer_list<const char*> ops, const char* name,
+                std::unique_ptr<Kernel> (*bind)(NodeInfo&, const Call&)) {
+  calls::add_decoded(registry, ops, name, bind, "cuda");
+}
 
 /// Empty for the types that no kernel takes.
 std::optional<Element> element_of(DType dtype);

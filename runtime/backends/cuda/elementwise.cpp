@@ -44,32 +44,25 @@ std::unique_ptr<Kernel> map_kernel(const MapSpelling& spelling, Activation activ
   });
 }
 
-std::unique_ptr<Kernel> bind_map(NodeInfo& node) {
+std::unique_ptr<Kernel> bind_map(NodeInfo& node, const calls::Elementwise& call) {
   const MapSpelling& spelling = *std::ranges::find(kMapSpellings, node.op(), &MapSpelling::op);
-  const std::optional<Activation> activation = fused_activation<Activation>(node);
   const bool folds = spelling.computes == Map::Max || spelling.computes == Map::Min;
-  if (!has_device_types(node) || !activation || (folds && node.input_count() != 2)) return nullptr;
-  const bool needs_floats = spelling.computes == Map::Div || activation->kind != Activation::None;
-  return needs_floats && !computes_floats(node) ? nullptr : map_kernel(spelling, *activation);
+  if (!has_device_types(node) || (folds && node.input_count() != 2)) return nullptr;
+  const bool needs_floats =
+      spelling.computes == Map::Div || call.activation.kind != Activation::None;
+  return needs_floats && !computes_floats(node) ? nullptr : map_kernel(spelling, call.activation);
 }
 
-std::unique_ptr<Kernel> bind_activation(NodeInfo& node) {
-  const std::string_view name = node.op() == "rw.Swish"              ? "Swish"
-                                : node.text("approximate") == "tanh" ? "GeluTanh"
-                                                                     : node.op();
-  const std::optional<Activation> activation = named_activation<Activation>(name, node);
-  return computes_floats(node) ? map_kernel({"", Map::Sum}, *activation) : nullptr;
+std::unique_ptr<Kernel> bind_activation(NodeInfo& node, const calls::Activate& call) {
+  return computes_floats(node) ? map_kernel({"", Map::Sum}, call.function) : nullptr;
 }
 
 }  // namespace
 
 void add_elementwise_kernels(KernelRegistry& registry) {
   for (const MapSpelling& spelling : kMapSpellings)
-    add_kernel(registry, {spelling.op}, "cuda_elementwise", bind_map, Extension::Activation);
-  add_kernel(registry,
-             {"Abs", "Gelu", "HardSigmoid", "HardSwish", "LeakyRelu", "Mish", "Relu", "Sigmoid",
-              "Sqrt", "Tanh", "rw.Swish"},
-             "cuda_elementwise", bind_activation);
+    add_kernel(registry, {spelling.op}, "cuda_elementwise", bind_map);
+  add_kernel(registry, calls::kActivationOps, "cuda_elementwise", bind_activation);
 }
 
 }  // namespace rw::cuda

@@ -7,6 +7,7 @@
 
 #include "kernels/cuda/map.h"
 #include "kernels/cuda/sparse_product.h"
+#include "runtime/calls/linear.h"
 
 namespace rw::cuda {
 namespace {
@@ -40,43 +41,28 @@ void start_dense(const Product& product, const TensorView& bias, const TensorVie
                [&](const Product& fused) { launcher.start(fused); });
 }
 
-std::unique_ptr<Kernel> bind_linear(NodeInfo& node) {
-  const std::optional<Activation> activation = fused_activation<Activation>(node);
-  if (!computes_floats(node) || !activation || node.input(1).rank() != 2) return nullptr;
-  const bool transposed = node.number("transposed") == 1;
+std::unique_ptr<Kernel> bind_linear(NodeInfo& node, const calls::Linear& layer) {
+  if (!computes_floats(node)) return nullptr;
   return kernel_of([=](const KernelCall& call, Launcher& launcher) {
-    start_dense(describe_product(call.input(0), call.input(1), transposed, launcher), call.input(2),
-                call.input(3), *activation, call.output(), launcher);
+    Product product =
+        describe_product(call.input(layer.x), call.input(layer.w), layer.transposed, launcher);
+    product.scale = layer.scale;
+    start_dense(product, call.input(layer.bias), call.input(layer.residual), layer.activation,
+                call.output(), launcher);
   });
 }
 
-std::unique_ptr<Kernel> bind_gemm(NodeInfo& node) {
-  if (!computes_floats(node) || node.integer("transA").value_or(0) != 0 ||
-      (node.input(2) && node.number("beta").value_or(1) != 1)) {
-    return nullptr;
-  }
-  const bool transposed = node.integer("transB").value_or(0) != 0;
-  const auto scale = static_cast<float>(node.number("alpha").value_or(1));
+std::unique_ptr<Kernel> bind_gated_linear(NodeInfo& node, const calls::Linear& layer) {
+  if (!computes_floats(node)) return nullptr;
   return kernel_of([=](const KernelCall& call, Launcher& launcher) {
-    Product product = describe_product(call.input(0), call.input(1), transposed, launcher);
-    product.scale = scale;
-    start_dense(product, call.input(2), {}, {}, call.output(), launcher);
-  });
-}
-
-std::unique_ptr<Kernel> bind_gated_linear(NodeInfo& node) {
-  const std::optional<Activation> activation =
-      named_activation<Activation>(node.text("activation").value_or(""), node);
-  if (!computes_floats(node) || !activation) return nullptr;
-  return kernel_of([=](const KernelCall& call, Launcher& launcher) {
-    const Product p = describe_product(call.input(0), call.input(1), false, launcher);
+    const Product p = describe_product(call.input(layer.x), call.input(layer.w), false, launcher);
     const int64_t both[] = {p.rows, p.columns}, one[] = {p.rows, p.columns / 2};
     launcher.require(call.output().count() * 2 == product_of(both) &&
-                     product_of(both) <= INT32_MAX && call.input(2).rank() <= 1);
+                     product_of(both) <= INT32_MAX && call.input(layer.bias).rank() <= 1);
     void* sums = launcher.take_scratch(product_of(both) * size_of(p.element));
-    start_dense(p, call.input(2), {}, {}, {call.output().dtype, both, sums}, launcher);
+    start_dense(p, call.input(layer.bias), {}, {}, {call.output().dtype, both, sums}, launcher);
     launcher.start(Map{Map::GatedMul,
-                       *activation,
+                       layer.activation,
                        launcher.extents(one),
                        {{sums, p.element, {p.columns, 1}},
                         {advanced(sums, p.element, one[1]), p.element, {p.columns, 1}},
@@ -116,7 +102,6 @@ void walk_batched_product(const KernelCall& call, Launcher& launcher) {
 }
 
 std::unique_ptr<Kernel> bind_matmul(NodeInfo& node) {
-  if (node.input(1).rank() == 2) return bind_linear(node);
   const bool has_matrices = node.input(0).rank() >= 2 && node.input(1).rank() > 2;
   return computes_floats(node) && has_matrices ? kernel_of(walk_batched_product) : nullptr;
 }
@@ -144,51 +129,47 @@ std::vector<std::byte> expand_sparse(const TensorView& values, const TensorView&
 
 class SparseLinearKernel final : public DeviceKernel {
  public:
-  SparseLinearKernel(NodeInfo& node, Activation activation)
-      : activation_(activation), sizes_{node.input(1).dim(1), 2 * node.input(1).dim(0)} {
+  SparseLinearKernel(NodeInfo& node, const calls::Linear& layer)
+      : layer_(layer), sizes_{node.input(layer.w).dim(1), 2 * node.input(layer.w).dim(0)} {
     const Element element = *element_of(node.output().dtype);
-    const std::vector<std::byte> weights = expand_sparse(node.constant(1), node.constant(2));
+    const std::vector<std::byte> weights =
+        expand_sparse(node.constant(layer.w), node.constant(layer.positions));
     if (SparseWeights::obstacle(element, sizes_[1], sizes_[0])) {
       dense_ = copy_to_device(weights.data(), weights.size());
     } else {
       sparse_ = SparseWeights::compress(element, sizes_[1], sizes_[0], weights.data());
     }
-    node.release_constant(1);
-    node.release_constant(2);
+    node.release_constant(layer.w);
+    node.release_constant(layer.positions);
   }
 
  private:
   void walk(const KernelCall& call, Launcher& launcher) const override {
     const TensorView y = call.output();
     const Product p =
-        describe_product(call.input(0), {y.dtype, sizes_, dense_.get()}, true, launcher);
-    if (dense_) return start_dense(p, call.input(3), call.input(4), activation_, y, launcher);
+        describe_product(call.input(layer_.x), {y.dtype, sizes_, dense_.get()}, true, launcher);
+    if (dense_)
+      return start_dense(p, call.input(layer_.bias), call.input(layer_.residual), layer_.activation,
+                         y, launcher);
     if (!launcher.fits()) return;
     launcher.plan.name = "cusparselt_linear";
     void* scratch = launcher.take_scratch(sparse_->scratch_bytes(p.rows));
-    start_linear(p, call.input(3), call.input(4), activation_, y, launcher,
-                 [&](const Product& fused) {
+    start_linear(p, call.input(layer_.bias), call.input(layer_.residual), layer_.activation, y,
+                 launcher, [&](const Product& fused) {
                    if (launcher.stream()) sparse_->run(fused, scratch, *launcher.stream());
                  });
   }
 
-  Activation activation_;
+  calls::Linear layer_;
   /// Columns, then depth.
   std::array<int64_t, 2> sizes_;
   DeviceMemory dense_;
   std::unique_ptr<SparseWeights> sparse_;
 };
 
-std::unique_ptr<Kernel> bind_sparse_linear(NodeInfo& node) {
-  const ValueFacts &values = node.input(1), &positions = node.input(2);
-  const std::optional<Activation> activation = fused_activation<Activation>(node);
-  if (!is_device_float(node.output().dtype) || !activation || !values.is_constant ||
-      !positions.is_constant || positions.dtype != DType::U8 || positions.rank() != 2 ||
-      values.dims != std::vector{2 * positions.dim(0), positions.dim(1)} ||
-      product_of(values.dims) == 0) {
-    return nullptr;
-  }
-  return std::make_unique<SparseLinearKernel>(node, *activation);
+std::unique_ptr<Kernel> bind_sparse_linear(NodeInfo& node, const calls::Linear& layer) {
+  return is_device_float(node.output().dtype) ? std::make_unique<SparseLinearKernel>(node, layer)
+                                              : nullptr;
 }
 
 }  // namespace
@@ -210,17 +191,17 @@ Product describe_product(const TensorView& x, const TensorView& w, bool transpos
 
 std::string sparse_notice(const NodeInfo& node) {
   if (node.op() != "rw.SparseLinear") return "";
-  const char* obstacle = SparseWeights::obstacle(*element_of(node.output().dtype),
-                                                 2 * node.input(1).dim(0), node.input(1).dim(1));
+  const ValueFacts& values = node.input(node.slot_of("values"));
+  const char* obstacle =
+      SparseWeights::obstacle(*element_of(node.output().dtype), 2 * values.dim(0), values.dim(1));
   return obstacle ? std::string("2:4 weights run as dense ones: ") + obstacle : "";
 }
 
 void add_linear_kernels(KernelRegistry& registry) {
-  add_kernel(registry, {"rw.Linear"}, "cublaslt_linear", bind_linear, Extension::Activation);
-  add_kernel(registry, {"rw.SparseLinear"}, "cublaslt_linear", bind_sparse_linear,
-             Extension::Activation);
+  add_kernel(registry, {"rw.Linear", "Gemm"}, "cublaslt_linear", bind_linear);
+  add_kernel(registry, {"rw.SparseLinear"}, "cublaslt_linear", bind_sparse_linear);
   add_kernel(registry, {"rw.GatedLinear"}, "cublaslt_gated_linear", bind_gated_linear);
-  add_kernel(registry, {"Gemm"}, "cublaslt_linear", bind_gemm);
+  add_kernel(registry, {"MatMul"}, "cublaslt_matmul", bind_linear);
   add_kernel(registry, {"MatMul"}, "cublaslt_matmul", bind_matmul);
 }
 

@@ -2,6 +2,7 @@
 
 #include "runtime/backends/reference/convolution.h"
 
+#include "kernels/window.h"
 #include "runtime/backends/reference/op_table.h"
 #include "runtime/backends/reference/product.h"
 #include "runtime/backends/reference/window.h"
@@ -106,8 +107,7 @@ Window transposed_window(const OpCall& call, IntSpan positions, IntSpan kernel) 
     }
     size = wanted.empty() ? positions[axis] * window.strides[axis]
                           : checked_extent(wanted[axis], "'output_shape'");
-    const int64_t total = std::max<int64_t>(full - size, 0);
-    window.before[axis] = mode == "SAME_UPPER" ? total / 2 : total - total / 2;
+    window.before[axis] = same_pads(full, size, mode == "SAME_UPPER").first;
   }
   return window;
 }

@@ -1,5 +1,9 @@
 #include "runtime/backends/reference/window.h"
 
+#include <tuple>
+
+#include "kernels/window.h"
+
 namespace rw::reference {
 namespace {
 
@@ -40,9 +44,8 @@ Window Window::sliding(const OpCall& call, IntSpan image, IntSpan kernel) {
     int64_t &before = window.before[axis], &after = window.after[axis];
     if (mode != "NOTSET") {
       const int64_t covered = (divide_up(image[axis], stride) - 1) * stride + window.reach(axis);
-      const int64_t total = mode == "VALID" ? 0 : std::max<int64_t>(covered - image[axis], 0);
-      before = mode == "SAME_LOWER" ? total - total / 2 : total / 2;
-      after = total - before;
+      std::tie(before, after) =
+          same_pads(mode == "VALID" ? 0 : covered, image[axis], mode == "SAME_UPPER");
     }
     const int64_t room = image[axis] + before + after - window.reach(axis);
     int64_t count = (room + stride) / stride;

@@ -14,7 +14,7 @@ set_target_properties(rwengine_cuda_emulated PROPERTIES CXX_VISIBILITY_PRESET de
 target_include_directories(rwengine_cuda_emulated BEFORE PRIVATE include)
 target_link_libraries(rwengine_cuda_emulated
   PUBLIC rwengine_cuda_headers ${CUDA_nvrtc_LIBRARY} # conda's linker would not find it by itself
-  PRIVATE rwengine_cuda_binding rwengine_cuda_host Boost::context ${CMAKE_DL_LIBS})
+  PRIVATE rwengine_calls rwengine_cuda_binding rwengine_cuda_host Boost::context ${CMAKE_DL_LIBS})
 target_compile_options(rwengine_cuda_emulated PRIVATE
   -O1 -fno-strict-aliasing -fno-semantic-interposition -Wno-unknown-pragmas
   $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)

@@ -1,8 +1,11 @@
 #pragma once
 
+// Sliding windows over images, for every device.
+
+#include <algorithm>
 #include <cstdint>
 
-namespace rw::cpu {
+namespace rw {
 
 /// A sliding window along one axis of an image.
 struct WindowAxis {
@@ -11,7 +14,19 @@ struct WindowAxis {
 
   /// From the first tap to the last.
   int64_t reach() const { return (kernel - 1) * dilation + 1; }
+  /// Whether it has as many outputs as there are windows.
+  bool is_exact() const {
+    const int64_t spare = pad_before + input + pad_after - reach();
+    return spare >= 0 && output == spare / stride + 1;
+  }
 };
+
+/// ONNX's `SAME_*` pads, before and after, which stretch an axis of `size` to `covered`.
+inline std::pair<int64_t, int64_t> same_pads(int64_t covered, int64_t size, bool is_upper) {
+  const int64_t total = std::max<int64_t>(covered - size, 0);
+  return is_upper ? std::pair(total / 2, total - total / 2)
+                  : std::pair(total - total / 2, total / 2);
+}
 
 /// A window over channels-last images, `[batch, rows, columns, channels]`.
 struct Window {
@@ -26,4 +41,4 @@ struct Window {
 /// What is computed from one channel of one window.
 enum class WindowOp : uint8_t { Depthwise, Max, Average, AverageWithPadding };
 
-}  // namespace rw::cpu
+}  // namespace rw

@@ -1,0 +1,27 @@
+#pragma once
+
+// `rw.Attention` and `rw.Rotary`; rules/ops/attention.rw says what each part means.
+
+#include "runtime/calls/call.h"
+
+namespace rw::calls {
+
+/// Every input has rank 1 or more.
+struct Rotary {
+  size_t x, cos, sin;
+  bool interleaved;
+
+  static std::optional<Rotary> decode(const NodeInfo& node);
+};
+
+/// The inputs have the ranks that the op allows, `keep` is boolean, and `kv_heads` divides `heads`.
+struct Attention {
+  size_t q, k, v, bias, keep, mask, cos, sin, past_k, past_v;
+  int heads, kv_heads;
+  float scale, fill;
+  bool causal, replace, zero_nan, interleaved;
+
+  static std::optional<Attention> decode(const NodeInfo& node);
+};
+
+}  // namespace rw::calls
