@@ -68,7 +68,8 @@ class Surveyor {
     given_ = region.symbols();
     for (const auto& [name, symbol] : given_) survey.candidates.add({{name}, symbol.bounds()});
     if (outer) survey.candidates.add(outer->candidates);
-    for (const std::string& symbol : filled_symbols(region.sources(), survey.names, false)) {
+    for (const std::string& symbol :
+         filled_symbols(region.ops, region.sources(), survey.names, false)) {
       if (!survey.maybe_empty.contains(symbol)) survey.candidates.add({{symbol}, kFilled});
     }
     region.type_sources(survey.candidates);

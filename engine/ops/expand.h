@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/base/refusable.h"
 #include "engine/ops/op_set.h"
 
 namespace rw {
@@ -10,6 +11,10 @@ namespace rw {
 /// and any other gives its schema's body, which may call further fused ops.
 /// The result can depend on attributes, present inputs, types and shapes.
 Graph expand_node(const OpSet& ops, const Node& node);
+/// Refuses if the body asks for a type or a rank that is not known, or does not cover the node.
+inline Refusable<Graph> try_expand_node(const OpSet& ops, const Node& node) {
+  return refusing_bad_input([&] { return expand_node(ops, node); });
+}
 
 /// Sets the facts of the results of a node for which `OpSet::has_own_body` holds.
 void infer_through_body(const OpSet& ops, Node& node);

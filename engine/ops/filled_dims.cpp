@@ -1,9 +1,9 @@
 #include "engine/ops/filled_dims.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "engine/ops/input_dims.h"
+#include "engine/ops/use_walk.h"
 
 namespace rw {
 namespace {
@@ -14,12 +14,14 @@ class AxisReaders {
   bool concatenated = false;
   bool computed_on = false;
 
-  void follow(const Value& input, int axis) {
+  void follow(UseWalk& walk, const Value& input, int axis) {
     reach(input, axis, input.type.rank());
     while (!pending_.empty() && !computed_on) {
       const Place place = pending_.back();
       pending_.pop_back();
-      for (const Use& use : place.value->uses()) visit(place, *use.node, use.slot);
+      walk.step(
+          *place.value, [&](const Value& same) { reach(same, place.axis, place.rank); },
+          [&](Use use) { visit(place, *use.node, use.slot); });
     }
   }
 
@@ -38,14 +40,6 @@ class AxisReaders {
     for (const Value* result : node.outputs()) reach(*result, axis, rank);
   }
 
-  void reach_captures(const Place& place, const Node& node, size_t index) {
-    for (const Graph* body : node.subgraphs()) {
-      for (const Value* capture : body->captures()) {
-        if (std::cmp_equal(capture->index(), index)) reach(*capture, place.axis, place.rank);
-      }
-    }
-  }
-
   static int transposed_axis(const Place& place, const Node& node) {
     const Ints* perm = node.attributes.get_if<Ints>("perm");
     if (place.axis < 0 || !perm) return place.axis < 0 ? -1 : place.rank - 1 - place.axis;
@@ -55,25 +49,22 @@ class AxisReaders {
   /// The axis along which the node joins this input to others, if it does.
   static std::optional<int64_t> joined_axis(const Node& node, size_t slot) {
     if (node.op == "Concat") return node.attributes.get_or<int64_t>("axis", 0);
-    const bool cache = (node.op == "Attention" && (slot == 4 || slot == 5)) ||
-                       (node.op == "rw.Attention" && (slot == 8 || slot == 9));
-    return cache ? std::optional<int64_t>(2) : std::nullopt;
+    const Schema* schema = standard_ops().find(node.op);
+    return schema && schema->input_at(slot) ? schema->input_at(slot)->joined_axis : std::nullopt;
   }
 
   void visit(const Place& place, const Node& node, size_t slot) {
     const OpName op = node.op;
-    if (op == "Shape" || op == "Size") return;
-    if (slot >= node.inputs().size()) {
-      reach_captures(place, node, slot - node.inputs().size());
-    } else if (const std::optional<int64_t> axis = joined_axis(node, slot)) {
+    if (has_trait(op, Trait::ReadsShape)) return;
+    if (const std::optional<int64_t> axis = joined_axis(node, slot)) {
       const bool along = place.axis < 0 || *axis == place.axis || *axis == place.axis - place.rank;
       (along ? concatenated : computed_on) = true;
-    } else if (slot == 0 && (op == "Identity" || op == "Cast" || op == "Slice" || op == "Split")) {
-      reach_results(node, place.axis, place.rank);
     } else if (op == "Transpose") {
       reach_results(node, transposed_axis(place, node), place.rank);
-    } else if (slot == 0 && (op == "Gather" || op == "Squeeze" || op == "Unsqueeze" ||
-                             op == "Reshape" || op == "Expand")) {
+    } else if (slot == 0 &&
+               (op == "Identity" || op == "Cast" || has_trait(op, Trait::Rearranges))) {
+      reach_results(node, place.axis, place.rank);
+    } else if (slot == 0 && has_trait(op, Trait::Moves)) {
       reach_results(node, -1, -1);
     } else {
       computed_on = true;
@@ -92,8 +83,9 @@ bool is_read_outside_branches(const Value& value) {
 
 }  // namespace
 
-std::set<std::string> filled_symbols(std::span<Value* const> sources, const NamesBySymbol& names,
-                                     bool enters_branches) {
+std::set<std::string> filled_symbols(const OpSet& ops, std::span<Value* const> sources,
+                                     const NamesBySymbol& names, bool enters_branches) {
+  UseWalk walk(ops);
   std::map<std::string, AxisReaders> readers;
   std::set<std::string> read, cache_names;
   for (const Value* source : sources) {
@@ -103,7 +95,7 @@ std::set<std::string> filled_symbols(std::span<Value* const> sources, const Name
       if (source->kind() == Value::Kind::Capture && !dim.symbol_name()) continue;
       for (const Dim symbol : dim.symbols()) {
         if (symbol.is_opaque()) continue;
-        readers[*symbol.symbol_name()].follow(*source, axis);
+        readers[*symbol.symbol_name()].follow(walk, *source, axis);
         if (enters_branches || is_read_outside_branches(*source))
           read.insert(*symbol.symbol_name());
       }
@@ -118,10 +110,11 @@ std::set<std::string> filled_symbols(std::span<Value* const> sources, const Name
   return read;
 }
 
-void assume_by_name(Graph& graph) {
+void assume_by_name(Model& model) {
+  Graph& graph = model.graph;
   for (auto& [name, symbols] : symbols_by_name(graph)) graph.assumptions.add({std::move(symbols)});
   type_inputs(graph, graph.assumptions);
-  for (const std::string& symbol : filled_symbols(graph.inputs(), {}, true))
+  for (const std::string& symbol : filled_symbols(model.ops, graph.inputs(), {}, true))
     graph.assumptions.add({{symbol}, kFilled});
   type_inputs(graph, graph.assumptions);
 }

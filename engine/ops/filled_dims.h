@@ -7,7 +7,7 @@
 #include <span>
 #include <string>
 
-#include "engine/graph/graph.h"
+#include "engine/ops/model.h"
 
 namespace rw {
 
@@ -24,10 +24,10 @@ inline const std::string& name_of(const NamesBySymbol& names, const std::string&
 /// The symbols in the shapes of a graph's inputs or captures, but for those that are only
 /// concatenated, as a cache's length is. Unless `enters_branches`, also without those that only
 /// the branches of an If read.
-std::set<std::string> filled_symbols(std::span<Value* const> sources, const NamesBySymbol& names,
-                                     bool enters_branches);
+std::set<std::string> filled_symbols(const OpSet& ops, std::span<Value* const> sources,
+                                     const NamesBySymbol& names, bool enters_branches);
 
 /// Assumes what a `test` block means: one name is one size, and it is filled.
-void assume_by_name(Graph& graph);
+void assume_by_name(Model& model);
 
 }  // namespace rw

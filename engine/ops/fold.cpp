@@ -191,15 +191,14 @@ std::vector<Tensor> fold_within(const OpSet& ops, const Evaluator& evaluator, co
                                 size_t allowed) {
   const auto has_numbers = [](const Value* result) { return is_computable(result->type.dtype); };
   if (!reads_only_constants(node) || !node.subgraphs().empty() || !is_deterministic(ops, node) ||
-      node.op.is_any({"QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear"}) ||
-      !std::ranges::all_of(node.outputs(), has_numbers)) {
+      has_trait(node.op, Trait::Quantizes) || !std::ranges::all_of(node.outputs(), has_numbers)) {
     return {};
   }
   const std::optional<size_t> bytes = result_bytes(node);
   // Where the size follows from the data, only ops that cannot run away with memory are tried.
-  if (bytes ? *bytes > allowed : !node.op.is_any({"NonZero", "Unique", "Compress"})) return {};
+  if (bytes ? *bytes > allowed : !has_trait(node.op, Trait::Filters)) return {};
   if (ops.has_own_body(node)) return fold_graph(ops, evaluator, expand_node(ops, node), allowed);
-  if (node.op.is_any({"Reshape", "Squeeze", "Unsqueeze", "Flatten", "Identity"})) {
+  if (has_trait(node.op, Trait::View)) {
     return {node.input(0)->tensor.reshaped(*node.output()->type.sizes())};
   }
   if (!evaluator.supports(node.op)) return {};
@@ -208,7 +207,7 @@ std::vector<Tensor> fold_within(const OpSet& ops, const Evaluator& evaluator, co
   for (const Value* input : node.inputs())
     recipe.inputs.push_back(input ? input->tensor : Tensor());
   std::vector<Tensor> results;
-  if (bytes > kDeferredBytes && node.op.is_any({"Concat", "Transpose", "Slice", "Split"}))
+  if (bytes > kDeferredBytes && has_trait(node.op, Trait::Rearranges))
     results = defer_unevaluated(recipe, node, recipe.work(*bytes));
   if (results.empty()) results = evaluate_checked(recipe, node);
   return total_bytes(results) <= allowed ? results : std::vector<Tensor>();

@@ -40,4 +40,9 @@ class OpSet {
 /// opsets added to that.
 const OpSet& standard_ops();
 
+inline bool has_trait(OpName op, Trait trait) {
+  const Schema* schema = standard_ops().find(op);
+  return schema && (schema->traits >> static_cast<int>(trait) & 1) != 0;
+}
+
 }  // namespace rw

@@ -30,6 +30,8 @@ struct Formal {
   /// Formals with the same positive group have the same element type.
   int type_group = 0;
   AxisOf axis_of = AxisOf::None;
+  /// For a cache: the axis along which the op only joins it to something else.
+  std::optional<int> joined_axis;
 };
 
 struct AttributeSpec {
@@ -65,6 +67,34 @@ class Body {
   bool random = false;
 };
 
+/// Facts about standard ops; engine/ops/standard/traits.cpp assigns them. What holds of a fused op
+/// follows from its body.
+enum class Trait : uint8_t {
+  /// The result is the first input's memory under another shape.
+  View,
+  /// It only reorders or cuts, and cannot fail once it has been inferred.
+  Rearranges,
+  /// The results are elements of the first input, or of all those of a variadic op.
+  Moves,
+  /// It moves or chooses elements, or makes whole numbers of them, and so never rounds.
+  Exact,
+  /// It reads no element.
+  ReadsShape,
+  /// It orders or compares elements, as with a threshold.
+  Compares,
+  /// It sums products along an axis.
+  Product,
+  Quantizes,
+  /// An operand's values give the result's size, which may be anything.
+  SizedByValues,
+  /// The result's size depends on the data, and is bounded by the input's.
+  Filters,
+  /// The inputs after the first are sizes, axes or bounds.
+  TakesSizes,
+  /// It takes or gives a sequence or an optional, and has no subgraph.
+  OnSequences,
+};
+
 struct Schema {
   OpName name;
   std::vector<Formal> inputs, outputs;
@@ -75,6 +105,8 @@ struct Schema {
   bool commutative = false;
   /// Two calls may differ, so it is never folded or merged.
   bool random = false;
+  /// One bit for each `Trait`.
+  uint32_t traits = 0;
   /// Sets the results' types. Null for a fused op, and for an op whose shapes we do not know.
   void (*infer)(Inference&) = nullptr;
   /// Every fused op has one, and so do standard ops that older opsets lack.

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "engine/ops/sparsity.h"
+#include "engine/ops/use_walk.h"
 
 namespace rw::passes {
 namespace {
@@ -21,50 +22,39 @@ struct MatrixRoles {
 std::optional<int> reduction_axis(Use use) {
   const Node& node = *use.node;
   if (use.slot != 1) return std::nullopt;
-  if (node.op == "MatMul" || node.op == "rw.GatedLinear") return 0;
+  if (node.op == "MatMul") return 0;
   if (node.op == "Gemm") return node.attributes.get_or<int64_t>("transB", 0) != 0;
-  if (node.op == "rw.Linear") return node.attributes.get_or<int64_t>("transposed", 0) == 1;
   return std::nullopt;
 }
 
-/// The values inside `use.node`'s bodies that stand for the operand which it captures.
-std::vector<Value*> inner_values(Use use) {
-  std::vector<Value*> found;
-  const auto index = static_cast<int>(use.slot - use.node->inputs().size());
-  for (const Graph* body : use.node->subgraphs()) {
-    for (Value* capture : body->captures()) {
-      if (capture->index() == index) found.push_back(capture);
-    }
-  }
-  return found;
-}
-
 /// Looks through the copies, casts and transposes that exporters put between weights and layers.
-MatrixRoles find_roles(const Value& matrix) {
+MatrixRoles find_roles(const OpSet& ops, const Value& matrix) {
   MatrixRoles roles;
+  UseWalk walk(ops);
   std::vector<std::pair<const Value*, bool>> pending{{&matrix, false}};
   while (!pending.empty()) {
-    const auto [value, transposed] = pending.back();
+    const Value& value = *pending.back().first;
+    const bool transposed = pending.back().second;
     pending.pop_back();
-    if (value->is_output()) roles.other = "an output";
-    for (const Use use : value->uses()) {
+    if (value.is_output()) roles.other = "an output";
+    const auto follow = [&](Value& same) {
+      pending.emplace_back(&same, transposed);
+      if (same.kind() == Value::Kind::Capture && same.tensor.shares_bytes_with(matrix.tensor))
+        roles.captures.push_back(&same);
+    };
+    walk.step(value, follow, [&](Use use) {
       const Node& reader = *use.node;
-      if (use.slot >= reader.inputs().size()) {
-        for (Value* capture : inner_values(use)) {
-          pending.emplace_back(capture, transposed);
-          if (capture->tensor.shares_bytes_with(matrix.tensor)) roles.captures.push_back(capture);
-        }
-      } else if (const std::optional<int> axis = reduction_axis(use)) {
+      if (const std::optional<int> axis = reduction_axis(use)) {
         roles.reduced[(*axis == 1) != transposed] = true;
       } else if (reader.op == "Identity" || reader.op == "Cast") {
         pending.emplace_back(reader.output(), transposed);
       } else if (reader.op == "Transpose") {
         const bool swaps = reader.attributes.get_or<Ints>("perm", {1, 0}) != Ints{0, 1};
         pending.emplace_back(reader.output(), transposed != swaps);
-      } else {
-        roles.other = "read by " + describe(reader);
+      } else if (!has_trait(reader.op, Trait::ReadsShape)) {
+        roles.other = "read by " + describe(walk.origin(reader));
       }
-    }
+    });
   }
   return roles;
 }
@@ -93,7 +83,7 @@ std::vector<PruneOutcome> prune_model(Model& model) {
   for (size_t next = 0; next < graphs.size(); ++next) {
     for (Value* constant : graphs[next]->constants()) {
       if (!has_row_groups(constant->tensor, 1)) continue;
-      const MatrixRoles roles = find_roles(*constant);
+      const MatrixRoles roles = find_roles(model.ops, *constant);
       if (roles.reduced[0] || roles.reduced[1])
         outcomes.push_back({constant->name, constant->type, prune_matrix(*constant, roles)});
     }

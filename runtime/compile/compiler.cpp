@@ -17,12 +17,8 @@ namespace {
 Program compile_nested(CompileContext& context, Graph& graph, const Node* origin);
 
 bool may_handle_sequences(const Node& node) {
-  constexpr std::string_view kOps[] = {"SequenceEmpty",      "SequenceConstruct",  "SequenceInsert",
-                                       "SequenceErase",      "SequenceAt",         "SequenceLength",
-                                       "SplitToSequence",    "ConcatFromSequence", "Optional",
-                                       "OptionalHasElement", "OptionalGetElement"};
   if (node.op == "Identity") return node.input(0)->type.dtype == DType::Undefined;
-  return std::ranges::count(kOps, node.op.str()) > 0;
+  return has_trait(node.op, Trait::OnSequences);
 }
 
 /// Adds the steps of one graph to a program.

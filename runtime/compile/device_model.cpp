@@ -16,9 +16,7 @@ std::byte* DeviceModel::resident(const Tensor& constant) {
 }
 
 bool is_host_operand(OpName op, size_t slot) {
-  return slot > 0 && (op == "Reshape" || op == "Squeeze" || op == "Unsqueeze" || op == "Slice" ||
-                      op == "Split" || op == "Expand" || op == "Tile" || op == "CumSum" ||
-                      op.str().starts_with("Reduce"));
+  return slot > 0 && has_trait(op, Trait::TakesSizes);
 }
 
 }  // namespace rw::runtime

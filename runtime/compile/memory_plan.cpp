@@ -1,4 +1,5 @@
 #include "runtime/compile/memory_plan.h"
+#include "engine/ops/op_set.h"
 
 #include <algorithm>
 
@@ -27,10 +28,7 @@ std::vector<bool> permanent_slots(const Program& program) {
 }  // namespace
 
 bool is_view_step(const Step& step) {
-  const OpName op = step.node->op;
-  return step.kind == Step::Kind::Plain &&
-         (op == "Reshape" || op == "Squeeze" || op == "Unsqueeze" || op == "Flatten" ||
-          op == "Identity");
+  return step.kind == Step::Kind::Plain && has_trait(step.node->op, Trait::View);
 }
 
 void hoist_prologue(Program& program) {

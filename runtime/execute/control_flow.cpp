@@ -86,7 +86,7 @@ class Iterations {
   void stack_nothing() const {
     const size_t count = site_.step.outputs.size();
     for (size_t index = carried_; index < count; ++index) {
-      const Type& part = body_.outputs()[body_.outputs().size() - count + index].value->type;
+      const Type part = output_type(body_.outputs()[body_.outputs().size() - count + index]);
       if (part.dtype == DType::Undefined)
         fail("result {} has no element type, as the body never ran and declares none", index);
       Dims sizes{0};

@@ -65,7 +65,7 @@ class Executor::PlainCall final : public OpCall {
  private:
   std::byte* allocate_output(size_t index, DType dtype, IntSpan sizes,
                              uint32_t overwritable) override {
-    element_size(dtype);
+    if (dtype == DType::String) fail("strings are not supported");
     set_type(site_.output(index), dtype, sizes);
     executor_.place_result(site_, index, executor_.result_hook ? 0 : overwritable);
     ++results;

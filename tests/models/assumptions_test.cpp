@@ -51,14 +51,28 @@ TEST_CASE("a rewrite that needs two dims equal says so, and each format keeps th
       {{"op": "Add", "inputs": ["a", "b"], "outputs": ["sum"]}},
       {{"op": "Shape", "inputs": ["sum"], "outputs": ["s"]}},
       {{"op": "Expand", "inputs": ["a", "s"], "outputs": ["wide"]}},
-      {{"op": "Mul", "inputs": ["wide", "sum"], "outputs": ["y"]}}]}})",
+      {{"op": "MatMul", "inputs": ["wide", "sum"], "outputs": ["y"]}}]}})",
                                                           kTwoInputs));
   const NamedTensors unequal{{"a", ones({1})}, {"b", ones({3})}};
-  CHECK(first_output(forms[0], unequal).sizes() == Sizes{3});
+  CHECK(first_output(forms[0], unequal).numbers() == std::vector{6.0});
   for (const Model& model : std::span(forms).subspan(1)) {
     CHECK(describe_assumptions(model.graph) == "assumes: n >= 1, the same in every input\n");
     CHECK(Text{error_of([&] { first_output(model, unequal); })} ==
           doctest::Contains("rewritten for those being equal"));
+  }
+}
+
+TEST_CASE("a simplification alone is worth no assumption, and equal products tie no sizes") {
+  for (const char* op : {"Expand", "Reshape"}) {
+    for (const Model& model : every_form(fmt::format(R"({{"outputs": ["y"],
+        "inputs": [{{"name": "a", "dtype": "f32", "shape": ["n", "m"]}},
+                   {{"name": "b", "dtype": "f32", "shape": ["n", "m"]}}],
+        "nodes": [{{"op": "Shape", "inputs": ["b"], "outputs": ["s"]}},
+                  {{"op": "{}", "inputs": ["a", "s"], "outputs": ["y"]}}]}})",
+                                                     op))) {
+      const Sizes given = op == std::string("Expand") ? Sizes{1, 4} : Sizes{2, 6};
+      CHECK(first_output(model, {{"a", ones(given)}, {"b", ones({3, 4})}}).sizes() == Sizes{3, 4});
+    }
   }
 }
 
@@ -96,7 +110,7 @@ TEST_CASE("what a branch assumes binds only the runs that take it") {
           {"op": "Add", "inputs": ["a", "b"], "outputs": ["sum"]},
           {"op": "Shape", "inputs": ["sum"], "outputs": ["s"]},
           {"op": "Expand", "inputs": ["a", "s"], "outputs": ["wide"]},
-          {"op": "Mul", "inputs": ["wide", "sum"], "outputs": ["p"]}]},
+          {"op": "MatMul", "inputs": ["wide", "sum"], "outputs": ["p"]}]},
         "else_branch": {"outputs": ["q"], "nodes": [{"op": "Neg", "inputs": ["b"], "outputs": ["q"]}]}}}]})");
   const auto run = [](const Model& model, int64_t length, bool both) {
     return first_output(model, {{"a", ones({length})},
@@ -105,7 +119,7 @@ TEST_CASE("what a branch assumes binds only the runs that take it") {
   };
   for (const Model& model : std::span(forms).subspan(1)) {
     CHECK(run(model, 0, false).numbers() == std::vector{-1.0, -1.0});
-    CHECK(run(model, 2, true).numbers() == std::vector{2.0, 2.0});
+    CHECK(run(model, 2, true).numbers() == std::vector{4.0});
     CHECK(Text{error_of([&] { run(model, 1, true); })} == doctest::Contains("was rewritten for"));
   }
 }

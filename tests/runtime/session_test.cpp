@@ -56,6 +56,15 @@ TEST_CASE("an empty input runs unless a rewrite assumed otherwise") {
   CHECK(mentions(error_of([&] { g.session().run({{"x", noise({65, 2})}}); }), "at most 64"));
 }
 
+TEST_CASE("a run quantizes to 4 bits and back") {
+  Draft g;
+  Value* scale = g.scalar(0.5, DType::F32);
+  Value* levels = g("QuantizeLinear", {g.in("x", {3}), scale},
+                    {{"output_dtype", static_cast<int64_t>(DType::I4)}});
+  g.out(g("DequantizeLinear", {levels, scale}));
+  CHECK(g.session().run({{"x", f32({3}, {1.1, -9, 9})}})[0].tensor == f32({3}, {1, -4, 3.5}));
+}
+
 TEST_CASE("a failed run names its node and leaves the session usable") {
   Draft g;
   Value* rows =

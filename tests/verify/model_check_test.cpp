@@ -52,6 +52,29 @@ TEST_CASE("lengths pass the bounds in the original, and those that a rule brings
                   "input x: f32[n] output Mul(x, Cast(Min(Shape(x), [300]), to = f32))"));
 }
 
+TEST_CASE("a bound is passed whatever stands around it") {
+  const std::string rule = "match ReduceMax(Slice(x, [0], _, [1]), [1]) rewrite ReduceMax(x, [1])";
+  for (const char* lines :
+       {"const t: f32[512] output ReduceMax(Slice(Add(a, Slice(t, [0], [n])), [0], [128], [1]), "
+        "[1])",
+        "output ReduceMax(Slice(Slice(a, [0], [n], [1], [8]), [0], [20], [1]), [1])",
+        "output ReduceMax(Slice(a, [0], Unsqueeze(200, [0]), [1]), [1]), Reshape(a, [0, -1, 2])"}) {
+    CAPTURE(lines);
+    CHECK(is_caught(rule, std::string("input a: f32[b, n] ") + lines));
+  }
+}
+
+TEST_CASE(
+    "flags take all their combinations, and indices the numbers that they are compared with") {
+  CHECK(is_caught("match And(a, _) rewrite a",
+                  "input p: bool[] input q: bool[] output Not(And(p, q))"));
+  CHECK(is_caught("match Where(Equal(x, 777), 0, x) rewrite x",
+                  "input ids: i64[b, n] const t: f32[1000] output Gather(t, ids), "
+                  "Neg(Where(Equal(ids, 777), 0, ids))"));
+  CHECK(is_caught("match Mod(x, 100) rewrite x",
+                  "input a: u32[n] output Cast(Mod(a, 100), to = f32)"));
+}
+
 TEST_CASE("a bound too far to try is named") {
   const ApplyOutcome outcome =
       verified("match Neg(Neg(x)) rewrite x",
@@ -63,6 +86,10 @@ TEST_CASE("both sides draw the same random numbers, and two draws stay two") {
   const std::string noisy = "input a: f32[n, 4] output Neg(Neg(Add(a, RandomNormalLike(a))))";
   CHECK_FALSE(is_caught("match Neg(Neg(x)) rewrite x", noisy));
   CHECK(is_caught("match Neg(Neg(x)) rewrite Mul(x, 1.01)", noisy));
+  CHECK(is_caught("match RandomNormalLike(x) rewrite RandomUniformLike(x)", noisy));
+  CHECK_FALSE(is_caught(
+      "match Neg(Neg(x)) rewrite x",
+      "input a: f32[n, 4] input training: bool[] output Neg(Neg(Dropout(a, 0.5, training)))"));
   CHECK(is_caught("match Sub(x @ RandomNormalLike(a), RandomNormalLike(a)) rewrite Sub(x, x)",
                   "input a: f32[4] output Sub(RandomNormalLike(a), RandomNormalLike(a))"));
 }

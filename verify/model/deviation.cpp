@@ -26,7 +26,8 @@ bool Deviation::is_within(const Deviation& noise) const {
 
 bool Deviation::is_gross() const { return has_other_shape || mean > 0.01 || changed > 0.1; }
 
-Deviation measure_deviation(const Tensor& expected, const Tensor& found, double tolerance) {
+Deviation measure_deviation(const Tensor& expected, const Tensor& found, double tolerance,
+                            const std::vector<bool>& excused) {
   Deviation deviation;
   if (type_of(expected) != type_of(found)) {
     return {.has_other_shape = true,
@@ -39,6 +40,7 @@ Deviation measure_deviation(const Tensor& expected, const Tensor& found, double 
   const bool of_floats = is_float(expected.dtype());
   int64_t worst = -1;
   for (int64_t i = 0; i < expected.count(); ++i) {
+    if (!excused.empty() && excused[i]) continue;
     const double was = expected.number(i), now = found.number(i);
     if (of_floats && std::isfinite(was) && std::isfinite(now)) {
       const double gap = std::abs(now - was) / (scale + std::abs(was));

@@ -25,7 +25,9 @@ struct Deviation {
   bool is_gross() const;
 };
 
-/// A gap of up to `tolerance` times the output's size plus the element's counts as none.
-Deviation measure_deviation(const Tensor& expected, const Tensor& found, double tolerance);
+/// A gap of up to `tolerance` times the output's size plus the element's counts as none, and so
+/// does any at the elements that are `excused`, which may be empty.
+Deviation measure_deviation(const Tensor& expected, const Tensor& found, double tolerance,
+                            const std::vector<bool>& excused);
 
 }  // namespace rw

@@ -34,13 +34,19 @@ bool FixedDraws::fix(Model& model) const {
   if (std::ranges::any_of(open, [&](const Node* node) { return model.ops.has_own_body(*node); }))
     return false;
   std::vector<bool> is_taken(draws_.size());
-  for (const bool by_name : {true, false}) {
+  // First by name, then by op, and then in order.
+  for (const int alike : {2, 1, 0}) {
     std::erase_if(open, [&](Node* node) {
       for (size_t i = 0; i < draws_.size(); ++i) {
-        if (is_taken[i] || draws_[i].op != node->op) continue;
-        if (by_name && draws_[i].name != node->output()->name) continue;
+        if (is_taken[i] || (alike > 0 && draws_[i].op != node->op) ||
+            (alike > 1 && draws_[i].name != node->output()->name))
+          continue;
         is_taken[i] = true;
-        node->attributes.set("seed", static_cast<float>(i) + 0.5F);
+        const int64_t seed = static_cast<int64_t>(i) + 7919;
+        const bool is_whole =
+            model.ops.find(node->op)->find_attribute("seed")->kind == AttributeKind::Int;
+        node->attributes.set("seed",
+                             is_whole ? Attribute(seed) : Attribute(static_cast<float>(seed)));
         return true;
       }
       return false;

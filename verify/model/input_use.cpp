@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <deque>
-#include <map>
 #include <set>
 
-#include "engine/ops/expand.h"
+#include "engine/ops/use_walk.h"
 
 namespace rw {
 namespace {
@@ -18,17 +16,13 @@ constexpr int kMostFloatSteps = 3;
 
 bool only_moves(const Node& node, size_t slot) {
   if (node.op == "Cast") return node.output()->type.dtype != DType::Bool;
-  return node.op == "Concat" ||
-         (slot == 0 && node.op.is_any({"Identity", "Reshape", "Squeeze", "Unsqueeze", "Flatten",
-                                       "Expand", "Tile", "Transpose", "Slice", "Split", "Pad",
-                                       "Gather", "GatherND", "GatherElements"}));
+  return has_trait(node.op, Trait::Moves) && (slot == 0 || node.op == "Concat");
 }
 
 bool takes_any_integer(const Node& node, size_t slot) {
   if (slot == 0) return !node.op.is_any({"Range", "ConstantOfShape", "Loop", "OneHot"});
-  return node.op.is_any({"Add", "Sub", "Mul", "Min", "Max", "Clip", "Where", "Equal", "Less",
-                         "LessOrEqual", "Greater", "GreaterOrEqual", "MatMul", "MatMulInteger",
-                         "BitwiseAnd", "BitwiseOr", "BitwiseXor"});
+  return has_trait(node.op, Trait::Compares) || node.op.str().starts_with("MatMul") ||
+         node.op.is_any({"Add", "Sub", "Mul", "Where", "BitwiseAnd", "BitwiseOr", "BitwiseXor"});
 }
 
 std::optional<double> single_number(const Value* value) {
@@ -46,14 +40,14 @@ bool feeds_softmax(const Value& value, int steps = 2) {
 
 class UseFinder {
  public:
-  UseFinder(const OpSet& ops, const Value& input) : ops_(ops), dtype_(input.type.dtype) {
+  UseFinder(const OpSet& ops, const Value& input) : walk_(ops), dtype_(input.type.dtype) {
     reach({&input});
     while (!pending_.empty()) {
       const Place place = pending_.back();
       pending_.pop_back();
-      if (const auto outer = results_.find(place.value); outer != results_.end())
-        reach(place.at(outer->second));
-      for (const Use& use : place.value->uses()) visit(place, *use.node, use.slot);
+      walk_.step(
+          *place.value, [&](const Value& same) { reach(place.at(&same)); },
+          [&](Use use) { visit(place, *use.node, use.slot); });
     }
   }
 
@@ -87,9 +81,7 @@ class UseFinder {
   }
 
   void visit(const Place& place, const Node& node, size_t slot) {
-    if (slot >= node.inputs().size()) return enter_subgraphs(place, node, slot);
-    if (ops_.has_own_body(node)) return enter_body(place, node, slot);
-    if (node.op == "Shape" || node.op == "Size") return;
+    if (has_trait(node.op, Trait::ReadsShape)) return;
     if (only_moves(node, slot)) {
       for (const Value* result : node.outputs()) reach(place.at(result));
       return;
@@ -99,21 +91,6 @@ class UseFinder {
     if (place.is_moved) note_numbers(node, slot);
     is_count_ |= is_integer(place.value->type.dtype) && !takes_any_integer(node, slot);
     follow_arithmetic(place, node, slot);
-  }
-
-  void enter_subgraphs(const Place& place, const Node& node, size_t slot) {
-    for (const Graph* body : node.subgraphs()) {
-      for (const Value* capture : body->captures()) {
-        if (capture->index() + node.inputs().size() == slot) reach(place.at(capture));
-      }
-    }
-  }
-
-  void enter_body(const Place& place, const Node& node, size_t slot) {
-    const Graph& body = bodies_.emplace_back(expand_node(ops_, node));
-    for (const Value* result : node.outputs())
-      results_[body.outputs()[result->index()].value] = result;
-    reach(place.at(body.inputs()[slot - std::ranges::count(node.inputs().first(slot), nullptr)]));
   }
 
   bool note_tables(const Place& place, const Node& node, size_t slot) {
@@ -162,13 +139,12 @@ class UseFinder {
 
   void note_numbers(const Node& node, size_t slot) {
     is_positive_ |= slot == 0 && node.op.is_any({"Log", "Sqrt"});
-    if (!node.op.is_any(
-            {"Clip", "Min", "Max", "Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"}))
-      return;
+    if (!has_trait(node.op, Trait::Compares)) return;
     for (const Value* operand : node.inputs()) {
       const std::optional<double> number = single_number(operand);
       // Past this it stands for no bound at all.
-      if (number && std::abs(*number) < 6e4) use_.thresholds.push_back(*number);
+      if (number && std::abs(*number) < (is_float(dtype_) ? 6e4 : 1e9))
+        use_.thresholds.push_back(*number);
     }
   }
 
@@ -189,13 +165,10 @@ class UseFinder {
     }
   }
 
-  const OpSet& ops_;
+  UseWalk walk_;
   DType dtype_;
   InputUse use_;
   bool is_index_ = false, is_switch_ = false, is_count_ = false, is_positive_ = false;
-  std::deque<Graph> bodies_;
-  /// The node's result for each output of an expanded body.
-  std::map<const Value*, const Value*> results_;
   std::vector<Place> pending_;
   std::set<std::pair<const Value*, bool>> seen_;
 };

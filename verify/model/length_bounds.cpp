@@ -2,23 +2,24 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <set>
 
 #include "engine/graph/walk.h"
 #include "engine/ops/expand.h"
-#include "engine/ops/input_dims.h"
 
 namespace rw {
 namespace {
 
-/// Every check passes the lesser ones, and exporters write greater ones for "to the end".
-constexpr double kLeastBound = 32, kGreatestBound = 1 << 24;
+/// Exporters write greater ones for "to the end".
+constexpr int64_t kGreatestBound = 1 << 24;
 
 bool has_open_shape(const Value* value) { return value && !value->type.sizes(); }
 
 class BoundFinder {
  public:
-  explicit BoundFinder(const OpSet& ops) : ops_(ops) {}
+  explicit BoundFinder(const InputSampler& sampler)
+      : sampler_(sampler), ops_(sampler.model().ops) {}
 
   void search(const Graph& graph) {
     // By value id: whether it holds sizes or positions.
@@ -43,7 +44,7 @@ class BoundFinder {
     }
   }
 
-  std::map<int64_t, std::map<std::string, Dim>> bounds;
+  std::set<LengthBound> bounds;
 
  private:
   /// The sizes of the axes that a node cuts, pads or picks from.
@@ -51,6 +52,7 @@ class BoundFinder {
     const auto &from = node.input(0)->type.shape, &to = node.output()->type.shape;
     if (!from || !to || from->empty()) return {Dim::unknown()};
     const int64_t rank = std::ssize(*from);
+    if (node.op == "Trilu") return {from->end() - std::min<int64_t>(rank, 2), from->end()};
     if (node.op == "Gather")
       return {(*from)[(node.attributes.get_or<int64_t>("axis", 0) + rank) % rank]};
     Shape touched;
@@ -60,44 +62,83 @@ class BoundFinder {
     return touched;
   }
 
-  void examine(const Node& node, bool reads_count) {
-    std::map<std::string, Dim> symbols;
-    const auto note = [&](double number) {
-      if (std::abs(number) > kLeastBound && std::abs(number) < kGreatestBound)
-        bounds[std::llround(std::abs(number))].insert(symbols.begin(), symbols.end());
+  /// The least input size at which `size` reaches `bound`, if it grows with that size.
+  std::optional<int64_t> reaching(Dim size, int64_t bound, bool of_batch) const {
+    const auto at = [&](int64_t length) {
+      return size.evaluate([&](const std::string& name) {
+        return std::optional(is_batch(name) == of_batch ? length : 1);
+      });
     };
-    for (const char* window : {"left_window_size", "right_window_size"})
-      note(static_cast<double>(node.attributes.get_or<int64_t>(window, 0)));
-    if (node.op.is_any({"Slice", "Pad", "TopK", "Gather"})) {
-      Value touched;
-      touched.type.shape = touched_sizes(node);
-      if (touched.type.sizes()) return;
-      collect_symbols(touched, symbols);
-    } else if (reads_count &&
-               node.op.is_any({"Min", "Max", "Clip", "Equal", "Less", "LessOrEqual", "Greater",
-                               "GreaterOrEqual", "Mod", "Div", "Add", "Sub"})) {
-      for (const Value* input : node.inputs()) {
-        if (input) collect_symbols(*input, symbols);
+    if (size.is_opaque()) return of_batch ? std::nullopt : std::optional(bound);
+    if (at(kGreatestBound) <= at(1) || at(kGreatestBound) < bound) return std::nullopt;
+    const auto lengths = std::views::iota(1, static_cast<int>(kGreatestBound));
+    return *std::ranges::partition_point(lengths, [&](int length) { return at(length) < bound; });
+  }
+
+  bool is_batch(const std::string& name) const {
+    return one_row_.contains(name) && one_row_.at(name) != two_rows_.at(name);
+  }
+
+  void note(const Shape& sizes, double number) {
+    if (std::abs(number) < 2 || !(std::abs(number) < kGreatestBound)) return;
+    for (const Dim size : sizes) {
+      for (const bool of_batch : {false, true}) {
+        if (const auto length = reaching(size, std::llround(std::abs(number)), of_batch))
+          bounds.insert({*length, of_batch});
       }
-    } else if (node.op != "Trilu") {
-      return;
-    }
-    for (const Value* input : node.inputs()) {
-      if (input && input->is_constant && is_computable(input->type.dtype) &&
-          input->tensor.count() <= 8)
-        std::ranges::for_each(input->tensor.numbers(), note);
     }
   }
 
+  static std::vector<double> few_numbers(const Value* value) {
+    if (!value) return {};
+    if (value->is_constant && is_computable(value->type.dtype) && value->tensor.count() <= 8)
+      return value->tensor.numbers();
+    std::vector<double> numbers;
+    for (const Dim element : value->elements.value_or(Shape())) {
+      if (element.is_constant() && value->elements->size() <= 8)
+        numbers.push_back(static_cast<double>(element.value()));
+    }
+    return numbers;
+  }
+
+  void examine(const Node& node, bool reads_count) {
+    for (const char* window : {"left_window_size", "right_window_size"})
+      note({Dim::unknown()}, static_cast<double>(node.attributes.get_or<int64_t>(window, 0)));
+    Shape sizes;
+    if (node.op.is_any({"Slice", "Pad", "TopK", "Gather", "Trilu"})) {
+      sizes = touched_sizes(node);
+    } else if (reads_count && (has_trait(node.op, Trait::Compares) ||
+                               node.op.is_any({"Mod", "Div", "Add", "Sub", "Cast"}))) {
+      // A count is the sizes that it holds, or positions up to its own sizes.
+      for (const Value* input : node.inputs()) {
+        if (input)
+          std::ranges::copy(
+              input->elements.value_or(input->type.shape.value_or(Shape{Dim::unknown()})),
+              std::back_inserter(sizes));
+      }
+    }
+    std::erase_if(sizes, std::mem_fn(&Dim::is_constant));
+    if (sizes.empty()) return;
+    if (const DType to = node.output()->type.dtype;
+        node.op == "Cast" && to != DType::Bool && dtype_bits(to) <= 16)
+      note(sizes, is_float(to) ? 2 / dtype_epsilon(to) : std::ldexp(1, dtype_bits(to)));
+    for (const Value* input : node.inputs()) {
+      for (const double number : few_numbers(input)) note(sizes, number);
+    }
+  }
+
+  const InputSampler& sampler_;
+  const SizesByName one_row_ = sampler_.sizes({.batch = 1}),
+                    two_rows_ = sampler_.sizes({.batch = 2});
   const OpSet& ops_;
   std::set<uint32_t> bodies_;
 };
 
 }  // namespace
 
-std::map<int64_t, std::map<std::string, Dim>> find_length_bounds(const Model& model) {
-  BoundFinder finder(model.ops);
-  finder.search(model.graph);
+std::set<LengthBound> find_length_bounds(const InputSampler& sampler) {
+  BoundFinder finder(sampler);
+  finder.search(sampler.model().graph);
   return finder.bounds;
 }
 

@@ -2,14 +2,23 @@
 
 // The lengths at which a model starts to behave otherwise, and what it costs to go there.
 
+#include <set>
+
 #include "verify/model/sample_inputs.h"
 
 namespace rw {
 
-/// The constants that an inferred model holds input sizes or positions against: where a slice
-/// ends, a window's width, a threshold in a condition. With each, the input dims that it may be
-/// for.
-std::map<int64_t, std::map<std::string, Dim>> find_length_bounds(const Model& model);
+struct LengthBound {
+  /// Of the inputs.
+  int64_t length;
+  /// It is on their leading dims.
+  bool of_batch;
+  auto operator<=>(const LengthBound&) const = default;
+};
+
+/// From the constants that the model holds sizes or positions against: where a slice ends, a
+/// window's width, a threshold in a condition, the range of a narrow type.
+std::set<LengthBound> find_length_bounds(const InputSampler& sampler);
 
 /// About how many elements a run at these sizes writes, with 64 multiplications counting as one.
 double estimate_work(const Graph& graph, const SizesByName& sizes);

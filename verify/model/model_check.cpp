@@ -1,8 +1,10 @@
 #include "verify/model/model_check.h"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
+#include "engine/base/refusable.h"
 #include "engine/base/text.h"
 #include "engine/explain/history.h"
 #include "engine/graph/walk.h"
@@ -15,7 +17,7 @@ namespace {
 
 constexpr int kMostNudgedRuns = 8;
 /// Of the bounds on lengths, and in the units of `estimate_work`.
-constexpr size_t kMostLengths = 4;
+constexpr size_t kMostLengths = 6;
 constexpr double kMostWork = 4e9;
 
 const SampleOptions kSamples[]{
@@ -27,6 +29,8 @@ const SampleOptions kSamples[]{
     {.seed = 5, .batch = 2, .length = 4, .padding = Padding::Whole, .stagger = 1},
     {.seed = 6, .batch = 3, .length = 5, .padding = Padding::Scattered, .spread = 1},
     {.seed = 7, .batch = 2, .length = 7, .padding = Padding::Scattered, .spread = 8},
+    {.seed = 8, .batch = 2, .length = 3, .spread = 512},
+    {.seed = 9, .batch = 2, .length = 3, .spread = 1.0 / 64},
 };
 
 CompiledModel compile_plainly(Model model) {
@@ -76,8 +80,10 @@ ModelCheck::ModelCheck(Model original, const std::optional<NamedTensors>& inputs
     sampler_.reset();
     add_trial([&] { return *inputs; });
   } else {
-    for (const SampleOptions& options : kSamples)
-      add_trial([&] { return sampler_->sample(options); });
+    for (const SampleOptions& options : kSamples) {
+      if (add_trial([&] { return sampler_->sample(options); }))
+        trials_.back().is_extreme = options.spread > 100;
+    }
     try_bounds_of(original_);
   }
   if (trials_.empty()) {
@@ -86,48 +92,59 @@ ModelCheck::ModelCheck(Model original, const std::optional<NamedTensors>& inputs
   }
 }
 
-void ModelCheck::add_trial(FunctionRef<NamedTensors()> inputs) {
-  try {
-    Trial trial{inputs()};
-    trial.expected = Session(*compiled_).run(trial.inputs);
-    if (std::ranges::any_of(trial.expected, has_finite_element, &NamedTensor::tensor))
-      trials_.push_back(std::move(trial));
-  } catch (const Error& error) {
-    if (trials_.empty()) problem_ = error.what();
-  }
+bool ModelCheck::add_trial(FunctionRef<NamedTensors()> inputs) {
+  Refusable<Trial> trial = refusing_bad_input([&] {
+    NamedTensors given = inputs();
+    return Trial{given, Session(*compiled_).run(given)};
+  });
+  if (!trial && trials_.empty()) problem_ = trial.refusal().reason;
+  if (!trial || std::ranges::none_of(trial->expected, has_finite_element, &NamedTensor::tensor))
+    return false;
+  trial->outputs.resize(trial->expected.size());
+  trials_.push_back(std::move(*trial));
+  return true;
+}
+
+bool ModelCheck::try_length(int64_t length, bool of_batch) {
+  bool is_affordable = false;
+  const auto is_tried = [&](int64_t size, int64_t other, double most_work) {
+    SampleOptions options{.batch = of_batch ? size : other, .length = of_batch ? other : size};
+    if (estimate_work(sampler_->model().graph, sampler_->sizes(options)) > most_work) return false;
+    is_affordable = true;
+    bool runs = false;
+    // These two seeds give each flag its two values.
+    for (const uint64_t seed : {0, 7}) {
+      options.seed = seed + 8 * trials_.size();
+      if (seed == 0 || sampler_->has_flags())
+        runs |= add_trial([&] { return sampler_->sample(options); });
+    }
+    return runs;
+  };
+  is_tried(length, 1, kMostWork / 64);
+  // As far past the bound as is cheap, so that what lies beyond it counts in a maximum too. The
+  // model may allow only some lengths, or have a greater bound that ends a run.
+  return is_tried(4 * length + 1, 8, kMostWork / 64) || is_tried(2 * length, 2, kMostWork / 8) ||
+         is_tried((length + length / 8) / 32 * 32 + 32, 1, kMostWork) ||
+         is_tried(length + 1, 1, kMostWork) || is_affordable;
 }
 
 void ModelCheck::try_bounds_of(const Model& model) {
   if (!sampler_) return;
-  const SizesByName one_row = sampler_->sizes({.batch = 1}),
-                    two_rows = sampler_->sizes({.batch = 2});
-  const auto is_batch = [&](const auto& symbol) {
-    return size_in(one_row, symbol.second) != size_in(two_rows, symbol.second);
-  };
   size_t tried = 0;
-  const auto bounds = find_length_bounds(InputSampler(model).model());
-  for (const auto& [bound, symbols] : bounds | std::views::reverse) {
-    if (tried == kMostLengths || !lengths_.insert(bound).second) continue;
-    const bool of_batch = !symbols.empty() && std::ranges::all_of(symbols, is_batch);
-    const auto is_tried = [&](int64_t length, int64_t other, double most_work) {
-      const SampleOptions options{.seed = lengths_.size(),
-                                  .batch = of_batch ? length : other,
-                                  .length = of_batch ? other : length};
-      if (estimate_work(sampler_->model().graph, sampler_->sizes(options)) > most_work)
-        return false;
-      add_trial([&] { return sampler_->sample(options); });
-      return true;
-    };
-    // As far past the bound as is cheap, so that what lies beyond it counts in a maximum too.
-    if (is_tried(4 * bound + 1, 8, kMostWork / 64) || is_tried(2 * bound + 1, 2, kMostWork / 8) ||
-        is_tried(bound + bound / 8 + 1, 1, kMostWork)) {
+  const std::set<LengthBound> bounds = find_length_bounds(InputSampler(model));
+  for (const LengthBound& bound : bounds | std::views::reverse) {
+    // The usual sets pass the least ones.
+    if (bound.length <= (bound.of_batch ? 2 : 32) || tried == kMostLengths ||
+        !bounds_.insert(bound).second)
+      continue;
+    if (try_length(bound.length, bound.of_batch)) {
       ++tried;
       continue;
     }
     caveats_.insert(fmt::format(
         "warning: --verify tried no length past {}, a bound in the graph, since that would take "
         "long. Give such inputs with --inputs",
-        bound));
+        bound.length));
   }
 }
 
@@ -144,30 +161,38 @@ void ModelCheck::draw_freely() {
 
 void ModelCheck::measure_more_noise(Trial& trial) const {
   Session session(*compiled_);
-  session.set_result_hook(rounding_nudge(trial.nudged_runs++));
-  trial.noise.resize(trial.expected.size());
-  try {
-    const NamedTensors nudged = session.run(trial.inputs);
-    for (size_t i = 0; i < nudged.size(); ++i)
-      trial.noise[i].widen(measure_deviation(trial.expected[i].tensor, nudged[i].tensor, 0));
-  } catch (const Error&) {
-    // A nudge made an index or a size invalid, which says nothing of the outputs.
+  bool overflowed = false;
+  session.set_result_hook(rounding_nudge(trial.nudged_runs++, overflowed));
+  // A nudge that makes an index or a size invalid says nothing of the outputs.
+  const Refusable<NamedTensors> nudged =
+      refusing_bad_input([&] { return session.run(trial.inputs); });
+  for (size_t i = 0; nudged && i < nudged->size(); ++i) {
+    const Tensor &expected = trial.expected[i].tensor, &found = (*nudged)[i].tensor;
+    auto& [noise, overflows] = trial.outputs[i];
+    if (overflowed && is_computable(found.dtype()) && found.count() == expected.count()) {
+      overflows.resize(found.count());
+      for (int64_t at = 0; at < found.count(); ++at)
+        overflows[at] = overflows[at] || std::isnan(found.number(at));
+    }
+    noise.widen(measure_deviation(expected, found, 0, overflows));
   }
 }
 
 std::optional<std::string> ModelCheck::judge(Trial& trial, const NamedTensors& found) {
   for (size_t i = 0; i < trial.expected.size(); ++i) {
     const auto& [name, expected] = trial.expected[i];
-    const Deviation deviation = measure_deviation(expected, found.at(i).tensor, tolerance_);
-    if (deviation.is_within({})) continue;
-    while (trial.noise.empty() || !deviation.is_within(trial.noise[i])) {
-      if (trial.nudged_runs == kMostNudgedRuns) {
-        return fmt::format("output '{}' {} (on {})", printable(name), deviation.description,
-                           describe_shapes(trial.inputs));
-      }
-      measure_more_noise(trial);
+    const auto& [noise, overflows] = trial.outputs[i];
+    if (measure_deviation(expected, found.at(i).tensor, tolerance_, {}).is_within({})) continue;
+    for (;; measure_more_noise(trial)) {
+      const Deviation deviation =
+          measure_deviation(expected, found[i].tensor, tolerance_, overflows);
+      if (deviation.is_within(noise)) break;
+      if (trial.nudged_runs < kMostNudgedRuns) continue;
+      return fmt::format("output '{}' {} (on {})", printable(name), deviation.description,
+                         describe_shapes(trial.inputs));
     }
-    if (!trial.noise[i].is_gross()) continue;
+    const bool overflows_much = 10 * std::ranges::count(overflows, true) > expected.count();
+    if (trial.is_extreme || (!noise.is_gross() && !overflows_much)) continue;
     caveats_.insert(fmt::format(
         "warning: --verify says little of output '{}': on some inputs, rounding, overflow or "
         "chance alone changes much of it",

@@ -9,6 +9,7 @@
 #include "runtime/session.h"
 #include "verify/model/deviation.h"
 #include "verify/model/fixed_draws.h"
+#include "verify/model/length_bounds.h"
 #include "verify/model/sample_inputs.h"
 
 namespace rw {
@@ -36,14 +37,24 @@ class ModelCheck {
   std::vector<std::string> caveats() const { return {caveats_.begin(), caveats_.end()}; }
 
  private:
+  /// What the nudged runs have shown of one output.
+  struct Sensitivity {
+    Deviation noise;
+    /// By element: whether it depends on an overflow. Empty if none does.
+    std::vector<bool> overflows;
+  };
   struct Trial {
     NamedTensors inputs, expected;
-    /// For each output, the furthest that the original has strayed in `nudged_runs`.
-    std::vector<Deviation> noise;
+    std::vector<Sensitivity> outputs;
     int nudged_runs = 0;
+    /// Its numbers are so large that any model is sensitive to them.
+    bool is_extreme = false;
   };
 
-  void add_trial(FunctionRef<NamedTensors()> inputs);
+  /// False if the original does not run on these.
+  bool add_trial(FunctionRef<NamedTensors()> inputs);
+  /// False if that would take too long.
+  bool try_length(int64_t length, bool of_batch);
   void draw_freely();
   void measure_more_noise(Trial& trial) const;
   std::optional<std::string> judge(Trial& trial, const NamedTensors& found);
@@ -55,7 +66,7 @@ class ModelCheck {
   std::optional<FixedDraws> draws_;
   std::optional<CompiledModel> compiled_;
   std::vector<Trial> trials_;
-  std::set<int64_t> lengths_;
+  std::set<LengthBound> bounds_;
   double tolerance_ = 0;
   std::string problem_ = "its results are not finite";
   std::set<std::string> caveats_;

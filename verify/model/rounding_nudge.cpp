@@ -9,47 +9,6 @@
 namespace rw {
 namespace {
 
-/// Nudging these would break ties that every right rewrite keeps.
-bool only_picks(OpName op) {
-  return op.is_any({"Abs",
-                    "Cast",
-                    "CastLike",
-                    "Clip",
-                    "Compress",
-                    "Concat",
-                    "Constant",
-                    "Expand",
-                    "ConstantOfShape",
-                    "DepthToSpace",
-                    "Gather",
-                    "GatherND",
-                    "Identity",
-                    "GatherElements",
-                    "GlobalMaxPool",
-                    "Max",
-                    "MaxPool",
-                    "Min",
-                    "Neg",
-                    "OneHot",
-                    "Pad",
-                    "ReduceMax",
-                    "ReduceMin",
-                    "Relu",
-                    "ScatterElements",
-                    "ScatterND",
-                    "Slice",
-                    "Split",
-                    "SpaceToDepth",
-                    "Tile",
-                    "TopK",
-                    "Transpose",
-                    "Trilu",
-                    "Where",
-                    "Floor",
-                    "Ceil",
-                    "Round"});
-}
-
 Tensor borrow(const TensorView& view) {
   const std::span bytes(view.as<const std::byte>(), byte_count(view.dtype, view.sizes));
   return Tensor::view(view.dtype, {view.sizes.begin(), view.sizes.end()}, bytes, nullptr);
@@ -71,20 +30,22 @@ std::pair<double, double> float_range(std::span<const TensorView> inputs) {
 
 /// A sum's rounding is of the size of its terms, also where they cancel.
 double typical_term(const Node& node, const Tensor& result) {
-  if (!node.op.is_any({"MatMul", "Gemm", "Conv", "ConvTranspose", "Einsum"})) return 0;
+  if (!has_trait(node.op, Trait::Product)) return 0;
   double sum = 0;
   for (int64_t i = 0; i < result.count(); ++i)
     sum += std::isfinite(result.number(i)) ? std::abs(result.number(i)) : 0;
   return sum / static_cast<double>(std::max<int64_t>(result.count(), 1));
 }
 
-void nudge_result(int run, const Node& node, std::span<const TensorView> inputs, Tensor result) {
+/// True if it overflowed.
+bool nudge_result(int run, const Node& node, std::span<const TensorView> inputs, Tensor result) {
   const DType dtype = result.dtype();
   // Attributes are f32, so an f64 graph is no finer than that.
   const double step =
       dtype_bits(dtype) == 16 ? dtype_epsilon(dtype) : 4 * dtype_epsilon(DType::F32);
   const double most = dtype_max(dtype), term = typical_term(node, result);
   std::optional<std::pair<double, double>> range;
+  bool overflowed = false;
   for (int64_t i = 0; i < result.count(); ++i) {
     const double number = result.number(i);
     // Small round numbers are exact, so that ties and zeros stay what they are.
@@ -93,21 +54,26 @@ void nudge_result(int run, const Node& node, std::span<const TensorView> inputs,
       if (!range) range = float_range(inputs);
       // A mask's fill, or an infinity that is only passed on.
       if (range->first <= -most || range->second > most) continue;
+      overflowed = true;
+      result.set_number(i, NAN);
+      continue;
     }
     Random random(std::bit_cast<uint64_t>(number) + run / 2 * 0x10001ULL + node.id() * 0x101ULL);
     const double sign = (random.below(2) == 0) == (run % 2 == 0) ? 1 : -1;
-    const double moved =
-        number + sign * (0.5 + random.uniform() / 2) * step * (std::abs(number) + term);
-    result.set_number(i, std::isinf(number) ? std::copysign(most, number) : moved);
+    result.set_number(
+        i, number + sign * (0.5 + random.uniform() / 2) * step * (std::abs(number) + term));
   }
+  return overflowed;
 }
 
 }  // namespace
 
-ResultHook rounding_nudge(int run) {
-  return [run](const Node& node, std::span<const TensorView> inputs, const TensorView& result) {
-    if (is_float(result.dtype) && is_computable(result.dtype) && !only_picks(node.op))
-      nudge_result(run, node, inputs, borrow(result));
+ResultHook rounding_nudge(int run, bool& overflowed) {
+  // Nudging an exact op would break ties that every right rewrite keeps.
+  return [run, &overflowed](const Node& node, std::span<const TensorView> inputs,
+                            const TensorView& result) {
+    if (is_float(result.dtype) && is_computable(result.dtype) && !has_trait(node.op, Trait::Exact))
+      overflowed |= nudge_result(run, node, inputs, borrow(result));
   };
 }
 

@@ -1,6 +1,7 @@
 #include "verify/model/sample_inputs.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <set>
 
@@ -32,6 +33,10 @@ void check_dim_names(const Graph& graph, const SizesByName& given) {
   }
 }
 
+bool is_flag(const Value* input) {
+  return input->type.dtype == DType::Bool && input->type.shape && product(*input->type.shape) == 1;
+}
+
 /// The elements of one input.
 class ElementSampler {
  public:
@@ -40,8 +45,7 @@ class ElementSampler {
       : use_(use),
         options_(options),
         dtype_(input.type.dtype),
-        seed_(options.seed ^ stable_hash(input.name)),
-        random_(seed_) {
+        random_(options.seed ^ stable_hash(input.name)) {
     for (const auto& [dim, offset] : use.tables) {
       if (const std::optional<int64_t> size = size_in(sizes, dim))
         limit_ = std::clamp<int64_t>(*size - offset, 1, limit_.value_or(INT64_MAX));
@@ -55,7 +59,7 @@ class ElementSampler {
   }
 
  private:
-  bool is_wild() const { return options_.spread > 0 && use_.takes_negatives; }
+  bool is_wild() const { return options_.spread >= 1 && use_.takes_negatives; }
 
   bool is_hidden(int64_t index) {
     const int64_t along = index - (count_ - row_);
@@ -70,16 +74,19 @@ class ElementSampler {
   }
 
   double number() {
-    // One flag, such as a merged decoder's, takes its two values in turn.
-    if (dtype_ == DType::Bool)
-      return static_cast<double>((count_ == 1 ? seed_ : random_.next()) % 2);
-    if (options_.spread > 0 && !use_.thresholds.empty() && random_.below(2) == 0) {
-      const double threshold = use_.thresholds[random_.below(std::ssize(use_.thresholds))];
-      return threshold + static_cast<double>(random_.below(3) - 1) * (1 + std::abs(threshold) / 4);
-    }
-    if (is_float(dtype_)) return random_.normal() * std::max(options_.spread, 1.0);
-    const int64_t values = dtype_bits(dtype_) == 8 ? 256 : 32;
+    if (dtype_ == DType::Bool) return static_cast<double>(random_.below(2));
+    if (const std::optional<double> near = near_threshold()) return *near;
+    const double spread = options_.spread > 0 ? options_.spread : 1;
+    if (is_float(dtype_)) return random_.normal() * spread;
+    const int64_t values = dtype_bits(dtype_) == 8 ? 256 : 32 * std::llround(std::ceil(spread));
     return static_cast<double>(random_.below(values) - (is_signed(dtype_) ? values / 2 : 0));
+  }
+
+  std::optional<double> near_threshold() {
+    if (options_.spread < 1 || use_.thresholds.empty() || random_.below(2) == 0) return {};
+    // Above, below and at each in turn, so that even a short input has them.
+    const double threshold = use_.thresholds[(options_.seed + nears_ / 3) % use_.thresholds.size()];
+    return threshold + std::array{1, -1, 0}[nears_++ % 3] * (1 + std::abs(threshold) / 4);
   }
 
   double element(int64_t index) {
@@ -90,8 +97,12 @@ class ElementSampler {
       case Positive: return options_.spread > 1 ? number() : std::abs(number());
       case Count: return static_cast<double>(1 + random_.below(3));
       case Index: {
-        const int64_t place = random_.below(limit_.value_or(2));
-        return static_cast<double>(is_wild() && random_.below(4) == 0 ? -1 - place : place);
+        const int64_t limit = limit_.value_or(2), place = random_.below(limit);
+        const std::optional<double> near = near_threshold();
+        if (near && *near >= 0 && *near < static_cast<double>(limit)) return *near;
+        // The widest set tries negative ones anyway, and is dropped if the model refuses them.
+        const bool is_negative = (is_wild() || options_.spread > 100) && random_.below(4) == 0;
+        return static_cast<double>(is_negative ? -1 - place : place);
       }
       case Number: break;
     }
@@ -101,9 +112,9 @@ class ElementSampler {
   const InputUse& use_;
   const SampleOptions& options_;
   DType dtype_;
-  uint64_t seed_;
   Random random_;
   std::optional<int64_t> limit_;
+  size_t nears_ = 0;
   int64_t count_ = 0, row_ = 1;
 };
 
@@ -117,7 +128,7 @@ std::optional<int64_t> size_in(const SizesByName& sizes, Dim dim) {
 }
 
 InputSampler::InputSampler(const Model& model) : model_(model.clone()) {
-  assume_by_name(model_.graph);
+  assume_by_name(model_);
   infer_model(model_);
   for (const Value* input : model_.graph.inputs())
     uses_.push_back(find_input_use(model_.ops, *input));
@@ -167,9 +178,12 @@ SizesByName InputSampler::sizes(const SampleOptions& options) const {
   return sizes;
 }
 
+bool InputSampler::has_flags() const { return std::ranges::any_of(model_.graph.inputs(), is_flag); }
+
 NamedTensors InputSampler::sample(const SampleOptions& options) const {
   const SizesByName chosen = sizes(options);
   NamedTensors inputs;
+  int flags = 0;
   for (size_t place = 0; place < uses_.size(); ++place) {
     const Value& input = *model_.graph.inputs()[place];
     if (input.tensor) continue;
@@ -181,6 +195,8 @@ NamedTensors InputSampler::sample(const SampleOptions& options) const {
     for (const Dim dim : *input.type.shape) shape.push_back(size_in(chosen, dim).value_or(-1));
     Tensor tensor = Tensor::allocate(input.type.dtype, shape);
     ElementSampler(input, uses_[place], chosen, options).fill(tensor);
+    if (is_flag(&input))
+      tensor.set_integer(0, static_cast<int64_t>(options.seed >> flags++ % 3 & 1));
     inputs.push_back({input.name, std::move(tensor)});
   }
   return inputs;

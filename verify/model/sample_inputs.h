@@ -39,6 +39,8 @@ class InputSampler {
 
   /// Inferred, with one size for each name.
   const Model& model() const { return model_; }
+  /// Whether an input is a single bool. Seeds 0 to 7 give three such all their combinations.
+  bool has_flags() const;
   SizesByName sizes(const SampleOptions& options) const;
   NamedTensors sample(const SampleOptions& options) const;
 

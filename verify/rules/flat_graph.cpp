@@ -18,12 +18,6 @@ void check_small(const Type& type) {
   if (sizes && element_count(*sizes) > kMaxFlatElements) fail("{} is too large", to_string(type));
 }
 
-bool is_sized_by_data(OpName op) {
-  static const OpName kOps[]{"Expand", "Tile",   "Range", "ConstantOfShape",
-                             "Pad",    "Resize", "OneHot"};
-  return std::ranges::count(kOps, op) > 0;
-}
-
 class Flattener {
  public:
   Flattener(FlatGraph& flat, const OpSet& ops, const FoldLog& log)
@@ -150,7 +144,7 @@ std::vector<Tensor> operands_of(const FlatGraph::Step& step, const std::vector<T
 }
 
 std::vector<Tensor> run_step(const FlatGraph::Step& step, std::span<const Tensor> operands) {
-  if (!step.is_sized && is_sized_by_data(step.op)) {
+  if (!step.is_sized && has_trait(step.op, Trait::SizedByValues)) {
     Graph scratch;
     std::vector<Value*> constants;
     for (const Tensor& operand : operands)

@@ -164,7 +164,7 @@ class RuleVerifier {
       const FoldLog log;
       FewRewrites observer;
       shell_.graph = instance.graph.clone();
-      assume_by_name(shell_.graph);
+      assume_by_name(shell_);
       if (rewrite_model(shell_, std::array{&rule_}, log, {.observer = &observer}).hits() == 0)
         return {};
       const Judge judge({instance.graph, ops_, log}, {shell_.graph, ops_, log}, wrapping_);

@@ -360,7 +360,7 @@ Model read_json_model(const MappedFile& file, const std::filesystem::path& path)
     infer_model(model);
   } catch (const Error&) {
     // A typed graph may call an op whose body needs what a `test` block takes for granted.
-    assume_by_name(model.graph);
+    assume_by_name(model);
     infer_model(model);
   }
   return model;

@@ -31,6 +31,8 @@ OpFamily sequence_family();
 OpFamily signal_family();
 OpFamily slicing_family();
 
+void assign_traits(Schema& schema);
+
 /// The first result has the first input's shape.
 inline void infer_same_shape(Inference& in) { in.copy_shape(0); }
 

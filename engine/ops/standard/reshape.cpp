@@ -84,7 +84,8 @@ void infer_reshape(Inference& in) {
   }
   if (input) {
     const auto [have, taken] = cancelled_products(*input, shape);
-    if (open == shape.size()) note_meeting(have, taken);
+    // Products of several sizes are equal without any two of those being so.
+    if (open == shape.size() && have.symbols().size() == 1) note_meeting(have, taken);
     // `x.view(batch, -1)` divides one of its sizes by the other.
     for (const Dim given : open < shape.size() && is_watching_meetings() ? shape : Shape()) {
       if (std::ranges::count(*input, given) > 0) continue;

@@ -14,6 +14,7 @@ const OpSet& standard_ops() {
       for (const auto& [signature, infer] : family) {
         for (Schema& schema : parse_signature(signature)) {
           schema.infer = infer;
+          assign_traits(schema);
           all.put(std::make_shared<const Schema>(std::move(schema)));
         }
       }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/graph/walk.h"
 #include "engine/ops/infer.h"
 #include "engine/ops/input_dims.h"
 
@@ -15,6 +16,9 @@ Assumer::Assumer(Graph& branch, const Node& holder, const Assumer& outer)
 }
 
 void Assumer::start(const DimSurvey* outer) {
+  for_each_node(region_.graph, [&](const Node& node) {
+    has_layers_ |= has_trait(node.op, Trait::Product) || region_.ops.has_own_body(node);
+  });
   earlier_ = region_.graph.assumptions;
   survey_ = survey_dims(region_, outer);
   while (assume_for_first_lost_shape()) has_assumed_ = true;
@@ -57,7 +61,8 @@ void Assumer::infer() {
   presumption_.emplace(survey_.candidates, region_.symbols());
 }
 
-void Assumer::request() {
+void Assumer::request(bool only_simplifies) {
+  if (only_simplifies && !has_layers_) return;
   DimAssumptions needed = presumption_->needed();
   if (DimAssumptions(region_.graph.assumptions).add(needed)) request_ = std::move(needed);
 }

@@ -18,8 +18,10 @@ class Assumer {
   Assumer(Graph& branch, const Node& holder, const Assumer& outer);
 
   Presumption& presumption() { return *presumption_; }
-  /// Asks for what the last presumption leant on. Rewriting must pause until `grant`.
-  void request();
+  /// Asks for what the last presumption leant on. Rewriting must pause until `grant`. Other
+  /// runtimes do not check assumptions, so a mere simplification gets none where there is no layer
+  /// to fuse.
+  void request(bool only_simplifies);
   bool has_request() const { return !request_.empty(); }
   /// Makes the assumptions that were asked for, and infers the graph again.
   void grant();
@@ -36,7 +38,7 @@ class Assumer {
   Model* model_ = nullptr;
   Region region_;
   DimAssumptions earlier_, request_;
-  bool has_assumed_ = false;
+  bool has_assumed_ = false, has_layers_ = false;
   DimSurvey survey_;
   std::optional<Presumption> presumption_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/base/error.h"
+#include "engine/graph/walk.h"
 #include "engine/ops/fold.h"
 #include "engine/ops/infer.h"
 
@@ -78,31 +79,12 @@ bool merge_with_twin(Rewriter& rewriter, Node& node) {
 
 std::vector<Value*> copy_branch(Rewriter& rewriter, const Node& node, const Graph& branch) {
   Graph& graph = rewriter.graph();
-  std::vector<Value*> copies(branch.value_id_limit());
-  const auto copies_of = [&](std::span<Value* const> values) {
-    std::vector<Value*> mapped;
-    for (const Value* value : values) mapped.push_back(value ? copies[value->id()] : nullptr);
-    return mapped;
-  };
-  for (const Value* capture : branch.captures())
-    copies[capture->id()] = node.captures()[capture->index()];
-  for (const Value* constant : branch.constants())
-    copies[constant->id()] = graph.add_constant(constant->tensor, constant->name);
-  for (const Node* inner : branch.sorted_nodes()) {
-    Node& copy = *graph.add_node(inner->op, copies_of(inner->inputs()),
-                                 clone_attributes(inner->attributes), inner->outputs().size());
-    graph.set_captures(copy, copies_of(inner->captures()));
-    copy.name = inner->name;
-    copy.extra = inner->extra;
-    for (const Value* result : inner->outputs()) {
-      Value& value = *(copies[result->id()] = copy.output(result->index()));
-      value.declared = result->declared;
-      value.extra = result->extra;
-    }
-    infer_node(rewriter.ops(), copy);
-  }
-  std::vector<Value*> results;
-  for (const GraphOutput& output : branch.outputs()) results.push_back(copies[output.value->id()]);
+  const uint32_t first = graph.node_id_limit();
+  std::vector<Value*> results = copy_into(
+      graph, branch, [&](const Value& capture) { return node.captures()[capture.index()]; });
+  // Outside its branch, a node that can never run is an error.
+  for (uint32_t id = first; id < graph.node_id_limit(); ++id)
+    infer_node(rewriter.ops(), graph.node_at(id));
   return results;
 }
 

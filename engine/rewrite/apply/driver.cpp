@@ -136,7 +136,7 @@ class FixedPoint {
       return rewrite.matched.size() >= presumed_size && approve(rewrite);
     };
     if (applier_.apply(rule, root, approve_if_as_large, nullptr)) return true;
-    if (presumed_size > 0) assumer_.request();
+    if (presumed_size > 0) assumer_.request(rule.phase == lang::Phase::Simplify);
     return false;
   }
 

@@ -65,7 +65,7 @@ TestCase::TestCase(const lang::Definition& test, const OpSet& ops, const Evaluat
     std::string& name = model_.graph.outputs()[i].value->name;
     if (name.empty()) name = fmt::format("output.{}", i);
   }
-  assume_by_name(model_.graph);
+  assume_by_name(model_);
 }
 
 void TestCase::declare(const lang::Clause& clause, lang::Interpreter& interpreter) {

@@ -11,11 +11,11 @@ TEST_CASE("any dim may be 0, and only one that is just concatenated is meant to 
   g.graph.add_output(g.concat({g("Transpose", {past}), g("Relu", {fresh})}, -1));
   g.graph.add_output(g("Shape", {past}));
   CHECK(infer_model(g.model)["seq"] == kAnySize);
-  CHECK(filled_symbols(g.graph.inputs(), {}, true).contains("seq"));
-  CHECK_FALSE(filled_symbols(g.graph.inputs(), {}, true).contains("past"));
+  CHECK(filled_symbols(g.model.ops, g.graph.inputs(), {}, true).contains("seq"));
+  CHECK_FALSE(filled_symbols(g.model.ops, g.graph.inputs(), {}, true).contains("past"));
 
   g.graph.add_output(g("Softmax", {past}));
-  CHECK(filled_symbols(g.graph.inputs(), {}, true).contains("past"));
+  CHECK(filled_symbols(g.model.ops, g.graph.inputs(), {}, true).contains("past"));
   g.graph.assumptions.add({{"past"}, {2, 9}});
   CHECK(infer_model(g.model)["past"] == Bounds{2, 9});
 }

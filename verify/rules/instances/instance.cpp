@@ -146,7 +146,7 @@ Sizes Draft::sizes_of(const Type& type) const {
 Instance finish(const Draft& draft, Model& shell, Dice& dice) {
   DraftCopier copier(draft, dice);
   shell.graph = copier.copy();
-  assume_by_name(shell.graph);
+  assume_by_name(shell);
   Draft sized;
   for (const auto& [name, bounds] : infer_model(shell))
     sized.sizes[name] = std::clamp(draft.size_of(Dim::symbol(name)), bounds.low, bounds.high);
