@@ -27,7 +27,7 @@ class RivalWatch : public RewriteObserver {
       : rule_(rule),
         ops_(ops),
         evaluator_(evaluator),
-        root_ops_(lang::top_ops(lang::root_clause(rule).values[0]).ops) {}
+        root_ops_(lang::top_ops(*lang::root_clause(rule).pattern).ops) {}
 
   bool approve(const Rewrite& rewrite) override {
     if (&rewrite.rule == &rule_) {
@@ -164,7 +164,7 @@ std::string explain_rule(const lang::Definition& rule, const lang::Program& prog
       describe_losses(rule, watch, rules) +
       describe_misses(find_misses(rule, rules, model.clone(), evaluator), most_causes);
   if (text.empty()) {
-    const std::vector<OpName> root_ops = lang::top_ops(lang::root_clause(rule).values[0]).ops;
+    const std::vector<OpName> root_ops = lang::top_ops(*lang::root_clause(rule).pattern).ops;
     text = fmt::format("when its turn ends, no {} is left for it to start from\n",
                        join(root_ops, " or ", [](OpName op) { return op.str(); }));
   }

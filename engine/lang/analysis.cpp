@@ -7,72 +7,57 @@
 namespace rw::lang {
 namespace {
 
-void add_top_ops(const Expr& pattern, TopOps& top, std::map<const Definition*, TopOps>& callees) {
-  using enum Expr::Kind;
+void add_top_ops(const Pattern& pattern, TopOps& top,
+                 std::map<const Definition*, TopOps>& callees) {
+  using enum Pattern::Kind;
   const auto merge = [&](const std::vector<OpName>& ops) {
     for (const OpName op : ops) {
       if (std::ranges::count(top.ops, op) == 0) top.ops.push_back(op);
     }
   };
-  switch (pattern.computed ? Literal : pattern.kind) {
-    case OpCall:
+  switch (pattern.kind) {
+    case Op:
       merge(pattern.ops);
-      if (pattern.optional_node) add_top_ops(pattern.children[0], top, callees);
+      if (pattern.is_optional_node) add_top_ops(pattern.parts[0], top, callees);
       return;
-    case PatternCall: {
+    case Call: {
       const auto [entry, first] = callees.try_emplace(pattern.callee);
-      if (first) add_top_ops(root_clause(*pattern.callee).values[0], entry->second, callees);
+      if (first) add_top_ops(*root_clause(*pattern.callee).pattern, entry->second, callees);
       const TopOps inner = entry->second;
       merge(inner.ops);
       if (!inner.may_be_bare) return;
       top.may_be_bare = true;
-      for (const Expr& argument : pattern.children) add_top_ops(argument, top, callees);
+      for (const Pattern& argument : pattern.parts) add_top_ops(argument, top, callees);
       return;
     }
     case Alternatives:
-      for (const Expr& child : pattern.children) add_top_ops(child, top, callees);
+      for (const Pattern& child : pattern.parts) add_top_ops(child, top, callees);
       return;
-    case Bind: return add_top_ops(pattern.children[1], top, callees);
+    case Bind:
     case Shared:
     case Typed:
-    case Each: return add_top_ops(pattern.children[0], top, callees);
+    case Each: return add_top_ops(pattern.inner(), top, callees);
     default: top.may_be_bare = true;
   }
 }
 
-int depth_within(const Expr& pattern, int limit, std::map<const Definition*, int>& callees) {
-  int below = 0, own = pattern.kind == Expr::Kind::OpCall;
-  if (pattern.computed) return 0;
-  for (const Expr& child : pattern.children)
-    below = std::max(below, depth_within(child, limit, callees));
-  if (pattern.kind == Expr::Kind::PatternCall) {
+int depth_within(const Pattern& pattern, int limit, std::map<const Definition*, int>& callees) {
+  int below = 0, own = pattern.kind == Pattern::Kind::Op;
+  for (const auto* parts : {&pattern.wrapped, &pattern.parts, &pattern.keywords}) {
+    for (const Pattern& part : *parts) below = std::max(below, depth_within(part, limit, callees));
+  }
+  if (pattern.kind == Pattern::Kind::Call) {
     const auto [entry, first] = callees.try_emplace(pattern.callee, limit);
     for (const Clause& clause : pattern.callee->clauses) {
       if (first && clause.kind == Clause::Kind::Match)
-        own += depth_within(clause.values[0], limit, callees);
+        own += depth_within(*clause.pattern, limit, callees);
     }
     own = first ? entry->second = own : entry->second;
   }
   return std::min(limit, own + below);
 }
 
-bool leaves_nothing_open(const Expr& part, bool& reads_shape) {
-  using enum Expr::Kind;
-  if (part.computed || part.kind == Name) return true;
-  const bool one_op = part.kind == OpCall && part.ops.size() == 1 && !part.optional_node;
-  reads_shape |= one_op && part.ops[0] == "Shape";
-  return (one_op || part.kind == Keyword || part.kind == List) &&
-         std::ranges::all_of(part.children, [&](const Expr& child) {
-           return leaves_nothing_open(child, reads_shape);
-         });
-}
-
 }  // namespace
-
-bool is_shape_formula(const Expr& pattern) {
-  bool reads_shape = false;
-  return leaves_nothing_open(pattern, reads_shape) && reads_shape;
-}
 
 void for_each_expr(const Expr& expr, FunctionRef<void(const Expr&)> visit) {
   visit(expr);
@@ -105,14 +90,14 @@ const Clause& root_clause(const Definition& definition) {
   return *std::find_if(definition.clauses.rbegin(), definition.clauses.rend(), is_match);
 }
 
-TopOps top_ops(const Expr& pattern) {
+TopOps top_ops(const Pattern& pattern) {
   TopOps top;
   std::map<const Definition*, TopOps> callees;
   add_top_ops(pattern, top, callees);
   return top;
 }
 
-int pattern_depth(const Expr& pattern, int limit) {
+int pattern_depth(const Pattern& pattern, int limit) {
   std::map<const Definition*, int> callees;
   return depth_within(pattern, limit, callees);
 }

@@ -25,12 +25,9 @@ struct TopOps {
   /// The pattern can also match a value without any node.
   bool may_be_bare = false;
 };
-TopOps top_ops(const Expr& pattern);
-
-/// Whether a pattern has a Shape node, and also reads as an expression once its names are bound.
-bool is_shape_formula(const Expr& pattern);
+TopOps top_ops(const Pattern& pattern);
 
 /// How many nodes deep a pattern reaches, counting a recursive pattern as `limit`.
-int pattern_depth(const Expr& pattern, int limit);
+int pattern_depth(const Pattern& pattern, int limit);
 
 }  // namespace rw::lang

@@ -1,12 +1,14 @@
 #pragma once
 
+// The syntax tree of a `.rw` file, with what the checker resolves in it.
+
 #include <deque>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "engine/lang/datum.h"
-#include "engine/lang/source.h"
+#include "engine/lang/pattern.h"
 
 namespace rw::lang {
 
@@ -31,7 +33,7 @@ enum class Operator : uint8_t {
   Modulo,
 };
 
-/// An expression or a pattern. The comments give `text` and the children.
+/// An expression, or a pattern as it is written. The comments give `text` and the children.
 struct Expr {
   enum class Kind : uint8_t {
     Literal,
@@ -96,8 +98,12 @@ struct Clause {
   std::vector<Expr> targets;
   /// For Input and Const: a Type, then the value if one is given.
   std::vector<Expr> values;
-  /// An `expect` that is a pattern. Set by the checker.
-  bool is_pattern = false;
+
+  // Set by the checker.
+  /// Of a `match`, or of an `expect` that is one.
+  std::optional<Pattern> pattern;
+  /// The `targets` of a `match` or `let`.
+  std::vector<Pattern> receivers;
 };
 
 struct Parameter {

@@ -37,6 +37,7 @@ class DefinitionChecker : private Resolver {
       check_clause(clause);
     }
     resolve_computed();
+    for (Clause& clause : definition_.clauses) make_patterns(clause);
     for (int slot = 0; slot < std::ssize(definition_.parameters); ++slot) {
       Parameter& parameter = definition_.parameters[slot];
       parameter.is_given = !bound_.contains(slot);
@@ -54,6 +55,13 @@ class DefinitionChecker : private Resolver {
 
  private:
   using Kind = Expr::Kind;
+
+  static void make_patterns(Clause& clause) {
+    if (clause.kind == Clause::Kind::Match || clause.pattern)
+      clause.pattern = make_pattern(clause.values[0]);
+    if (clause.kind == Clause::Kind::Match || clause.kind == Clause::Kind::Let)
+      std::ranges::transform(clause.targets, std::back_inserter(clause.receivers), make_pattern);
+  }
 
   void check_parameters() {
     const bool helper = definition_.kind == Definition::Kind::Pattern ||
@@ -188,12 +196,13 @@ class DefinitionChecker : private Resolver {
   void check_expectation(Clause& clause) {
     Expr& expected = clause.values[0];
     if (expected.kind == Kind::Name && expected.text == "unchanged") return clause.values.clear();
-    clause.is_pattern = true;
+    bool counts = false;
     for_each_expr(expected, [&](const Expr& part) {
-      if (part.kind == Kind::Call && part.children[0].text == "count") clause.is_pattern = false;
+      counts |= part.kind == Kind::Call && part.children[0].text == "count";
     });
-    if (!clause.is_pattern) return expression(expected);
-    if (expected.kind == Kind::Name && find(expected.text) < 0) return expression(expected);
+    if (counts) return expression(expected);
+    clause.pattern.emplace();
+    if (expected.kind == Kind::Name && find(expected.text) < 0) return compute(expected);
     pattern(expected, true);
   }
 

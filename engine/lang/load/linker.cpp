@@ -108,7 +108,7 @@ class ModuleLinker {
 
   void check_root(const Definition& definition) {
     if (definition.kind != Kind::Rule && definition.kind != Kind::Fuse) return;
-    const Expr& root = root_clause(definition).values[0];
+    const Pattern& root = *root_clause(definition).pattern;
     if (top_ops(root).ops.empty())
       diagnostics_.error(root.span, "the last 'match' line is the root, and must match an op");
   }

@@ -285,7 +285,7 @@ void probe_rule(Graph& graph, const OpSet& ops, const lang::Definition& rule,
   Worklist worklist(graph, index, std::nullopt);
   Rewriter rewriter(graph, ops, evaluator, worklist);
   RuleApplier applier(rewriter);
-  const std::vector<OpName> roots = lang::top_ops(lang::root_clause(rule).values[0]).ops;
+  const std::vector<OpName> roots = lang::top_ops(*lang::root_clause(rule).pattern).ops;
   while (const std::optional<Worklist::Item> item = worklist.pop()) {
     if (item->level > 0 || std::ranges::count(roots, item->node->op) == 0) continue;
     Miss miss;

@@ -151,7 +151,7 @@ std::optional<std::string> TestCase::check(const lang::Clause& expect, const Rew
   Builder builder(model_.graph, model_.ops, &evaluator_);
   lang::Interpreter interpreter(builder);
   const lang::Expr& expected = expect.values[0];
-  if (!expect.is_pattern) {
+  if (!expect.pattern) {
     if (interpreter.decide(expected, frame_) == true) return std::nullopt;
     return expected.span.report("failed", "this does not hold");
   }
@@ -161,8 +161,8 @@ std::optional<std::string> TestCase::check(const lang::Clause& expect, const Rew
   Value& output = *model_.graph.outputs()[0].value;
   Value* copied = output.producer()->op == "Identity" ? output.producer()->input(0) : nullptr;
   const bool keeps_name = copied && (!copied->producer() || copied->is_output());
-  if ((keeps_name && matcher.matches(expected, *copied, frame_)) ||
-      matcher.matches(expected, output, frame_))
+  if ((keeps_name && matcher.matches(*expect.pattern, *copied, frame_)) ||
+      matcher.matches(*expect.pattern, output, frame_))
     return std::nullopt;
   return miss.span.report("failed", miss.reason);
 }

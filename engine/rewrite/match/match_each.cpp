@@ -16,8 +16,8 @@ lang::Datum bound_or_none(lang::Frame& frame, int slot) {
   return datum.is_bound() ? datum : lang::Datum::None{};
 }
 
-const Value* first_shared(const lang::Expr& each, lang::Frame& frame) {
-  return each.children.size() > 1 ? lang::cell(frame, each.children[1].slot).value() : nullptr;
+const Value* first_shared(const lang::Pattern& each, lang::Frame& frame) {
+  return lang::cell(frame, each.parts[0].slot).value();
 }
 
 /// Whether the inner nodes of a member are read only by it and by the group.
@@ -53,9 +53,9 @@ class HiddenNames {
 };
 
 /// The names that become lists. One that another line gave a single value holds for all members.
-std::vector<int> listed_names(const lang::Expr& each, lang::Frame& frame) {
+std::vector<int> listed_names(const lang::Pattern& each, lang::Frame& frame) {
   std::vector<int> listed;
-  for (const int slot : each.slots) {
+  for (const int slot : each.written->slots) {
     const lang::Datum& bound = lang::cell(frame, slot);
     const bool of_tensors = bound.list() && std::ranges::any_of(*bound.list(), &lang::Datum::value);
     if (!bound.is_bound() || of_tensors) listed.push_back(slot);
@@ -74,15 +74,15 @@ struct Matcher::Member {
 
 bool Matcher::match_each(const lang::Clause& line, Subject subject, Frame& frame, Next next) {
   // The subject's own match says what is shared. Only that is kept for the search.
-  const Expr& each = line.values[0];
-  const std::span<const Expr> shared = std::span(each.children).subspan(1);
+  const Pattern& each = *line.pattern;
+  const std::span<const Pattern> shared = each.parts;
   std::vector<Datum> choices;
   {
     const std::vector<int> listed = listed_names(each, frame);
     const HiddenNames hidden(listed, frame);
-    match(each.children[0], subject, frame, [&] {
+    match(each.inner(), subject, frame, [&] {
       Datum::List values;
-      for (const Expr& name : shared) values.push_back(bound_or_none(frame, name.slot));
+      for (const Pattern& name : shared) values.push_back(bound_or_none(frame, name.slot));
       const Datum choice = std::move(values);
       const auto is_same = [&](const Datum& other) { return compare_equal(other, choice) == true; };
       if (std::ranges::none_of(choices, is_same)) choices.push_back(choice);
@@ -96,10 +96,11 @@ bool Matcher::match_each(const lang::Clause& line, Subject subject, Frame& frame
 }
 
 bool Matcher::match_other_each(const lang::Clause& line, Value* known, Frame& frame, Next next) {
-  const Expr& each = line.values[0];
-  const auto is_bound = [&](const Expr& name) { return lang::cell(frame, name.slot).is_bound(); };
-  if (std::all_of(each.children.begin() + 1, each.children.end(), is_bound))
-    return match_group(line, nullptr, frame, next);
+  const Pattern& each = *line.pattern;
+  const auto is_bound = [&](const Pattern& name) {
+    return lang::cell(frame, name.slot).is_bound();
+  };
+  if (std::ranges::all_of(each.parts, is_bound)) return match_group(line, nullptr, frame, next);
   if (known) return match_each(line, {known, true}, frame, next);
   return std::ranges::any_of(candidates(each, frame), [&](const Node* node) {
     return match_each(line, {node->output(), true}, frame, next);
@@ -108,16 +109,16 @@ bool Matcher::match_other_each(const lang::Clause& line, Value* known, Frame& fr
 
 /// Every member of a group finds the same group. Of a wide one, one member tries it for all, and
 /// watches them all; the others only watch that it still matches.
-bool Matcher::is_tried_elsewhere(const Expr& each, const Value& member, Frame& frame) {
+bool Matcher::is_tried_elsewhere(const Pattern& each, const Value& member, Frame& frame) {
   const auto found = delegates_.find({&each, first_shared(each, frame)});
   if (found == delegates_.end() || std::ranges::count(found->second, &member) > 0) return false;
   return std::ranges::any_of(found->second, [&](Value* delegate) {
     return !delegate->producer()->is_removed() &&
-           match(each.children[0], {delegate, true}, frame, [] { return true; });
+           match(each.inner(), {delegate, true}, frame, [] { return true; });
   });
 }
 
-void Matcher::note_delegate(const Expr& each, Value& root, bool is_delegate, Frame& frame) {
+void Matcher::note_delegate(const Pattern& each, Value& root, bool is_delegate, Frame& frame) {
   if (!is_delegate && delegates_.empty()) return;
   std::vector<Value*>& delegates = delegates_[{&each, first_shared(each, frame)}];
   const bool was_delegate = std::erase(delegates, &root) > 0;
@@ -126,7 +127,7 @@ void Matcher::note_delegate(const Expr& each, Value& root, bool is_delegate, Fra
 }
 
 bool Matcher::match_group(const lang::Clause& line, Value* member, Frame& frame, Next next) {
-  const Expr& each = line.values[0];
+  const Pattern& each = *line.pattern;
   const std::vector<int> listed = listed_names(each, frame);
   const HiddenNames hidden(listed, frame);
   const bool is_root = worklist_ && member && nodes_.empty();
@@ -146,10 +147,10 @@ bool Matcher::match_group(const lang::Clause& line, Value* member, Frame& frame,
     nodes_.insert(nodes_.end(), one.nodes.begin(), one.nodes.end());
   }
   const Scoped roots(each_roots_, member && first_node == 0 ? &results : each_roots_);
-  const bool whole = line.targets.size() == 1 && line.targets[0].kind != Expr::Kind::Spread;
-  const bool accepted = line.targets.empty() ? next()
-                        : whole              ? match(line.targets[0], {Datum(results)}, frame, next)
-                                             : match_items(line.targets, results, frame, next);
+  const bool whole = line.receivers.size() == 1 && line.receivers[0].kind != Pattern::Kind::Spread;
+  const bool accepted = line.receivers.empty() ? next()
+                        : whole ? match(line.receivers[0], {Datum(results)}, frame, next)
+                                : match_items(line.receivers, results, frame, next);
   nodes_.resize(first_node);
   return accepted;
 }
@@ -165,8 +166,8 @@ bool Matcher::bind_columns(std::span<const int> listed, std::span<const Datum> e
   return true;
 }
 
-std::vector<Matcher::Member> Matcher::collect_members(const Expr& each, std::span<const int> listed,
-                                                      Frame& frame) {
+std::vector<Matcher::Member> Matcher::collect_members(const Pattern& each,
+                                                      std::span<const int> listed, Frame& frame) {
   const std::vector<Node*> roots = candidates(each, frame);
   if (worklist_) worklist_->charge(roots.size());
   std::vector<Member> members;
@@ -178,7 +179,7 @@ std::vector<Matcher::Member> Matcher::collect_members(const Expr& each, std::spa
     bool self_contained = true;
     for (Node* root : roots) {
       const size_t first_node = nodes_.size(), first_postponed = postponed_.size();
-      match(each.children[0], {root->output(), true}, frame, [&] {
+      match(each.inner(), {root->output(), true}, frame, [&] {
         const std::span<const MatchedNode> own = std::span(nodes_).subspan(first_node);
         if (own.empty() || !finish(first_postponed)) return false;
         for (const MatchedNode& inner : own.subspan(1)) {

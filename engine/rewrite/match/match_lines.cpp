@@ -14,8 +14,8 @@ constexpr int kMaxCallsWithoutNode = 250;
 
 /// The value that one of the line's names is already bound to.
 Value* bound_result(const lang::Clause& line, lang::Frame& frame) {
-  for (const lang::Expr& target : line.targets) {
-    const int slot = (target.kind == lang::Expr::Kind::Spread ? target.children[0] : target).slot;
+  for (const lang::Pattern& target : line.receivers) {
+    const int slot = target.without_spread().slot;
     if (slot < 0) continue;
     const lang::Datum& bound = lang::cell(frame, slot);
     if (bound.value()) return bound.value();
@@ -26,7 +26,7 @@ Value* bound_result(const lang::Clause& line, lang::Frame& frame) {
 
 }  // namespace
 
-bool Matcher::match_call(const Expr& call, Subject subject, Frame& frame, Next next) {
+bool Matcher::match_call(const Pattern& call, Subject subject, Frame& frame, Next next) {
   const lang::Definition& pattern = *call.callee;
   if (calls_without_node_ > kMaxCallsWithoutNode) {
     throw lang::BudgetError(call.span.report(
@@ -34,14 +34,14 @@ bool Matcher::match_call(const Expr& call, Subject subject, Frame& frame, Next n
   }
   const Scoped called(calls_without_node_, calls_without_node_ + 1);
   Frame inner(pattern.variables.size());
-  for (size_t i = 0; i < call.children.size(); ++i) {
-    const Expr& written = call.children[i];
-    const Expr& argument = written.kind == Expr::Kind::Optional ? written.children[0] : written;
-    if (argument.kind == Expr::Kind::Name) {
+  for (size_t i = 0; i < call.parts.size(); ++i) {
+    const Pattern& written = call.parts[i];
+    const Pattern& argument = written.kind == Pattern::Kind::Optional ? written.inner() : written;
+    if (argument.kind == Pattern::Kind::Name) {
       inner[i] = Datum::Alias{&lang::cell(frame, argument.slot)};
-    } else if (argument.computed && pattern.parameters[i].is_given) {
+    } else if (argument.kind == Pattern::Kind::Computed && pattern.parameters[i].is_given) {
       try {
-        inner[i] = interpreter_.evaluate(argument, frame);
+        inner[i] = interpreter_.evaluate(*argument.written, frame);
       } catch (const lang::EvaluationError& error) {
         return refuse(Miss::Cause::Evaluation, error.span,
                       [&] { return std::string(error.what()); });
@@ -53,14 +53,14 @@ bool Matcher::match_call(const Expr& call, Subject subject, Frame& frame, Next n
   });
 }
 
-bool Matcher::match_arguments(const Expr& call, size_t index, Frame& inner, Frame& frame,
+bool Matcher::match_arguments(const Pattern& call, size_t index, Frame& inner, Frame& frame,
                               Next next) {
-  if (index == call.children.size()) return next();
+  if (index == call.parts.size()) return next();
   const auto then_rest = [&] { return match_arguments(call, index + 1, inner, frame, next); };
   const Datum& bound = inner[index];
   if (bound.as<Datum::Alias>() || !bound.is_bound() || call.callee->parameters[index].is_given)
     return then_rest();
-  return match(call.children[index], {bound, bound.value() != nullptr}, frame, then_rest);
+  return match(call.parts[index], {bound, bound.value() != nullptr}, frame, then_rest);
 }
 
 bool Matcher::match_lines(const lang::Definition& definition, Subject subject, Frame& frame,
@@ -81,35 +81,36 @@ bool Matcher::match_other_lines(std::vector<const lang::Clause*>& lines, Frame& 
   auto best = std::ranges::find_if(lines, [&](auto* line) { return bound_result(*line, frame); });
   if (best == lines.end())
     best = std::ranges::find_if(
-        lines, [&](auto* line) { return !anchors(line->values[0], frame).empty(); });
+        lines, [&](auto* line) { return !anchors(*line->pattern, frame).empty(); });
   if (best == lines.end()) best = lines.begin();
   const lang::Clause& line = **best;
   std::vector<const lang::Clause*> others = lines;
   others.erase(others.begin() + (best - lines.begin()));
   const auto then_others = [&] { return match_other_lines(others, frame, next); };
 
-  if (line.values[0].kind == Expr::Kind::Each)
+  if (line.pattern->kind == Pattern::Kind::Each)
     return match_other_each(line, bound_result(line, frame), frame, then_others);
   const auto match_at = [&](Value* value) {
     return match_line(line, {value, true}, frame, then_others);
   };
   if (Value* known = bound_result(line, frame)) {
-    const bool several = line.targets.size() > 1 || line.targets[0].kind == Expr::Kind::Spread;
+    const bool several =
+        line.receivers.size() > 1 || line.receivers[0].kind == Pattern::Kind::Spread;
     return match_at(several && known->producer() ? known->producer()->output() : known);
   }
-  return std::ranges::any_of(candidates(line.values[0], frame),
+  return std::ranges::any_of(candidates(*line.pattern, frame),
                              [&](const Node* node) { return match_at(node->output()); }) ||
          refuse(Miss::Cause::Op, line.span, [] { return std::string("no node fits this line"); });
 }
 
 bool Matcher::match_line(const lang::Clause& line, Subject subject, Frame& frame, Next next) {
-  const Expr& pattern = line.values[0];
-  if (pattern.kind == Expr::Kind::Each) return match_each(line, subject, frame, next);
+  const Pattern& pattern = *line.pattern;
+  if (pattern.kind == Pattern::Kind::Each) return match_each(line, subject, frame, next);
   const auto then_pattern = [&] { return match(pattern, subject, frame, next); };
-  if (line.targets.empty()) return then_pattern();
-  const bool spread = line.targets.back().kind == Expr::Kind::Spread;
-  if (line.targets.size() == 1 && !spread)
-    return match(line.targets[0], subject, frame, then_pattern);
+  if (line.receivers.empty()) return then_pattern();
+  const bool spread = line.receivers.back().kind == Pattern::Kind::Spread;
+  if (line.receivers.size() == 1 && !spread)
+    return match(line.receivers[0], subject, frame, then_pattern);
 
   const Node* node = subject.datum.value() ? subject.datum.value()->producer() : nullptr;
   if (!node) return match(pattern, subject, frame, [] { return false; });
@@ -117,15 +118,15 @@ bool Matcher::match_line(const lang::Clause& line, Subject subject, Frame& frame
   // Optional results may be absent or go unnamed, but the parts of a Split must all be named.
   const Schema* schema = interpreter_.builder().ops().find(node->op);
   const bool variadic = schema && schema->outputs.back().arity == Formal::Arity::Variadic;
-  if (!spread && !variadic) results.resize(line.targets.size(), Datum::None{});
-  return match_items(line.targets, results, frame, then_pattern) ||
+  if (!spread && !variadic) results.resize(line.receivers.size(), Datum::None{});
+  return match_items(line.receivers, results, frame, then_pattern) ||
          refuse(Miss::Cause::Op, line.span, [&] {
-           return fmt::format("expected {} results, found {} with {}", line.targets.size(),
+           return fmt::format("expected {} results, found {} with {}", line.receivers.size(),
                               describe(*node), node->outputs().size());
          });
 }
 
-std::vector<Node*> Matcher::candidates(const Expr& pattern, Frame& frame) {
+std::vector<Node*> Matcher::candidates(const Pattern& pattern, Frame& frame) {
   return find_roots(pattern, frame, interpreter_.builder().graph(), node_limit_, worklist_);
 }
 
@@ -157,12 +158,12 @@ bool Matcher::run_guards_from(std::span<const lang::Clause> clauses,
   } catch (const lang::EvaluationError& error) {
     return refuse(Miss::Cause::Evaluation, error.span, [&] { return std::string(error.what()); });
   }
-  if (clause.targets.back().kind == Expr::Kind::Spread) {
+  if (clause.receivers.back().kind == Pattern::Kind::Spread) {
     const Datum others = values.back();
     values.pop_back();
     values.insert(values.end(), others.list()->begin(), others.list()->end());
   }
-  return match_items(clause.targets, values, frame, then_rest);
+  return match_items(clause.receivers, values, frame, then_rest);
 }
 
 }  // namespace rw

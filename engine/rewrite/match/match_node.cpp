@@ -4,55 +4,35 @@
 
 #include "engine/base/scoped.h"
 #include "engine/base/text.h"
-#include "engine/lang/analysis.h"
 #include "engine/lang/eval/conversion.h"
 #include "engine/lang/eval/op_call.h"
 #include "engine/rewrite/match/equivalence.h"
 #include "engine/rewrite/match/matcher.h"
 
 namespace rw {
-namespace {
-
-bool is_positional(const lang::Expr& argument) {
-  return argument.kind != lang::Expr::Kind::Keyword && argument.kind != lang::Expr::Kind::Rest;
-}
-
-bool names_attribute(const lang::Expr& call, std::string_view name) {
-  return std::ranges::any_of(call.children, [&](const lang::Expr& argument) {
-    return argument.kind == lang::Expr::Kind::Keyword && argument.text == name;
-  });
-}
-
-}  // namespace
 
 struct Matcher::Operands {
-  const Expr& call;
+  const Pattern& call;
   const Node& node;
   Frame& frame;
   /// The slots that are spoken for, in any order.
   SmallList<size_t, 4> taken;
 
   bool is_named(size_t slot) const {
-    return std::ranges::any_of(call.children, [&](const Expr& argument) {
-      return argument.kind == Expr::Kind::Keyword && argument.slot == static_cast<int>(slot);
-    });
-  }
-  size_t next_positional(size_t argument) const {
-    while (argument < call.children.size() && !is_positional(call.children[argument])) ++argument;
-    return argument;
+    return std::ranges::count(call.keywords, static_cast<int>(slot), &Pattern::slot) > 0;
   }
 };
 
-bool Matcher::match_op(const Expr& call, Subject subject, Frame& frame, Next next) {
+bool Matcher::match_op(const Pattern& call, Subject subject, Frame& frame, Next next) {
   const Value* value = subject.datum.value();
   Node* node = value ? value->producer() : nullptr;
   const bool found =
       node && value->index() == 0 && std::ranges::find(call.ops, node->op) != call.ops.end();
   if (found && match_node(call, *node, frame, next)) return true;
   // Clean-ups fold a Shape node, or read the dims from the graph's inputs instead.
-  if (value && value->elements && lang::is_shape_formula(call))
-    return postpone({&call, &frame, subject.datum}, next);
-  if (!found && !call.optional_node) {
+  if (value && value->elements && call.is_shape_formula)
+    return postpone({call.written, &frame, subject.datum}, next);
+  if (!found && !call.is_optional_node) {
     return refuse(Miss::Cause::Op, call.span, [&] {
       const std::string expected = join(call.ops, " or ", [](OpName op) { return op.str(); });
       if (!node) return fmt::format("expected {}, found {}", expected, to_string(subject.datum));
@@ -60,7 +40,7 @@ bool Matcher::match_op(const Expr& call, Subject subject, Frame& frame, Next nex
                          value->index() > 0 ? "a later result of " : "", describe(*node));
     });
   }
-  return call.optional_node && match(call.children[0], subject, frame, next);
+  return call.is_optional_node && match(call.parts[0], subject, frame, next);
 }
 
 bool Matcher::gives_same_dims(const Expr& formula, const Value& value, Frame& frame) {
@@ -79,18 +59,17 @@ bool Matcher::gives_same_dims(const Expr& formula, const Value& value, Frame& fr
          });
 }
 
-bool Matcher::match_node(const Expr& call, Node& node, Frame& frame, Next next) {
+bool Matcher::match_node(const Pattern& call, Node& node, Frame& frame, Next next) {
   // The root is queued again whenever it changes.
   if (!nodes_.empty()) watch(*node.output());
   const Scoped consumed(calls_without_node_, 0);
   nodes_.push_back({&node, shared_, &call});
   const Schema* schema = interpreter_.builder().ops().find(node.op);
   Operands operands{call, node, frame};
-  const bool by_name = std::ranges::any_of(call.children, [](const Expr& argument) {
-    return argument.kind == Expr::Kind::Keyword && argument.slot >= 0;
-  });
+  const bool by_name =
+      std::ranges::any_of(call.keywords, [](const Pattern& named) { return named.slot >= 0; });
   const bool accepted =
-      unnamed_attributes_fit(call, node) && match_keywords(call.children, node, frame, [&] {
+      unnamed_attributes_fit(call, node) && match_keywords(call.keywords, node, frame, [&] {
         return schema && schema->commutative && !by_name ? match_in_any_order(operands, 0, next)
                                                          : match_in_order(operands, 0, 0, next);
       });
@@ -98,13 +77,12 @@ bool Matcher::match_node(const Expr& call, Node& node, Frame& frame, Next next) 
   return accepted;
 }
 
-bool Matcher::unnamed_attributes_fit(const Expr& call, const Node& node) {
+bool Matcher::unnamed_attributes_fit(const Pattern& call, const Node& node) {
   const OpSet& ops = interpreter_.builder().ops();
   for (const auto& entry : node.attributes) {
     const auto& [name, value] = entry;
-    if (names_attribute(call, name)) continue;
-    const bool rest = std::ranges::count(call.children, Expr::Kind::Rest, &Expr::kind) > 0;
-    if (rest && !ops.find_extension(name)) continue;
+    if (call.keyword(name)) continue;
+    if (call.is_open && !ops.find_extension(name)) continue;
     const AttributeSpec* spec = lang::find_attribute_spec(ops, ops.find(node.op), name);
     if (spec && is_default(node, *spec, value)) continue;
     return refuse(Miss::Cause::Attribute, call.span, [&] {
@@ -115,28 +93,26 @@ bool Matcher::unnamed_attributes_fit(const Expr& call, const Node& node) {
   return true;
 }
 
-bool Matcher::match_keywords(std::span<const Expr> arguments, const Node& node, Frame& frame,
+bool Matcher::match_keywords(std::span<const Pattern> arguments, const Node& node, Frame& frame,
                              Next next) {
-  const auto keyword = std::ranges::find(arguments, Expr::Kind::Keyword, &Expr::kind);
-  if (keyword == arguments.end()) return next();
-  const auto then_rest = [&] {
-    return match_keywords({keyword + 1, arguments.end()}, node, frame, next);
-  };
+  if (arguments.empty()) return next();
+  const Pattern* keyword = arguments.data();
+  const auto then_rest = [&] { return match_keywords(arguments.subspan(1), node, frame, next); };
   if (keyword->slot >= 0)
-    return match_input(keyword->children[0], node, keyword->slot, frame, then_rest);
+    return match_input(keyword->inner(), node, keyword->slot, frame, then_rest);
 
   const OpSet& ops = interpreter_.builder().ops();
-  const AttributeSpec* spec = lang::find_attribute_spec(ops, ops.find(node.op), keyword->text);
+  const AttributeSpec* spec = lang::find_attribute_spec(ops, ops.find(node.op), keyword->name);
   Datum found = Datum::None{};
-  if (const Attribute* given = node.attributes.find(keyword->text)) {
+  if (const Attribute* given = node.attributes.find(keyword->name)) {
     found = lang::from_attribute(*given, spec, spec ? axis_rank(node, spec->axis_of) : 0);
   } else if (const auto fallback = spec ? attribute_or_default(node, *spec) : std::nullopt) {
     found = lang::from_attribute(*fallback, spec, axis_rank(node, spec->axis_of));
   }
-  return match(keyword->children[0], {found}, frame, then_rest);
+  return match(keyword->inner(), {found}, frame, then_rest);
 }
 
-bool Matcher::match_input(const Expr& pattern, const Node& node, size_t slot, Frame& frame,
+bool Matcher::match_input(const Pattern& pattern, const Node& node, size_t slot, Frame& frame,
                           Next next) {
   const Schema* schema = slot > 0 ? interpreter_.builder().ops().find(node.op) : nullptr;
   const Formal* formal = schema ? schema->input_at(slot) : nullptr;
@@ -147,8 +123,7 @@ bool Matcher::match_input(const Expr& pattern, const Node& node, size_t slot, Fr
 
 bool Matcher::match_in_order(Operands& operands, size_t argument, size_t slot, Next next) {
   const std::span<Value* const> inputs = operands.node.inputs();
-  argument = operands.next_positional(argument);
-  if (argument == operands.call.children.size()) {
+  if (argument == operands.call.parts.size()) {
     for (; slot < inputs.size(); ++slot) {
       if (!inputs[slot] || operands.is_named(slot)) continue;
       return refuse(
@@ -161,18 +136,18 @@ bool Matcher::match_in_order(Operands& operands, size_t argument, size_t slot, N
     }
     return next();
   }
-  const Expr& pattern = operands.call.children[argument];
-  if (pattern.kind != Expr::Kind::Spread) {
+  const Pattern& pattern = operands.call.parts[argument];
+  if (pattern.kind != Pattern::Kind::Spread) {
     return match_input(pattern, operands.node, slot, operands.frame,
                        [&] { return match_in_order(operands, argument + 1, slot + 1, next); });
   }
-  const bool last = operands.next_positional(argument + 1) == operands.call.children.size();
+  const bool last = argument + 1 == operands.call.parts.size();
   const size_t first = std::min(slot, inputs.size());
   for (size_t end = last ? inputs.size() : first; end <= inputs.size(); ++end) {
     const auto then_rest = [&] { return match_in_order(operands, argument + 1, end, next); };
-    if (pattern.children[0].kind == Expr::Kind::Wildcard
+    if (pattern.inner().kind == Pattern::Kind::Wildcard
             ? then_rest()
-            : match(pattern.children[0], {lang::list_of(inputs.subspan(first, end - first))},
+            : match(pattern.inner(), {lang::list_of(inputs.subspan(first, end - first))},
                     operands.frame, then_rest)) {
       return true;
     }
@@ -181,14 +156,13 @@ bool Matcher::match_in_order(Operands& operands, size_t argument, size_t slot, N
 }
 
 bool Matcher::match_in_any_order(Operands& operands, size_t argument, Next next) {
-  const std::vector<Expr>& arguments = operands.call.children;
+  const std::vector<Pattern>& arguments = operands.call.parts;
   const std::span<Value* const> inputs = operands.node.inputs();
   const auto is_free = [&](size_t slot) { return std::ranges::count(operands.taken, slot) == 0; };
-  while ((argument = operands.next_positional(argument)) < arguments.size() &&
-         arguments[argument].kind == Expr::Kind::Spread)
+  while (argument < arguments.size() && arguments[argument].kind == Pattern::Kind::Spread)
     ++argument;
   if (argument == arguments.size()) {
-    const auto spread = std::ranges::find(arguments, Expr::Kind::Spread, &Expr::kind);
+    const auto spread = std::ranges::find(arguments, Pattern::Kind::Spread, &Pattern::kind);
     if (spread == arguments.end()) {
       return operands.taken.size() == inputs.size()
                  ? next()
@@ -204,7 +178,7 @@ bool Matcher::match_in_any_order(Operands& operands, size_t argument, Next next)
     for (size_t slot = 0; slot < inputs.size(); ++slot) {
       if (is_free(slot)) others.emplace_back(inputs[slot]);
     }
-    return match(spread->children[0], {Datum(std::move(others))}, operands.frame, next);
+    return match(spread->inner(), {Datum(std::move(others))}, operands.frame, next);
   }
   const auto then_rest = [&] { return match_in_any_order(operands, argument + 1, next); };
   if (operands.taken.size() == inputs.size())

@@ -13,10 +13,6 @@ constexpr int64_t kMaxMatchSteps = 2'000'000;
 /// A recursive pattern stops here, and takes the shorter chain.
 constexpr int kMaxMatchDepth = 1500;
 
-bool is_open_ended(const lang::Expr& item) {
-  return item.kind == lang::Expr::Kind::Rest || item.kind == lang::Expr::Kind::Spread;
-}
-
 bool fits(const lang::Datum& wanted, const lang::Datum& found) {
   const int axis_rank =
       std::max(found.axis_rank(), wanted.value() && !found.value() ? wanted.axis_rank() : 0);
@@ -80,7 +76,7 @@ bool Matcher::match_rule(const lang::Definition& rule, Node& root, Frame& frame,
                      [&] { return !nodes_.empty() && finish(0) && accept(); });
 }
 
-bool Matcher::matches(const Expr& pattern, Value& value, Frame& frame) {
+bool Matcher::matches(const Pattern& pattern, Value& value, Frame& frame) {
   return match(pattern, {&value, true}, frame, [&] { return finish(0); });
 }
 
@@ -96,44 +92,45 @@ bool Matcher::refuse(Miss::Cause cause, lang::Span span, FunctionRef<std::string
   return false;
 }
 
-void Matcher::spend_step(const Expr& pattern) {
+void Matcher::spend_step(const Pattern& pattern) {
   if (++steps_ <= kMaxMatchSteps) return;
   throw lang::BudgetError(pattern.span.report(
       "error", fmt::format("matching takes more than {} steps", kMaxMatchSteps)));
 }
 
-bool Matcher::match(const Expr& pattern, Subject subject, Frame& frame, Next next) {
+bool Matcher::match(const Pattern& pattern, Subject subject, Frame& frame, Next next) {
   spend_step(pattern);
   if (depth_ >= kMaxMatchDepth) return false;
   const Scoped deeper(depth_, depth_ + 1);
   return traced(pattern, subject.datum, frame, [&] {
-    if (pattern.kind == Expr::Kind::Optional) return match_optional(pattern, subject, frame, next);
-    if (subject.is_operand && subject.datum.is_none() && pattern.kind != Expr::Kind::Alternatives &&
-        !pattern.computed) {
+    if (pattern.kind == Pattern::Kind::Optional)
+      return match_optional(pattern, subject, frame, next);
+    if (subject.is_operand && subject.datum.is_none() &&
+        pattern.kind != Pattern::Kind::Alternatives && pattern.kind != Pattern::Kind::Computed) {
       return refuse(Miss::Cause::Input, pattern.span,
                     [] { return std::string("expected an input, found none"); });
     }
-    return pattern.computed ? match_computed(pattern, subject, frame, next)
-                            : match_form(pattern, subject, frame, next);
+    return match_form(pattern, subject, frame, next);
   });
 }
 
-bool Matcher::match_form(const Expr& pattern, Subject subject, Frame& frame, Next next) {
-  using enum Expr::Kind;
-  const std::vector<Expr>& parts = pattern.children;
+bool Matcher::match_form(const Pattern& pattern, Subject subject, Frame& frame, Next next) {
+  using enum Pattern::Kind;
   switch (pattern.kind) {
+    case Computed: return match_computed(pattern, subject, frame, next);
     case Name: return match_name(pattern, subject, frame, next);
     case List: return match_list(pattern, subject, frame, next);
-    case OpCall: return match_op(pattern, subject, frame, next);
-    case PatternCall: return match_call(pattern, subject, frame, next);
+    case Op: return match_op(pattern, subject, frame, next);
+    case Call: return match_call(pattern, subject, frame, next);
     case Alternatives:
       return std::ranges::any_of(
-          parts, [&](const Expr& part) { return match(part, subject, frame, next); });
+          pattern.parts, [&](const Pattern& part) { return match(part, subject, frame, next); });
     case Bind:
-      return match(parts[0], subject, frame, [&] { return match(parts[1], subject, frame, next); });
+      return match(pattern.label(), subject, frame,
+                   [&] { return match(pattern.inner(), subject, frame, next); });
     case Typed:
-      return match(parts[0], subject, frame, [&] {
-        return std::any_of(parts.begin() + 1, parts.end(), [&](const Expr& type) {
+      return match(pattern.inner(), subject, frame, [&] {
+        return std::ranges::any_of(pattern.parts, [&](const Pattern& type) {
           return traced(type, subject.datum, frame,
                         [&] { return match_type(type, subject.datum, frame, next); });
         });
@@ -141,7 +138,7 @@ bool Matcher::match_form(const Expr& pattern, Subject subject, Frame& frame, Nex
     case Shared: {
       const bool outer = shared_;
       const Scoped inside(shared_, true);
-      return match(parts[0], subject, frame, [&] {
+      return match(pattern.inner(), subject, frame, [&] {
         const Scoped outside(shared_, outer);
         return next();
       });
@@ -152,7 +149,7 @@ bool Matcher::match_form(const Expr& pattern, Subject subject, Frame& frame, Nex
       };
       const Datum& found = subject.datum;
       if (found.list() ? std::ranges::all_of(*found.list(), is_constant) : is_constant(found))
-        return match(parts[0], subject, frame, next);
+        return match(pattern.inner(), subject, frame, next);
       return refuse(Miss::Cause::Constant, pattern.span,
                     [&] { return "expected a constant, found " + to_string(found); });
     }
@@ -160,7 +157,7 @@ bool Matcher::match_form(const Expr& pattern, Subject subject, Frame& frame, Nex
   }
 }
 
-bool Matcher::match_name(const Expr& name, Subject subject, Frame& frame, Next next) {
+bool Matcher::match_name(const Pattern& name, Subject subject, Frame& frame, Next next) {
   Datum& cell = lang::cell(frame, name.slot);
   if (!cell.is_bound()) {
     const Scoped bound(cell, subject.datum);
@@ -168,47 +165,46 @@ bool Matcher::match_name(const Expr& name, Subject subject, Frame& frame, Next n
   }
   if (fits(cell, subject.datum)) return next();
   return refuse(subject.is_operand ? Miss::Cause::Binding : Miss::Cause::Type, name.span, [&] {
-    return fmt::format("'{}' is already {}, found {}", name.text, to_string(cell),
+    return fmt::format("'{}' is already {}, found {}", name.name, to_string(cell),
                        to_string(subject.datum));
   });
 }
 
-bool Matcher::match_optional(const Expr& optional, Subject subject, Frame& frame, Next next) {
-  const Expr* inner = &optional.children[0];
-  if (!subject.datum.is_none()) return match(*inner, subject, frame, next);
-  while (inner->kind == Expr::Kind::Const || inner->kind == Expr::Kind::Typed ||
-         inner->kind == Expr::Kind::Bind)
-    inner = &inner->children[0];
-  return inner->kind == Expr::Kind::Name ? match_name(*inner, subject, frame, next) : next();
+bool Matcher::match_optional(const Pattern& optional, Subject subject, Frame& frame, Next next) {
+  if (!subject.datum.is_none()) return match(optional.inner(), subject, frame, next);
+  const Pattern& core = optional.inner().core();
+  return core.kind == Pattern::Kind::Name ? match_name(core, subject, frame, next) : next();
 }
 
-bool Matcher::match_type(const Expr& type, const Datum& subject, Frame& frame, Next next) {
+bool Matcher::match_type(const Pattern& type, const Datum& subject, Frame& frame, Next next) {
   if (subject.list()) return match_type_of_all(type, *subject.list(), frame, next);
-  const Expr &dtype = type.children[0], &shape = type.children[1];
+  const Pattern &dtype = type.dtype(), &shape = type.shape();
   const Type* found = subject.value() ? &subject.value()->type : nullptr;
   const auto mismatch = [&] {
     return fmt::format("expected {}, found {}", type.span.text(), to_string(subject));
   };
-  const bool any_dtype = dtype.kind == Expr::Kind::Wildcard,
-             any_shape = shape.kind == Expr::Kind::Wildcard;
+  const bool any_dtype = dtype.kind == Pattern::Kind::Wildcard,
+             any_shape = shape.kind == Pattern::Kind::Wildcard;
   if (!found || (!any_dtype && found->dtype == DType::Undefined) || (!any_shape && !found->shape) ||
-      (dtype.kind == Expr::Kind::Literal && dtype.literal.to_dtype() != found->dtype) ||
-      (!any_shape && std::ranges::none_of(shape.children, is_open_ended) &&
-       std::ssize(shape.children) != found->rank())) {
+      (dtype.kind == Pattern::Kind::Computed &&
+       dtype.written->literal.to_dtype() != found->dtype) ||
+      (!any_shape && std::ranges::none_of(shape.parts, &Pattern::is_run) &&
+       std::ssize(shape.written->children) != found->rank())) {
     return refuse(Miss::Cause::Type, type.span, mismatch);
   }
   const auto then_shape = [&] {
     if (any_shape) return next();
     const Datum::List dims(found->shape->begin(), found->shape->end());
-    if (shape.computed) return match_computed(shape, {Datum(dims)}, frame, next);
-    return match_items(shape.children, dims, frame, next) ||
+    if (shape.kind == Pattern::Kind::Computed)
+      return match_computed(shape, {Datum(dims)}, frame, next);
+    return match_items(shape.parts, dims, frame, next) ||
            refuse(Miss::Cause::Type, type.span, mismatch);
   };
-  return dtype.kind == Expr::Kind::Name ? match(dtype, {found->dtype}, frame, then_shape)
-                                        : then_shape();
+  return dtype.kind == Pattern::Kind::Name ? match(dtype, {found->dtype}, frame, then_shape)
+                                           : then_shape();
 }
 
-bool Matcher::match_type_of_all(const Expr& type, std::span<const Datum> values, Frame& frame,
+bool Matcher::match_type_of_all(const Pattern& type, std::span<const Datum> values, Frame& frame,
                                 Next next) {
   if (values.empty()) return next();
   const Scoped deeper(depth_, depth_ + 1);
@@ -217,43 +213,44 @@ bool Matcher::match_type_of_all(const Expr& type, std::span<const Datum> values,
          });
 }
 
-bool Matcher::match_list(const Expr& list, Subject subject, Frame& frame, Next next) {
+bool Matcher::match_list(const Pattern& list, Subject subject, Frame& frame, Next next) {
   const Value* value = subject.datum.value();
   const bool readable = value && lang::has_contents(*value) &&
                         element_count(*value->type.sizes()) <= kMaxMatchSteps / 4;
   const Datum found =
       readable ? lang::contents_of(*value, subject.datum.axis_rank()) : subject.datum;
-  if (found.list() && match_items(list.children, *found.list(), frame, next)) return true;
+  if (found.list() && match_items(list.parts, *found.list(), frame, next)) return true;
   return refuse(value ? Miss::Cause::Constant : Miss::Cause::Attribute, list.span, [&] {
     return fmt::format("expected {}, found {}", list.span.text(), to_string(found));
   });
 }
 
-bool Matcher::match_items(std::span<const Expr> patterns, std::span<const Datum> items,
+bool Matcher::match_items(std::span<const Pattern> patterns, std::span<const Datum> items,
                           Frame& frame, Next next) {
   if (patterns.empty()) return items.empty() && next();
-  const Expr& first = patterns[0];
-  const std::span<const Expr> rest = patterns.subspan(1);
-  if (!is_open_ended(first)) {
+  const Pattern& first = patterns[0];
+  const std::span<const Pattern> rest = patterns.subspan(1);
+  if (!first.is_run()) {
     return !items.empty() && match(first, {items[0]}, frame, [&] {
       return match_items(rest, items.subspan(1), frame, next);
     });
   }
-  const bool more_open = std::ranges::any_of(rest, is_open_ended);
+  const bool more_open = std::ranges::any_of(rest, &Pattern::is_run);
   if (!more_open && items.size() < rest.size()) return false;
   for (size_t count = more_open ? 0 : items.size() - rest.size(); count <= items.size(); ++count) {
     spend_step(first);
     const auto then_rest = [&] { return match_items(rest, items.subspan(count), frame, next); };
-    if (first.kind == Expr::Kind::Rest
+    if (first.kind == Pattern::Kind::Rest
             ? then_rest()
-            : match(first.children[0], {lang::list_of(items.first(count))}, frame, then_rest))
+            : match(first.inner(), {lang::list_of(items.first(count))}, frame, then_rest))
       return true;
     if (!more_open) break;
   }
   return false;
 }
 
-bool Matcher::match_computed(const Expr& expr, Subject subject, Frame& frame, Next next) {
+bool Matcher::match_computed(const Pattern& pattern, Subject subject, Frame& frame, Next next) {
+  const Expr& expr = *pattern.written;
   const Postponed check{&expr, &frame, subject.datum};
   if (std::ranges::all_of(expr.slots,
                           [&](int slot) { return lang::cell(frame, slot).is_bound(); })) {

@@ -11,12 +11,12 @@ struct MatchedNode {
   Node* node;
   /// May have readers outside the match.
   bool shared;
-  const lang::Expr* pattern;
+  const lang::Pattern* pattern;
 };
 
 /// A part of a pattern, and what it was matched against.
 struct MatchStep {
-  const lang::Expr* pattern;
+  const lang::Pattern* pattern;
   lang::Datum subject;
   /// Tells apart the calls of a pattern. It may be gone by now.
   const lang::Frame* frame;
@@ -35,7 +35,7 @@ class Matcher {
   /// Calls `accept` for each way in which the rule's `match` lines fit at `root`.
   bool match_rule(const lang::Definition& rule, Node& root, lang::Frame& frame, Next accept);
   /// Whether a pattern fits this value.
-  bool matches(const lang::Expr& pattern, Value& value, lang::Frame& frame);
+  bool matches(const lang::Pattern& pattern, Value& value, lang::Frame& frame);
   /// Runs a definition's `where` and `let` lines.
   bool run_guards(const lang::Definition& definition, lang::Frame& frame, Next next);
 
@@ -55,6 +55,7 @@ class Matcher {
  private:
   using Datum = lang::Datum;
   using Expr = lang::Expr;
+  using Pattern = lang::Pattern;
   using Frame = lang::Frame;
 
   /// What a pattern is matched against.
@@ -74,37 +75,39 @@ class Matcher {
   struct Member;
 
   // matcher.cpp
-  bool match(const Expr& pattern, Subject subject, Frame& frame, Next next);
-  bool match_form(const Expr& pattern, Subject subject, Frame& frame, Next next);
-  bool match_name(const Expr& name, Subject subject, Frame& frame, Next next);
-  bool match_optional(const Expr& optional, Subject subject, Frame& frame, Next next);
-  bool match_type(const Expr& type, const Datum& subject, Frame& frame, Next next);
-  bool match_type_of_all(const Expr& type, std::span<const Datum> values, Frame& frame, Next next);
-  bool match_list(const Expr& list, Subject subject, Frame& frame, Next next);
-  bool match_items(std::span<const Expr> patterns, std::span<const Datum> items, Frame& frame,
+  bool match(const Pattern& pattern, Subject subject, Frame& frame, Next next);
+  bool match_form(const Pattern& pattern, Subject subject, Frame& frame, Next next);
+  bool match_name(const Pattern& name, Subject subject, Frame& frame, Next next);
+  bool match_optional(const Pattern& optional, Subject subject, Frame& frame, Next next);
+  bool match_type(const Pattern& type, const Datum& subject, Frame& frame, Next next);
+  bool match_type_of_all(const Pattern& type, std::span<const Datum> values, Frame& frame,
+                         Next next);
+  bool match_list(const Pattern& list, Subject subject, Frame& frame, Next next);
+  bool match_items(std::span<const Pattern> patterns, std::span<const Datum> items, Frame& frame,
                    Next next);
-  bool match_computed(const Expr& expr, Subject subject, Frame& frame, Next next);
+  bool match_computed(const Pattern& expr, Subject subject, Frame& frame, Next next);
   bool holds_now(const Postponed& check);
   bool finish(size_t first_postponed);
   bool postpone(const Postponed& check, Next next);
 
   // match_node.cpp
-  bool match_op(const Expr& call, Subject subject, Frame& frame, Next next);
+  bool match_op(const Pattern& call, Subject subject, Frame& frame, Next next);
   bool gives_same_dims(const Expr& formula, const Value& value, Frame& frame);
-  bool match_node(const Expr& call, Node& node, Frame& frame, Next next);
-  bool unnamed_attributes_fit(const Expr& call, const Node& node);
-  bool match_keywords(std::span<const Expr> arguments, const Node& node, Frame& frame, Next next);
+  bool match_node(const Pattern& call, Node& node, Frame& frame, Next next);
+  bool unnamed_attributes_fit(const Pattern& call, const Node& node);
+  bool match_keywords(std::span<const Pattern> arguments, const Node& node, Frame& frame,
+                      Next next);
   bool match_in_order(Operands& operands, size_t argument, size_t slot, Next next);
   bool match_in_any_order(Operands& operands, size_t argument, Next next);
-  bool match_input(const Expr& pattern, const Node& node, size_t slot, Frame& frame, Next next);
+  bool match_input(const Pattern& pattern, const Node& node, size_t slot, Frame& frame, Next next);
 
   // match_lines.cpp
-  bool match_call(const Expr& call, Subject subject, Frame& frame, Next next);
-  bool match_arguments(const Expr& call, size_t index, Frame& inner, Frame& frame, Next next);
+  bool match_call(const Pattern& call, Subject subject, Frame& frame, Next next);
+  bool match_arguments(const Pattern& call, size_t index, Frame& inner, Frame& frame, Next next);
   bool match_lines(const lang::Definition& definition, Subject subject, Frame& frame, Next next);
   bool match_other_lines(std::vector<const lang::Clause*>& lines, Frame& frame, Next next);
   bool match_line(const lang::Clause& line, Subject subject, Frame& frame, Next next);
-  std::vector<Node*> candidates(const Expr& pattern, Frame& frame);
+  std::vector<Node*> candidates(const Pattern& pattern, Frame& frame);
   bool run_guards_from(std::span<const lang::Clause> clauses, const lang::Definition& definition,
                        Frame& frame, Next next);
 
@@ -112,9 +115,10 @@ class Matcher {
   bool match_each(const lang::Clause& line, Subject subject, Frame& frame, Next next);
   bool match_other_each(const lang::Clause& line, Value* known, Frame& frame, Next next);
   bool match_group(const lang::Clause& line, Value* member, Frame& frame, Next next);
-  bool is_tried_elsewhere(const Expr& each, const Value& member, Frame& frame);
-  void note_delegate(const Expr& each, Value& root, bool is_delegate, Frame& frame);
-  std::vector<Member> collect_members(const Expr& each, std::span<const int> listed, Frame& frame);
+  bool is_tried_elsewhere(const Pattern& each, const Value& member, Frame& frame);
+  void note_delegate(const Pattern& each, Value& root, bool is_delegate, Frame& frame);
+  std::vector<Member> collect_members(const Pattern& each, std::span<const int> listed,
+                                      Frame& frame);
   bool bind_columns(std::span<const int> listed, std::span<const Datum> earlier,
                     std::span<const Member> members, Frame& frame);
 
@@ -122,7 +126,7 @@ class Matcher {
     if (worklist_) worklist_->watch(value);
   }
   template <class Attempt>
-  bool traced(const Expr& pattern, const Datum& subject, const Frame& frame, Attempt attempt) {
+  bool traced(const Pattern& pattern, const Datum& subject, const Frame& frame, Attempt attempt) {
     const size_t length = trail_ ? trail_->size() : 0;
     if (trail_) trail_->push_back({&pattern, subject, &frame});
     if (attempt()) return true;
@@ -134,7 +138,7 @@ class Matcher {
       if (worklist_) worklist_->watch_readers(*result);
     }
   }
-  void spend_step(const Expr& pattern);
+  void spend_step(const Pattern& pattern);
 
   lang::Interpreter& interpreter_;
   Worklist* worklist_;
@@ -142,7 +146,7 @@ class Matcher {
   std::vector<Postponed> postponed_;
   const Datum::List* each_roots_ = nullptr;
   /// By an `each` and the first value shared: the roots at which wide groups are tried.
-  std::map<std::pair<const Expr*, const Value*>, std::vector<Value*>> delegates_;
+  std::map<std::pair<const Pattern*, const Value*>, std::vector<Value*>> delegates_;
   bool shared_ = false;
   int depth_ = 0;
   int calls_without_node_ = 0;

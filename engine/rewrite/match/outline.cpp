@@ -14,38 +14,38 @@ class OutlineMaker {
   /// The definition being read, and the call that gives its parameters.
   struct Scope {
     const lang::Definition& definition;
-    const lang::Expr* call = nullptr;
+    const lang::Pattern* call = nullptr;
     const Scope* caller = nullptr;
   };
 
-  Outline make(const lang::Expr& pattern, const Scope& scope, int depth) {
-    using enum lang::Expr::Kind;
+  Outline make(const lang::Pattern& pattern, const Scope& scope, int depth) {
+    using enum lang::Pattern::Kind;
     if (--steps_left_ < 0) return {};
-    if (pattern.computed) {
-      const bool number =
-          pattern.literal.as<double>() || pattern.literal.as<lang::Datum::Integer>();
-      return {number ? Outline::Kind::Contents : Outline::Kind::Anything};
-    }
     switch (pattern.kind) {
+      case Computed: {
+        const lang::Datum& literal = pattern.written->literal;
+        const bool is_number = literal.as<double>() || literal.as<lang::Datum::Integer>();
+        return {is_number ? Outline::Kind::Contents : Outline::Kind::Anything};
+      }
       case Const: return {Outline::Kind::Constant};
       case List: return {Outline::Kind::Contents};
       case Name: return make_name(pattern.slot, scope, depth);
-      case Bind: return make(pattern.children[1], scope, depth);
+      case Bind:
       case Typed:
       case Shared:
-      case Each: return make(pattern.children[0], scope, depth);
-      case PatternCall:
-        return make(lang::root_clause(*pattern.callee).values[0],
+      case Each: return make(pattern.inner(), scope, depth);
+      case Call:
+        return make(*lang::root_clause(*pattern.callee).pattern,
                     {*pattern.callee, &pattern, &scope}, depth);
       case Alternatives: {
         std::vector<Outline> choices;
-        for (const lang::Expr& choice : pattern.children)
+        for (const lang::Pattern& choice : pattern.parts)
           choices.push_back(make(choice, scope, depth));
         return either(std::move(choices));
       }
-      case OpCall:
-        if (!pattern.optional_node) return make_node(pattern, scope, depth);
-        return either({make_node(pattern, scope, depth), make(pattern.children[0], scope, depth)});
+      case Op:
+        if (!pattern.is_optional_node) return make_node(pattern, scope, depth);
+        return either({make_node(pattern, scope, depth), make(pattern.parts[0], scope, depth)});
       default: return {};
     }
   }
@@ -62,32 +62,33 @@ class OutlineMaker {
     for (const lang::Clause& line : scope.definition.clauses) {
       if (line.kind == lang::Clause::Kind::Match && line.targets.size() == 1 &&
           line.targets[0].slot == slot)
-        return make(line.values[0], scope, depth);
+        return make(*line.pattern, scope, depth);
     }
-    if (!scope.call || slot >= std::ssize(scope.call->children)) return {};
-    return make(scope.call->children[slot], *scope.caller, depth);
+    if (!scope.call || slot >= std::ssize(scope.call->parts)) return {};
+    return make(scope.call->parts[slot], *scope.caller, depth);
   }
 
-  Outline make_node(const lang::Expr& call, const Scope& scope, int depth) {
-    using enum lang::Expr::Kind;
+  Outline make_node(const lang::Pattern& call, const Scope& scope, int depth) {
+    using enum lang::Pattern::Kind;
     // It also matches the dims themselves.
-    if (lang::is_shape_formula(call)) return {};
+    if (call.is_shape_formula) return {};
     Outline node{.kind = Outline::Kind::Node, .ops = call.ops};
     bool anywhere = std::ranges::any_of(call.ops, [](OpName op) {
       return standard_ops().find(op) && standard_ops().find(op)->commutative;
     });
-    int position = 0;
-    for (const lang::Expr& argument : call.children) {
-      anywhere |= argument.kind == Spread;
-      const bool named = argument.kind == Keyword;
-      if (depth == kMostDepth || argument.kind == Rest || (named && argument.slot < 0)) continue;
-      Outline part = make(named ? argument.children[0] : argument, scope, depth + 1);
-      // Each of several ops may have the named input in another place.
-      part.slot = anywhere || (named && call.ops.size() > 1) ? Outline::kAnySlot
-                  : named                                    ? argument.slot
-                                                             : position;
-      position += !named;
+    const auto add = [&](const lang::Pattern& operand, int slot) {
+      Outline part = depth < kMostDepth ? make(operand, scope, depth + 1) : Outline();
+      part.slot = slot;
       if (part.kind != Outline::Kind::Anything) node.parts.push_back(std::move(part));
+    };
+    for (int position = 0; const lang::Pattern& operand : call.parts) {
+      anywhere |= operand.kind == Spread;
+      add(operand, anywhere ? Outline::kAnySlot : position++);
+    }
+    for (const lang::Pattern& named : call.keywords) {
+      // Each of several ops may have the named input in another place.
+      if (named.slot >= 0)
+        add(named.inner(), anywhere || call.ops.size() > 1 ? Outline::kAnySlot : named.slot);
     }
     return node;
   }
@@ -144,7 +145,7 @@ bool add_feeders(const Outline& outline, OpName root, std::vector<OpName>& feede
 }  // namespace
 
 Outline outline_of(const lang::Definition& rule) {
-  return OutlineMaker().make(lang::root_clause(rule).values[0], {rule}, 0);
+  return OutlineMaker().make(*lang::root_clause(rule).pattern, {rule}, 0);
 }
 
 bool may_match(const Outline& outline, const Node& root, Worklist& worklist) {

@@ -14,23 +14,24 @@ struct Anchors {
   std::vector<Value*> certain, possible;
 };
 
-void add_anchors(const lang::Expr& pattern, lang::Frame& frame, bool certain, Anchors& found) {
-  using enum lang::Expr::Kind;
-  if (pattern.computed || pattern.kind == Type || (pattern.kind == Keyword && pattern.slot < 0))
-    return;
+void add_anchors(const lang::Pattern& pattern, lang::Frame& frame, bool certain, Anchors& found) {
+  using enum lang::Pattern::Kind;
+  if (pattern.kind == Type || (pattern.kind == Keyword && pattern.slot < 0)) return;
   if (Value* value = pattern.kind == Name ? lang::cell(frame, pattern.slot).value() : nullptr) {
     (certain ? found.certain : found.possible).push_back(value);
   }
   certain &= pattern.kind != Alternatives && pattern.kind != Optional;
-  for (const lang::Expr& child : pattern.children) {
-    add_anchors(child, frame, certain, found);
-    certain &= !pattern.optional_node;
+  for (const auto* parts : {&pattern.parts, &pattern.wrapped, &pattern.keywords}) {
+    for (const lang::Pattern& part : *parts) {
+      add_anchors(part, frame, certain, found);
+      certain &= !pattern.is_optional_node;
+    }
   }
 }
 
 }  // namespace
 
-std::vector<Value*> anchors(const lang::Expr& pattern, lang::Frame& frame) {
+std::vector<Value*> anchors(const lang::Pattern& pattern, lang::Frame& frame) {
   Anchors found;
   add_anchors(pattern, frame, true, found);
   if (found.certain.empty()) return found.possible;
@@ -38,7 +39,7 @@ std::vector<Value*> anchors(const lang::Expr& pattern, lang::Frame& frame) {
       std::ranges::min(found.certain, {}, [](const Value* value) { return value->uses().size(); })};
 }
 
-std::vector<Node*> find_roots(const lang::Expr& pattern, lang::Frame& frame, const Graph& graph,
+std::vector<Node*> find_roots(const lang::Pattern& pattern, lang::Frame& frame, const Graph& graph,
                               uint32_t node_limit, Worklist* worklist) {
   std::vector<Value*> front = anchors(pattern, frame);
   std::vector<Node*> nodes;
@@ -52,7 +53,7 @@ std::vector<Node*> find_roots(const lang::Expr& pattern, lang::Frame& frame, con
     nodes.push_back(node);
     return true;
   };
-  if (pattern.kind == lang::Expr::Kind::Bind && !front.empty()) visit(front[0]->producer());
+  if (pattern.kind == lang::Pattern::Kind::Bind && !front.empty()) visit(front[0]->producer());
   for (int depth = lang::pattern_depth(pattern, kMaxSearchDepth); depth > 0; --depth) {
     for (const Value* value : std::exchange(front, {})) {
       if (worklist) worklist->watch_readers(*value);

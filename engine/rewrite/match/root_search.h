@@ -7,11 +7,11 @@
 namespace rw {
 
 /// Bound values, one of which is in every match of the pattern.
-std::vector<Value*> anchors(const lang::Expr& pattern, lang::Frame& frame);
+std::vector<Value*> anchors(const lang::Pattern& pattern, lang::Frame& frame);
 
 /// The nodes below `node_limit` that could be the pattern's top, in graph order. With no anchor
 /// that is a search of the whole graph. `worklist`, if given, watches what was searched.
-std::vector<Node*> find_roots(const lang::Expr& pattern, lang::Frame& frame, const Graph& graph,
+std::vector<Node*> find_roots(const lang::Pattern& pattern, lang::Frame& frame, const Graph& graph,
                               uint32_t node_limit, Worklist* worklist);
 
 }  // namespace rw

@@ -23,7 +23,7 @@ RuleIndex::RuleIndex(std::span<const lang::Definition* const> rules, lang::Phase
     const auto level = levels.find(level_key(rules[place]));
     if (level == levels.end()) continue;
     outlines_[place] = outline_of(*rules[place]);
-    for (const OpName op : lang::top_ops(lang::root_clause(*rules[place]).values[0]).ops) {
+    for (const OpName op : lang::top_ops(*lang::root_clause(*rules[place]).pattern).ops) {
       const std::vector<OpName> feeders = feeders_of(outlines_[place], op);
       if (feeders.empty()) add(op, 0, level->second, place);
       for (const OpName feeder : feeders) add(op, feeder.index() + 1, level->second, place);

@@ -11,18 +11,11 @@ namespace {
 
 constexpr int kNodeAttempts = 6;
 
-const lang::Expr* keyword_pattern(const lang::Expr& call, std::string_view name) {
-  const auto found = std::ranges::find_if(call.children, [&](const lang::Expr& argument) {
-    return argument.kind == lang::Expr::Kind::Keyword && argument.text == name;
-  });
-  return found == call.children.end() ? nullptr : found->children.data();
-}
-
 }  // namespace
 
-Value* Generator::node(const Expr& call, Scope& scope, const Wish& wish, size_t result_count) {
-  if (call.optional_node && choose(call, scope, Choice::Kind::Presence, 2) == 0)
-    return operand(call.children[0], scope, wish);
+Value* Generator::node(const Pattern& call, Scope& scope, const Wish& wish, size_t result_count) {
+  if (call.is_optional_node && choose(call, scope, Choice::Kind::Presence, 2) == 0)
+    return operand(call.parts[0], scope, wish);
   const OpName op = call.ops[choose(call, scope, Choice::Kind::Op, call.ops.size())];
   const Schema* schema = builder_.ops().find(op);
   if (!schema) fail("an unknown op cannot run");
@@ -57,57 +50,56 @@ Value* Generator::node(const Expr& call, Scope& scope, const Wish& wish, size_t 
   }
 }
 
-std::vector<Generator::Place> Generator::places_of(const Expr& call, Scope& scope, Site& site) {
+std::vector<Generator::Place> Generator::places_of(const Pattern& call, Scope& scope, Site& site) {
   std::vector<Place> places;
   const auto add = [&](Place place, Value* value) {
     places.push_back(place);
     site.inputs.push_back(value);
   };
-  for (const Expr& argument : call.children) {
-    if (argument.kind == Expr::Kind::Rest || argument.kind == Expr::Kind::Keyword) continue;
-    if (argument.kind != Expr::Kind::Spread) {
+  for (const Pattern& argument : call.parts) {
+    if (argument.kind != Pattern::Kind::Spread) {
       add({&argument, true}, nullptr);
       continue;
     }
-    const Expr& list = argument.children[0];
-    Datum known = list.kind == Expr::Kind::Name ? lang::cell(scope.frame, list.slot) : Datum();
+    const Pattern& list = argument.inner();
+    Datum known = list.kind == Pattern::Kind::Name ? lang::cell(scope.frame, list.slot) : Datum();
     if (const Datum* given = known.is_bound() ? nullptr : donated(list, scope)) known = *given;
     if (known.list()) {
       for (const Datum& item : *known.list()) add({}, item.value());
       continue;
     }
     const int64_t most = std::max<int64_t>(3, std::ssize(site.schema.inputs));
-    for (int64_t left = dice_.between(call.children.size() == 1 ? 1 : 0, most);; --left) {
+    for (int64_t left = dice_.between(call.written->children.size() == 1 ? 1 : 0, most);; --left) {
       const Formal* formal = site.schema.input_at(places.size());
       if (!formal || (left <= 0 && formal->arity != Formal::Arity::Required)) break;
-      add({nullptr, true, list.kind == Expr::Kind::Const}, nullptr);
+      add({nullptr, true, list.kind == Pattern::Kind::Const}, nullptr);
     }
   }
-  for (const Expr& argument : call.children) {
-    if (argument.kind != Expr::Kind::Keyword || argument.slot < 0) continue;
+  for (const Pattern& argument : call.keywords) {
+    if (argument.slot < 0) continue;
     while (std::ssize(places) <= argument.slot) add({}, nullptr);
-    places[argument.slot] = {argument.children.data(), true};
+    places[argument.slot] = {&argument.inner(), true};
   }
   return places;
 }
 
-bool Generator::is_structured(const Expr& pattern, Scope& scope) {
-  if (pattern.computed) return false;
-  const std::vector<Expr>& parts = pattern.children;
-  const auto is_so = [&](const Expr& part) { return is_structured(part, scope); };
+bool Generator::is_structured(const Pattern& pattern, Scope& scope) {
+  const auto is_so = [&](const Pattern& part) { return is_structured(part, scope); };
   switch (pattern.kind) {
-    case Expr::Kind::OpCall: return true;
-    case Expr::Kind::PatternCall: return lang::pattern_depth(pattern, 2) > 0;
-    case Expr::Kind::Name: {
+    case Pattern::Kind::Op: return true;
+    case Pattern::Kind::Call: return lang::pattern_depth(pattern, 2) > 0;
+    case Pattern::Kind::Name: {
       Datum& cell = lang::cell(scope.frame, pattern.slot);
       const auto pending = pending_.find(&cell);
       if (cell.is_bound() || pending == pending_.end()) return cell.value() != nullptr;
       return pending->second.line ||
              is_structured(*pending->second.pattern, *pending->second.scope);
     }
-    case Expr::Kind::Typed: return is_so(parts[0]);
-    case Expr::Kind::List: return false;
-    default: return std::ranges::any_of(parts, is_so);
+    case Pattern::Kind::Typed: return is_so(pattern.inner());
+    case Pattern::Kind::List: return false;
+    default:
+      return std::ranges::any_of(pattern.parts, is_so) ||
+             std::ranges::any_of(pattern.wrapped, is_so);
   }
 }
 
@@ -120,42 +112,41 @@ void Generator::fill(const Place& place, size_t slot, Scope& scope, Site& site) 
                                     : add_wished_leaf(wish, "", draft_, dice_);
 }
 
-void Generator::choose_attributes(const Expr& call, Scope& scope, Site& site, const Node* model) {
-  const bool rest = std::ranges::count(call.children, Expr::Kind::Rest, &Expr::kind) > 0;
-  const auto set = [&](const std::string& name, const AttributeSpec* spec, const Datum& datum) {
+void Generator::choose_attributes(const Pattern& call, Scope& scope, Site& site,
+                                  const Node* model) {
+  const auto set = [&](std::string_view name, const AttributeSpec* spec, const Datum& datum) {
     if (!datum.is_none()) site.attributes.set(name, lang::to_attribute(datum, spec));
   };
   for (const AttributeSpec& spec : site.schema.attributes) {
-    const Expr* pattern = keyword_pattern(call, spec.name);
-    if (!pattern && !rest) continue;
+    const Pattern* pattern = call.keyword(spec.name);
+    if (!pattern && !call.is_open) continue;
     const Attribute* modelled = model ? model->attributes.find(spec.name) : nullptr;
     std::optional<Attribute> value = modelled ? *modelled : spec.default_value;
     const double share = spec.name == "perm" ? 0.9 : pattern ? 0.7 : 0.35;
     if (!modelled && (spec.required || (!model && dice_.chance(share))))
       value = suggest_attribute(site, spec, draft_, dice_);
     Datum datum = value ? lang::from_attribute(*value, &spec) : Datum::None{};
-    if (pattern) datum = fit(*pattern, scope, datum);
+    if (pattern) datum = fit(pattern->inner(), scope, datum);
     set(spec.name, &spec, datum);
     const Attribute* chosen = site.attributes.find(spec.name);
     if (chosen && *chosen == spec.default_value && dice_.chance(0.7))
       site.attributes.erase(spec.name);
   }
-  for (const Expr& argument : call.children) {
-    if (argument.kind != Expr::Kind::Keyword || argument.text.find('.') == std::string::npos)
-      continue;
-    const Extension* extension = builder_.ops().find_extension(argument.text);
+  for (const Pattern& argument : call.keywords) {
+    if (argument.name.find('.') == std::string::npos) continue;
+    const Extension* extension = builder_.ops().find_extension(argument.name);
     const Datum suggested =
         extension ? Datum(suggest_word(extension->body.get(), dice_)) : Datum(dice_.special());
-    set(argument.text, lang::find_attribute_spec(builder_.ops(), &site.schema, argument.text),
-        fit(argument.children[0], scope, suggested));
+    set(argument.name, lang::find_attribute_spec(builder_.ops(), &site.schema, argument.name),
+        fit(argument.inner(), scope, suggested));
   }
 }
 
-Value* Generator::complete(const Expr& call, Scope& scope, Site site, std::span<const Place> places,
-                           const Node* model) {
+Value* Generator::complete(const Pattern& call, Scope& scope, Site site,
+                           std::span<const Place> places, const Node* model) {
   spend();
   const auto is_given = [&](size_t slot) {
-    return places[slot].pattern && places[slot].pattern->computed;
+    return places[slot].pattern && places[slot].pattern->kind == Pattern::Kind::Computed;
   };
   if (!places.empty() && !is_given(0)) fill(places[0], 0, scope, site);
   choose_attributes(call, scope, site, model);

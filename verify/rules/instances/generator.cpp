@@ -10,14 +10,6 @@ namespace {
 
 constexpr int kMaxGeneratorSteps = 600, kMaxGeneratorDepth = 60;
 
-bool is_open_item(const lang::Expr& item) {
-  return item.kind == lang::Expr::Kind::Rest || item.kind == lang::Expr::Kind::Spread;
-}
-
-const lang::Expr& without_spread(const lang::Expr& target) {
-  return target.kind == lang::Expr::Kind::Spread ? target.children[0] : target;
-}
-
 bool is_plain_number(const lang::Datum& datum) {
   const auto* integer = datum.as<lang::Datum::Integer>();
   return datum.as<double>() || (integer && integer->dim.is_constant());
@@ -34,8 +26,8 @@ void Generator::generate(const lang::Definition& rule) {
   draft_.outputs.insert(draft_.outputs.begin(), root);
   // Whatever the lines name must stay alive. Abandoned attempts are named by nothing.
   for (const lang::Clause& clause : rule.clauses) {
-    for (const Expr& target : clause.targets) {
-      const int slot = without_spread(target).slot;
+    for (const Pattern& target : clause.receivers) {
+      const int slot = target.without_spread().slot;
       if (clause.kind != lang::Clause::Kind::Match || slot < 0) continue;
       const Datum& datum = scope.frame[slot];
       for (const Datum& one : datum.list() ? *datum.list() : Datum::List{datum}) {
@@ -54,14 +46,14 @@ Value* Generator::lines(const lang::Definition& definition, Scope& scope, const 
   const lang::Clause& root = lang::root_clause(definition);
   const std::span<const lang::Clause> others(definition.clauses.data(), &root);
   for (const lang::Clause& other : others) {
-    for (const Expr& target : other.targets) {
-      const int slot = without_spread(target).slot;
+    for (const Pattern& target : other.receivers) {
+      const int slot = target.without_spread().slot;
       if (slot >= 0) pending_[&lang::cell(scope.frame, slot)] = {nullptr, &other, &scope};
     }
   }
   const auto build_others = [&] {
     for (const lang::Clause& other : others) {
-      const int slot = other.targets.empty() ? -1 : without_spread(other.targets[0]).slot;
+      const int slot = other.receivers.empty() ? -1 : other.receivers[0].without_spread().slot;
       if (slot >= 0 && lang::cell(scope.frame, slot).is_bound()) continue;
       Value* result = line(other, scope, {});
       if (result && slot < 0) draft_.outputs.push_back(result);
@@ -75,90 +67,95 @@ Value* Generator::lines(const lang::Definition& definition, Scope& scope, const 
 }
 
 Value* Generator::line(const lang::Clause& clause, Scope& scope, const Wish& wish) {
-  const Expr* pattern = clause.values.data();
-  const std::vector<Expr>& targets = clause.targets;
-  if (pattern->kind == Expr::Kind::Each) return each(clause, scope, wish);
-  const bool spread = !targets.empty() && targets.back().kind == Expr::Kind::Spread;
+  const Pattern* pattern = &*clause.pattern;
+  const std::vector<Pattern>& targets = clause.receivers;
+  if (pattern->kind == Pattern::Kind::Each) return each(clause, scope, wish);
+  const bool spread = !targets.empty() && targets.back().kind == Pattern::Kind::Spread;
   if (targets.size() < 2 && !spread) {
     Value* result = operand(*pattern, scope, wish);
     if (!targets.empty()) bind(targets[0], scope, result);
     return result;
   }
-  while (pattern->kind == Expr::Kind::Shared || pattern->kind == Expr::Kind::Typed ||
-         pattern->kind == Expr::Kind::Alternatives) {
-    const bool several = pattern->kind == Expr::Kind::Alternatives;
-    pattern = &pattern->children[several ? dice_.below(std::ssize(pattern->children)) : 0];
+  while (pattern->kind == Pattern::Kind::Shared || pattern->kind == Pattern::Kind::Typed ||
+         pattern->kind == Pattern::Kind::Alternatives) {
+    const bool several = pattern->kind == Pattern::Kind::Alternatives;
+    pattern =
+        several ? &pattern->parts[dice_.below(std::ssize(pattern->parts))] : &pattern->inner();
   }
   Value* first =
-      pattern->kind == Expr::Kind::OpCall
+      pattern->kind == Pattern::Kind::Op
           ? node(*pattern, scope, {}, targets.size() + (spread ? dice_.between(0, 2) : 0))
           : operand(*pattern, scope, wish);
   if (!first || !first->producer()) fail("no node");
   const std::span<Value* const> results = first->producer()->outputs();
   for (size_t i = 0; i < std::min(targets.size(), results.size()); ++i) {
     bind(targets[i], scope,
-         targets[i].kind == Expr::Kind::Spread ? lang::list_of(results.subspan(i)) : results[i]);
+         targets[i].kind == Pattern::Kind::Spread ? lang::list_of(results.subspan(i)) : results[i]);
   }
   return first;
 }
 
 Value* Generator::each(const lang::Clause& clause, Scope& scope, const Wish& wish) {
-  const Expr& pattern = clause.values[0];
+  const Pattern& pattern = *clause.pattern;
   const bool counted =
-      clause.targets.size() > 1 && clause.targets.back().kind != Expr::Kind::Spread;
+      clause.receivers.size() > 1 && clause.receivers.back().kind != Pattern::Kind::Spread;
   std::vector<int> listed;
-  std::ranges::copy_if(pattern.slots, std::back_inserter(listed),
+  std::ranges::copy_if(pattern.written->slots, std::back_inserter(listed),
                        [&](int slot) { return !lang::cell(scope.frame, slot).is_bound(); });
   Datum::List results;
   const Scoped fresh(donor_, donor_);
-  for (int64_t left = counted ? std::ssize(clause.targets) : dice_.one_of({1, 2, 2, 2, 3});
+  for (int64_t left = counted ? std::ssize(clause.receivers) : dice_.one_of({1, 2, 2, 2, 3});
        left > 0; --left) {
     for (const int slot : listed) lang::cell(scope.frame, slot) = {};
-    results.emplace_back(operand(pattern.children[0], scope, wish));
+    results.emplace_back(operand(pattern.inner(), scope, wish));
     if (!results.back().value()) fail("no member");
     if (!counted) draft_.outputs.push_back(results.back().value());
     donor_ = nullptr;
   }
-  for (size_t i = 0; i < clause.targets.size(); ++i)
-    bind(clause.targets[i], scope, counted ? results[i] : Datum(results));
+  for (size_t i = 0; i < clause.receivers.size(); ++i)
+    bind(clause.receivers[i], scope, counted ? results[i] : Datum(results));
   return results[0].value();
 }
 
-Value* Generator::operand(const Expr& pattern, Scope& scope, Wish wish) {
+Value* Generator::operand(const Pattern& pattern, Scope& scope, Wish wish) {
   spend();
   const Scoped deeper(depth_, depth_ + 1);
-  const std::vector<Expr>& parts = pattern.children;
-  if (pattern.computed) return literal(fit_computed(pattern, scope, {}), wish);
+  const std::vector<Pattern>& parts = pattern.parts;
   switch (pattern.kind) {
-    case Expr::Kind::Name: return named(pattern, scope, wish);
-    case Expr::Kind::OpCall: return node(pattern, scope, wish, 0);
-    case Expr::Kind::PatternCall: return call(pattern, scope, wish);
-    case Expr::Kind::Typed: return typed(pattern, scope, wish);
-    case Expr::Kind::Const: wish.is_constant = true; return operand(parts[0], scope, wish);
-    case Expr::Kind::Alternatives:
+    case Pattern::Kind::Computed: return literal(fit_computed(pattern, scope, {}), wish);
+    case Pattern::Kind::Name: return named(pattern, scope, wish);
+    case Pattern::Kind::Op: return node(pattern, scope, wish, 0);
+    case Pattern::Kind::Call: return call(pattern, scope, wish);
+    case Pattern::Kind::Typed: return typed(pattern, scope, wish);
+    case Pattern::Kind::Const:
+      wish.is_constant = true;
+      return operand(pattern.inner(), scope, wish);
+    case Pattern::Kind::Alternatives:
       return operand(parts[choose(pattern, scope, Choice::Kind::Alternative, parts.size())], scope,
                      wish);
-    case Expr::Kind::Optional: {
-      const Datum known =
-          parts[0].kind == Expr::Kind::Name ? lang::cell(scope.frame, parts[0].slot) : Datum();
+    case Pattern::Kind::Optional: {
+      const Datum known = pattern.inner().kind == Pattern::Kind::Name
+                              ? lang::cell(scope.frame, pattern.inner().slot)
+                              : Datum();
       if (known.is_bound() || choose(pattern, scope, Choice::Kind::Presence, 2) == 1)
-        return operand(parts[0], scope, wish);
-      if (parts[0].kind == Expr::Kind::Name) bind(parts[0], scope, Datum::None{});
+        return operand(pattern.inner(), scope, wish);
+      if (pattern.inner().kind == Pattern::Kind::Name) bind(pattern.inner(), scope, Datum::None{});
       return nullptr;
     }
-    case Expr::Kind::Bind: {
-      const int slot = parts[0].slot;
-      if (slot >= 0 && lang::cell(scope.frame, slot).value()) return named(parts[0], scope, wish);
-      Value* value = operand(parts[1], scope, wish);
-      bind(parts[0], scope, value);
+    case Pattern::Kind::Bind: {
+      const int slot = pattern.label().slot;
+      if (slot >= 0 && lang::cell(scope.frame, slot).value())
+        return named(pattern.label(), scope, wish);
+      Value* value = operand(pattern.inner(), scope, wish);
+      bind(pattern.label(), scope, value);
       return value;
     }
-    case Expr::Kind::Shared: {
-      Value* value = operand(parts[0], scope, wish);
+    case Pattern::Kind::Shared: {
+      Value* value = operand(pattern.inner(), scope, wish);
       if (value && dice_.chance(0.2)) draft_.outputs.push_back(value);
       return value;
     }
-    case Expr::Kind::List: {
+    case Pattern::Kind::List: {
       const std::vector<int64_t> numbers = wish.contents ? wish.contents.integers() : Ints();
       return literal(fit_list(pattern, scope, {numbers.begin(), numbers.end()}), wish);
     }
@@ -166,7 +163,7 @@ Value* Generator::operand(const Expr& pattern, Scope& scope, Wish wish) {
   }
 }
 
-Value* Generator::named(const Expr& name, Scope& scope, const Wish& wish) {
+Value* Generator::named(const Pattern& name, Scope& scope, const Wish& wish) {
   Datum& cell = lang::cell(scope.frame, name.slot);
   if (cell.is_bound()) return literal(cell, wish);
   const auto found = pending_.find(&cell);
@@ -180,7 +177,7 @@ Value* Generator::named(const Expr& name, Scope& scope, const Wish& wish) {
   return cell.value();
 }
 
-Value* Generator::leaf(const Expr& pattern, Scope& scope, Wish wish) {
+Value* Generator::leaf(const Pattern& pattern, Scope& scope, Wish wish) {
   const auto suits = [&](const Value* value) {
     return value && (!wish.is_constant || value->is_constant) &&
            (!wish.is_exact || value->type == wish.type);
@@ -195,7 +192,7 @@ Value* Generator::leaf(const Expr& pattern, Scope& scope, Wish wish) {
   if (!wish.type.shape) wish.type.shape = dice_.shape();
   if (filled) return literal(*scope.number, wish);
   wish.is_constant |= dice_.chance(0.04);
-  return leaves_.emplace_back(add_wished_leaf(wish, pattern.text, draft_, dice_));
+  return leaves_.emplace_back(add_wished_leaf(wish, std::string(pattern.name), draft_, dice_));
 }
 
 /// A number matches a constant of any shape, so it takes the wished one at times.
@@ -214,22 +211,22 @@ Value* Generator::literal(const Datum& datum, const Wish& wish) {
   return builder_.constant(reference_evaluator().evaluate("Expand", operands, {}, 1)[0]);
 }
 
-Value* Generator::typed(const Expr& pattern, Scope& scope, const Wish& wish) {
-  const Expr& type = pattern.children[1 + choose(pattern, scope, Choice::Kind::Alternative,
-                                                 pattern.children.size() - 1)];
-  const Expr* inner = pattern.children.data();
-  while (inner->kind == Expr::Kind::Const) inner = inner->children.data();
+Value* Generator::typed(const Pattern& pattern, Scope& scope, const Wish& wish) {
+  const Pattern& type =
+      pattern.parts[choose(pattern, scope, Choice::Kind::Alternative, pattern.parts.size())];
+  const Pattern* inner = &pattern.inner();
+  while (inner->kind == Pattern::Kind::Const) inner = &inner->inner();
   const bool is_known =
-      inner->kind == Expr::Kind::Name && lang::cell(scope.frame, inner->slot).is_bound();
-  const bool is_free = inner->kind == Expr::Kind::Name || inner->kind == Expr::Kind::Wildcard;
+      inner->kind == Pattern::Kind::Name && lang::cell(scope.frame, inner->slot).is_bound();
+  const bool is_free = inner->kind == Pattern::Kind::Name || inner->kind == Pattern::Kind::Wildcard;
   for (int attempt = 0; attempt < (is_known ? 1 : 3); ++attempt) {
     const size_t mark = bound_.size();
     const Scoped again(retry_, retry_ + attempt);
     Wish shaped = wish;
     if (!is_known) shaped.type = fit_type(type, scope, wish.type);
-    shaped.is_exact |= type.children[1].kind != Expr::Kind::Wildcard;
+    shaped.is_exact |= type.shape().kind != Pattern::Kind::Wildcard;
     if (!is_free && dice_.chance(0.5)) undo(mark);
-    Value* value = operand(pattern.children[0], scope, shaped);
+    Value* value = operand(pattern.inner(), scope, shaped);
     const Scoped as_it_is(donor_, nullptr);
     if (!value || fit_type(type, scope, value->type) == value->type) return value;
     undo(mark);
@@ -237,19 +234,19 @@ Value* Generator::typed(const Expr& pattern, Scope& scope, const Wish& wish) {
   fail("the type does not fit");
 }
 
-Value* Generator::call(const Expr& pattern, Scope& scope, const Wish& wish) {
+Value* Generator::call(const Pattern& pattern, Scope& scope, const Wish& wish) {
   const lang::Definition& callee = *pattern.callee;
   for (int attempt = 0;; ++attempt) {
     const size_t mark = bound_.size();
     const Scoped again(retry_, retry_ + attempt);
     Scope& inner = scopes_.emplace_back(Scope{lang::Frame(callee.variables.size()),
                                               path_through(scope.path, pattern), scope.number});
-    for (size_t i = 0; i < pattern.children.size(); ++i) {
-      const Expr& argument = pattern.children[i];
+    for (size_t i = 0; i < pattern.parts.size(); ++i) {
+      const Pattern& argument = pattern.parts[i];
       Datum given;
-      if (argument.kind == Expr::Kind::Name) {
+      if (argument.kind == Pattern::Kind::Name) {
         inner.frame[i] = Datum::Alias{&lang::cell(scope.frame, argument.slot)};
-      } else if (argument.computed) {
+      } else if (argument.kind == Pattern::Kind::Computed) {
         given = fit_computed(argument, scope, {});
         if (callee.parameters[i].is_given) inner.frame[i] = given;
       }
@@ -275,7 +272,7 @@ bool Generator::passes_guards(const lang::Definition& pattern, Scope& scope) {
         return false;
       if (clause.kind != lang::Clause::Kind::Let) continue;
       const Datum::List values = interpreter_.evaluate_let(clause, scope.frame);
-      for (size_t i = 0; i < values.size(); ++i) bind(clause.targets[i], scope, values[i]);
+      for (size_t i = 0; i < values.size(); ++i) bind(clause.receivers[i], scope, values[i]);
     }
   } catch (const lang::EvaluationError&) {
     return false;
@@ -284,20 +281,22 @@ bool Generator::passes_guards(const lang::Definition& pattern, Scope& scope) {
 }
 
 /// A dim, attribute or element type that the pattern admits, and that is `suggested` if it can be.
-lang::Datum Generator::fit(const Expr& pattern, Scope& scope, Datum suggested) {
+lang::Datum Generator::fit(const Pattern& pattern, Scope& scope, Datum suggested) {
   spend();
-  if (pattern.computed) return fit_computed(pattern, scope, suggested);
-  const std::vector<Expr>& parts = pattern.children;
+  const std::vector<Pattern>& parts = pattern.parts;
   switch (pattern.kind) {
-    case Expr::Kind::Alternatives:
+    case Pattern::Kind::Computed: return fit_computed(pattern, scope, suggested);
+    case Pattern::Kind::Alternatives:
       return fit(parts[choose(pattern, scope, Choice::Kind::Alternative, parts.size())], scope,
                  suggested);
-    case Expr::Kind::Bind: return fit(parts[0], scope, fit(parts[1], scope, suggested));
-    case Expr::Kind::List:
+    case Pattern::Kind::Bind:
+      return fit(pattern.label(), scope, fit(pattern.inner(), scope, suggested));
+    case Pattern::Kind::List:
       return fit_list(pattern, scope, suggested.list() ? *suggested.list() : Datum::List());
     default: break;
   }
-  Datum* cell = pattern.kind == Expr::Kind::Name ? &lang::cell(scope.frame, pattern.slot) : nullptr;
+  Datum* cell =
+      pattern.kind == Pattern::Kind::Name ? &lang::cell(scope.frame, pattern.slot) : nullptr;
   if (cell && cell->is_bound()) return *cell;
   if (const auto pending = pending_.find(cell);
       pending != pending_.end() && pending->second.pattern) {
@@ -309,9 +308,9 @@ lang::Datum Generator::fit(const Expr& pattern, Scope& scope, Datum suggested) {
   return suggested;
 }
 
-lang::Datum Generator::fit_list(const Expr& list, Scope& scope, const Datum::List& suggested) {
-  const int64_t open = std::ranges::count_if(list.children, is_open_item);
-  int64_t spare = std::ssize(suggested) - (std::ssize(list.children) - open);
+lang::Datum Generator::fit_list(const Pattern& list, Scope& scope, const Datum::List& suggested) {
+  const int64_t open = std::ranges::count_if(list.parts, &Pattern::is_run);
+  int64_t spare = std::ssize(suggested) - (std::ssize(list.parts) - open);
   // Where the lengths differ, the ends line up, as in broadcasting.
   int64_t place = open == 0 || spare < 0 ? spare : 0, open_left = open;
   const auto next = [&]() -> Datum {
@@ -319,29 +318,30 @@ lang::Datum Generator::fit_list(const Expr& list, Scope& scope, const Datum::Lis
     return at >= 0 && at < std::ssize(suggested) ? suggested[at] : dice_.size();
   };
   Datum::List items;
-  for (const Expr& item : list.children) {
-    if (!is_open_item(item)) {
+  for (const Pattern& item : list.parts) {
+    if (!item.is_run()) {
       items.push_back(fit(item, scope, next()));
       continue;
     }
     Datum::List run(spare <= 0 ? 0 : --open_left == 0 ? spare : dice_.between(0, spare));
     std::ranges::generate(run, next);
     spare -= std::ssize(run);
-    const Datum fitted = item.kind == Expr::Kind::Rest ? run : fit(item.children[0], scope, run);
+    const Datum fitted = item.kind == Pattern::Kind::Rest ? run : fit(item.inner(), scope, run);
     items.insert(items.end(), fitted.to_list().begin(), fitted.to_list().end());
   }
   return items;
 }
 
 /// Names that nothing has bound yet are taken for dims, and tried until the value is `suggested`.
-lang::Datum Generator::fit_computed(const Expr& expr, Scope& scope, const Datum& suggested) {
+lang::Datum Generator::fit_computed(const Pattern& pattern, Scope& scope, const Datum& suggested) {
+  const lang::Expr& expr = *pattern.written;
   const size_t mark = bound_.size();
   for (int attempt = 0;; ++attempt) {
-    lang::for_each_expr(expr, [&](const Expr& part) {
+    lang::for_each_expr(expr, [&](const lang::Expr& part) {
       const bool is_read =
-          part.kind == Expr::Kind::Name && std::ranges::count(expr.slots, part.slot) > 0;
+          part.kind == lang::Expr::Kind::Name && std::ranges::count(expr.slots, part.slot) > 0;
       if (is_read && !lang::cell(scope.frame, part.slot).is_bound())
-        fit(part, scope, attempt == 0 ? dice_.size() : dice_.between(1, 4));
+        fit(lang::make_pattern(part), scope, attempt == 0 ? dice_.size() : dice_.between(1, 4));
     });
     interpreter_.restart();
     Datum value = interpreter_.evaluate(expr, scope.frame);
@@ -352,13 +352,13 @@ lang::Datum Generator::fit_computed(const Expr& expr, Scope& scope, const Datum&
   }
 }
 
-Type Generator::fit_type(const Expr& type, Scope& scope, Type suggested) {
-  const Expr &dtype = type.children[0], &shape = type.children[1];
-  if (dtype.kind != Expr::Kind::Wildcard) {
+Type Generator::fit_type(const Pattern& type, Scope& scope, Type suggested) {
+  const Pattern &dtype = type.dtype(), &shape = type.shape();
+  if (dtype.kind != Pattern::Kind::Wildcard) {
     const bool open = suggested.dtype == DType::Undefined;
     suggested.dtype = fit(dtype, scope, open ? dice_.dtype(kAnyDType) : suggested.dtype).to_dtype();
   }
-  if (shape.kind == Expr::Kind::Wildcard) return suggested;
+  if (shape.kind == Pattern::Kind::Wildcard) return suggested;
   const Datum dims =
       fit(shape, scope, lang::list_of(suggested.shape ? *suggested.shape : dice_.shape()));
   suggested.shape.emplace();
@@ -366,7 +366,7 @@ Type Generator::fit_type(const Expr& type, Scope& scope, Type suggested) {
   return suggested;
 }
 
-int Generator::choose(const Expr& at, const Scope& scope, Choice::Kind kind, size_t ways) {
+int Generator::choose(const Pattern& at, const Scope& scope, Choice::Kind kind, size_t ways) {
   if (ways == 1) return 0;
   const auto drawn = static_cast<int>(dice_.below(static_cast<int64_t>(ways)));
   if (!donor_ || dice_.chance(covered_.contains({&at, kind, drawn}) ? 0.12 : 0.5)) return drawn;
@@ -376,7 +376,7 @@ int Generator::choose(const Expr& at, const Scope& scope, Choice::Kind kind, siz
   return drawn;
 }
 
-const lang::Datum* Generator::donated(const Expr& part, const Scope& scope) {
+const lang::Datum* Generator::donated(const Pattern& part, const Scope& scope) {
   if (!donor_ ||
       dice_.chance(retry_ > 0 ? 0.5 : 1.5 / static_cast<double>(donor_->subjects.size())))
     return nullptr;
@@ -389,8 +389,8 @@ void Generator::bind(Datum& cell, Datum datum) {
   bound_.push_back(&cell);
 }
 
-void Generator::bind(const Expr& target, Scope& scope, Datum datum) {
-  const int slot = without_spread(target).slot;
+void Generator::bind(const Pattern& target, Scope& scope, Datum datum) {
+  const int slot = target.without_spread().slot;
   if (slot >= 0) bind(lang::cell(scope.frame, slot), std::move(datum));
 }
 

@@ -28,7 +28,7 @@ class Generator {
 
  private:
   using Datum = lang::Datum;
-  using Expr = lang::Expr;
+  using Pattern = lang::Pattern;
 
   struct Scope {
     lang::Frame frame;
@@ -38,13 +38,13 @@ class Generator {
   };
   /// What builds a name's value when it is first needed: a pattern's argument, or a `match` line.
   struct Pending {
-    const Expr* pattern;
+    const Pattern* pattern;
     const lang::Clause* line;
     Scope* scope;
   };
   /// One input of a node. Without a pattern, it belongs to a list.
   struct Place {
-    const Expr* pattern = nullptr;
+    const Pattern* pattern = nullptr;
     bool is_used = false, is_constant = false;
   };
 
@@ -52,32 +52,32 @@ class Generator {
   Value* lines(const lang::Definition& definition, Scope& scope, const Wish& wish);
   Value* line(const lang::Clause& clause, Scope& scope, const Wish& wish);
   Value* each(const lang::Clause& clause, Scope& scope, const Wish& wish);
-  Value* operand(const Expr& pattern, Scope& scope, Wish wish);
-  Value* named(const Expr& name, Scope& scope, const Wish& wish);
-  Value* leaf(const Expr& pattern, Scope& scope, Wish wish);
+  Value* operand(const Pattern& pattern, Scope& scope, Wish wish);
+  Value* named(const Pattern& name, Scope& scope, const Wish& wish);
+  Value* leaf(const Pattern& pattern, Scope& scope, Wish wish);
   Value* literal(const Datum& datum, const Wish& wish);
-  Value* typed(const Expr& pattern, Scope& scope, const Wish& wish);
-  Value* call(const Expr& pattern, Scope& scope, const Wish& wish);
+  Value* typed(const Pattern& pattern, Scope& scope, const Wish& wish);
+  Value* call(const Pattern& pattern, Scope& scope, const Wish& wish);
   bool passes_guards(const lang::Definition& pattern, Scope& scope);
-  Datum fit(const Expr& pattern, Scope& scope, Datum suggested);
-  Datum fit_list(const Expr& list, Scope& scope, const Datum::List& suggested);
-  Datum fit_computed(const Expr& expr, Scope& scope, const Datum& suggested);
-  Type fit_type(const Expr& type, Scope& scope, Type suggested);
+  Datum fit(const Pattern& pattern, Scope& scope, Datum suggested);
+  Datum fit_list(const Pattern& list, Scope& scope, const Datum::List& suggested);
+  Datum fit_computed(const Pattern& expr, Scope& scope, const Datum& suggested);
+  Type fit_type(const Pattern& type, Scope& scope, Type suggested);
 
   // generate_node.cpp
-  Value* node(const Expr& call, Scope& scope, const Wish& wish, size_t result_count);
-  std::vector<Place> places_of(const Expr& call, Scope& scope, Site& site);
-  bool is_structured(const Expr& pattern, Scope& scope);
+  Value* node(const Pattern& call, Scope& scope, const Wish& wish, size_t result_count);
+  std::vector<Place> places_of(const Pattern& call, Scope& scope, Site& site);
+  bool is_structured(const Pattern& pattern, Scope& scope);
   void fill(const Place& place, size_t slot, Scope& scope, Site& site);
-  void choose_attributes(const Expr& call, Scope& scope, Site& site, const Node* model);
-  Value* complete(const Expr& call, Scope& scope, Site site, std::span<const Place> places,
+  void choose_attributes(const Pattern& call, Scope& scope, Site& site, const Node* model);
+  Value* complete(const Pattern& call, Scope& scope, Site site, std::span<const Place> places,
                   const Node* model);
 
-  int choose(const Expr& at, const Scope& scope, Choice::Kind kind, size_t ways);
+  int choose(const Pattern& at, const Scope& scope, Choice::Kind kind, size_t ways);
   /// What the donor had for this part, unless it is time to differ.
-  const Datum* donated(const Expr& part, const Scope& scope);
+  const Datum* donated(const Pattern& part, const Scope& scope);
   void bind(Datum& cell, Datum datum);
-  void bind(const Expr& target, Scope& scope, Datum datum);
+  void bind(const Pattern& target, Scope& scope, Datum datum);
   void undo(size_t mark);
   void spend();
 

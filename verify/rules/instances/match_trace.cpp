@@ -9,31 +9,29 @@
 namespace rw::verify {
 namespace {
 
-size_t first_alternative(const lang::Expr& expr) { return expr.kind == lang::Expr::Kind::Typed; }
-
-size_t count_alternatives(const lang::Expr& expr) {
-  const bool has =
-      expr.kind == lang::Expr::Kind::Alternatives || expr.kind == lang::Expr::Kind::Typed;
-  return has ? expr.children.size() - first_alternative(expr) : 0;
+size_t count_alternatives(const lang::Pattern& pattern) {
+  const bool has = pattern.kind == lang::Pattern::Kind::Alternatives ||
+                   pattern.kind == lang::Pattern::Kind::Typed;
+  return has ? pattern.parts.size() : 0;
 }
 
-void note_choices(MatchTrace& trace, CallPath path, const lang::Expr& expr,
+void note_choices(MatchTrace& trace, CallPath path, const lang::Pattern& pattern,
                   const lang::Datum& subject) {
   using enum Choice::Kind;
-  for (size_t way = 0; way < count_alternatives(expr); ++way) {
-    if (trace.subjects.contains({path, &expr.children[first_alternative(expr) + way]}))
-      trace.choices.insert({path, {&expr, Alternative, static_cast<int>(way)}});
+  for (size_t way = 0; way < count_alternatives(pattern); ++way) {
+    if (trace.subjects.contains({path, &pattern.parts[way]}))
+      trace.choices.insert({path, {&pattern, Alternative, static_cast<int>(way)}});
   }
-  if (expr.kind == lang::Expr::Kind::Optional)
-    trace.choices.insert({path, {&expr, Presence, !subject.is_none()}});
-  if (expr.kind != lang::Expr::Kind::OpCall || !subject.value()) return;
-  const auto first = trace.subjects.find({path, expr.children.data()});
-  const bool skipped = expr.optional_node && first != trace.subjects.end() &&
+  if (pattern.kind == lang::Pattern::Kind::Optional)
+    trace.choices.insert({path, {&pattern, Presence, !subject.is_none()}});
+  if (pattern.kind != lang::Pattern::Kind::Op || !subject.value()) return;
+  const auto first = trace.subjects.find({path, pattern.parts.data()});
+  const bool skipped = pattern.is_optional_node && first != trace.subjects.end() &&
                        first->second.value() == subject.value();
-  if (expr.optional_node) trace.choices.insert({path, {&expr, Presence, !skipped}});
+  if (pattern.is_optional_node) trace.choices.insert({path, {&pattern, Presence, !skipped}});
   if (skipped || !subject.value()->producer()) return;
-  const auto op = std::ranges::find(expr.ops, subject.value()->producer()->op);
-  trace.choices.insert({path, {&expr, Op, static_cast<int>(op - expr.ops.begin())}});
+  const auto op = std::ranges::find(pattern.ops, subject.value()->producer()->op);
+  trace.choices.insert({path, {&pattern, Op, static_cast<int>(op - pattern.ops.begin())}});
 }
 
 MatchTrace read_trail(std::span<const MatchStep> trail) {
@@ -43,10 +41,11 @@ MatchTrace read_trail(std::span<const MatchStep> trail) {
   for (const MatchStep& step : trail) {
     if (entering) paths[step.frame] = *std::exchange(entering, std::nullopt);
     const CallPath path = paths[step.frame];
-    const lang::Expr& part = *step.pattern;
+    const lang::Pattern& part = *step.pattern;
     trace.subjects.insert({{path, &part}, step.subject});
-    if (part.kind == lang::Expr::Kind::Name) trace.names.insert({{path, part.text}, step.subject});
-    if (part.kind == lang::Expr::Kind::PatternCall) entering = path_through(path, part);
+    if (part.kind == lang::Pattern::Kind::Name)
+      trace.names.insert({{path, part.name}, step.subject});
+    if (part.kind == lang::Pattern::Kind::Call) entering = path_through(path, part);
   }
   for (const auto& [place, subject] : trace.subjects)
     note_choices(trace, place.first, *place.second, subject);
@@ -56,7 +55,7 @@ MatchTrace read_trail(std::span<const MatchStep> trail) {
 }  // namespace
 
 lang::Span Choice::span() const {
-  return kind == Kind::Alternative ? at->children[first_alternative(*at) + way].span : at->span;
+  return kind == Kind::Alternative ? at->parts[way].span : at->span;
 }
 
 std::string Choice::describe() const {
@@ -67,25 +66,25 @@ std::string Choice::describe() const {
 
 std::vector<Choice> choices_of(const lang::Definition& rule) {
   std::vector<Choice> choices;
-  const auto add = [&](const lang::Expr& expr, Choice::Kind kind, size_t ways) {
+  const auto add = [&](const lang::Pattern& pattern, Choice::Kind kind, size_t ways) {
     for (size_t way = 0; way < ways && ways > 1; ++way)
-      choices.push_back({&expr, kind, static_cast<int>(way)});
+      choices.push_back({&pattern, kind, static_cast<int>(way)});
   };
   for (const lang::Definition* definition : lang::with_callees(rule)) {
     for (const lang::Clause& clause : definition->clauses) {
       if (clause.kind != lang::Clause::Kind::Match) continue;
-      lang::for_each_expr(clause.values[0], [&](const lang::Expr& expr) {
-        add(expr, Choice::Kind::Alternative, count_alternatives(expr));
-        add(expr, Choice::Kind::Op, expr.ops.size());
-        if (expr.optional_node || expr.kind == lang::Expr::Kind::Optional)
-          add(expr, Choice::Kind::Presence, 2);
+      lang::for_each_part(*clause.pattern, [&](const lang::Pattern& pattern) {
+        add(pattern, Choice::Kind::Alternative, count_alternatives(pattern));
+        add(pattern, Choice::Kind::Op, pattern.ops.size());
+        if (pattern.is_optional_node || pattern.kind == lang::Pattern::Kind::Optional)
+          add(pattern, Choice::Kind::Presence, 2);
       });
     }
   }
   return choices;
 }
 
-CallPath path_through(CallPath caller, const lang::Expr& call) {
+CallPath path_through(CallPath caller, const lang::Pattern& call) {
   return (caller + 1) * 0x9e3779b97f4a7c15 + call.span.begin;
 }
 
@@ -111,13 +110,13 @@ std::optional<MatchTrace> MatchTrace::find(const lang::Definition& rule, Graph& 
   return std::nullopt;
 }
 
-const lang::Datum* MatchTrace::subject(CallPath path, const lang::Expr& part) const {
+const lang::Datum* MatchTrace::subject(CallPath path, const lang::Pattern& part) const {
   if (const auto found = subjects.find({path, &part}); found != subjects.end())
     return &found->second;
-  if (part.kind != lang::Expr::Kind::Name) return nullptr;
-  if (const auto found = names.find({path, part.text}); found != names.end()) return &found->second;
+  if (part.kind != lang::Pattern::Kind::Name) return nullptr;
+  if (const auto found = names.find({path, part.name}); found != names.end()) return &found->second;
   const auto anywhere =
-      std::ranges::find_if(names, [&](auto& entry) { return entry.first.second == part.text; });
+      std::ranges::find_if(names, [&](auto& entry) { return entry.first.second == part.name; });
   return anywhere == names.end() ? nullptr : &anywhere->second;
 }
 

@@ -16,7 +16,7 @@ namespace rw::verify {
 struct Choice {
   enum class Kind : uint8_t { Alternative, Op, Presence };
 
-  const lang::Expr* at;
+  const lang::Pattern* at;
   Kind kind;
   int way;
 
@@ -31,7 +31,7 @@ std::vector<Choice> choices_of(const lang::Definition& rule);
 
 /// Tells apart the calls of one pattern. The rule's own lines have 0.
 using CallPath = uint64_t;
-CallPath path_through(CallPath caller, const lang::Expr& call);
+CallPath path_through(CallPath caller, const lang::Pattern& call);
 
 /// What each part of a rule's pattern stood for in one match. It points into the graph.
 struct MatchTrace {
@@ -40,9 +40,9 @@ struct MatchTrace {
                                         const OpSet& ops);
 
   /// A name in an alternative that was not taken gets what it had in the one that was.
-  const lang::Datum* subject(CallPath path, const lang::Expr& part) const;
+  const lang::Datum* subject(CallPath path, const lang::Pattern& part) const;
 
-  std::map<std::pair<CallPath, const lang::Expr*>, lang::Datum> subjects;
+  std::map<std::pair<CallPath, const lang::Pattern*>, lang::Datum> subjects;
   std::map<std::pair<CallPath, std::string_view>, lang::Datum> names;
   std::set<std::pair<CallPath, Choice>> choices;
 };
