@@ -18,8 +18,8 @@ class Test : public Command {
 
   Status run() override {
     const lang::Program program = lang::load_program(rules_);
-    for (const std::string& warning : find_warnings(program, reference_evaluator()))
-      print_message(warning);
+    for (const lang::Diagnostic& warning : find_warnings(program, reference_evaluator()))
+      print_message(lang::render(warning));
     int passed = 0, failed = 0;
     for (const RuleTest& test : find_tests(program)) {
       if (test.name.find(only_) == std::string::npos) continue;

@@ -20,8 +20,8 @@ class Verify : public Command {
 
   Status run() override {
     const lang::Program program = lang::load_program(rules_);
-    for (const std::string& warning : find_warnings(program, reference_evaluator()))
-      print_message(warning);
+    for (const lang::Diagnostic& warning : find_warnings(program, reference_evaluator()))
+      print_message(lang::render(warning));
     options_.seed = seed_;
     const std::vector<RuleVerdict> verdicts = verify_rules(program, options_);
     if (verdicts.empty()) print_message("warning: these files have no rules");

@@ -39,7 +39,7 @@ std::string list_some(const std::vector<std::string>& names, int64_t count) {
   return join(names, ", ") + (more > 0 ? fmt::format(" and {} more", more) : "");
 }
 
-std::string suggestion(std::string_view name, const std::vector<std::string>& candidates) {
+std::string nearest_name(std::string_view name, const std::vector<std::string>& candidates) {
   constexpr size_t kLongestName = 256;
   if (name.size() > kLongestName) return "";
   const std::string* best = nullptr;
@@ -52,7 +52,11 @@ std::string suggestion(std::string_view name, const std::vector<std::string>& ca
       best = &candidate;
     }
   }
-  return best ? fmt::format("; did you mean '{}'?", printable(*best)) : "";
+  return best ? *best : "";
+}
+
+std::string did_you_mean(std::string_view name) {
+  return name.empty() ? "" : fmt::format("; did you mean '{}'?", printable(name));
 }
 
 std::string printable(std::string_view text) {

@@ -24,8 +24,13 @@ std::string join(const std::vector<std::string>& items, std::string_view separat
 /// "A, B and 3 more", for the first few of `count` names.
 std::string list_some(const std::vector<std::string>& names, int64_t count);
 
-/// "; did you mean 'x'?" for the candidate nearest to `name`, or "" if none is near.
-std::string suggestion(std::string_view name, const std::vector<std::string>& candidates);
+/// The candidate nearest to `name`, or "" if none is near.
+std::string nearest_name(std::string_view name, const std::vector<std::string>& candidates);
+/// "; did you mean 'x'?", or "" for no name.
+std::string did_you_mean(std::string_view name);
+inline std::string suggestion(std::string_view name, const std::vector<std::string>& candidates) {
+  return did_you_mean(nearest_name(name, candidates));
+}
 
 /// `text` with control characters escaped, so that a name from a model cannot drive a terminal.
 std::string printable(std::string_view text);

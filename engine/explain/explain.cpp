@@ -104,8 +104,8 @@ std::string describe_losses(const lang::Definition& rule, const RivalWatch& watc
             : "it was reached first";
     text += fmt::format(
         "\n{} taken by another rule: {}\n{}\n", counted(count, "site"), list_some(roots, count),
-        rival->name_span.report(
-            "note", fmt::format("'{}' rewrote these nodes first: {}", rival->name, why)));
+        lang::render({lang::Severity::Note, rival->name_span,
+                      fmt::format("'{}' rewrote these nodes first: {}", rival->name, why)}));
   }
   return text;
 }
@@ -118,7 +118,8 @@ std::string describe_misses(const MissGroups& misses, size_t most_causes) {
        std::span(groups).first(std::min(most_causes, groups.size()))) {
     text += fmt::format("\n{} missed on {}, after {} had matched: {}\n{}\n", counted(count, "site"),
                         describe(miss.cause), counted(miss.matched_nodes, "node"),
-                        list_some(roots, count), miss.span.report("note", miss.reason));
+                        list_some(roots, count),
+                        lang::render({lang::Severity::Note, miss.span, miss.reason}));
     for (const std::string& variant : variants) text += "  " + variant + "\n";
     left -= count;
   }

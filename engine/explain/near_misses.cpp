@@ -141,10 +141,10 @@ std::vector<std::string> NearMissWatch::warnings(const RewriteStats& stats,
     }
     if (misses.count() == 0 || misses.count() * kHitsPerMiss > fusion.hits) continue;
     const MissGroups::Group nearest = misses.sorted()[0];
-    warnings.push_back(fmt::format("warning: '{}' took {} and narrowly missed {}: {}\n{}",
-                                   fusion.rule->name, counted(fusion.hits, "site"), misses.count(),
-                                   list_some(nearest.roots, misses.count()),
-                                   nearest.miss.span.report("note", nearest.miss.reason)));
+    warnings.push_back(fmt::format(
+        "warning: '{}' took {} and narrowly missed {}: {}\n{}", fusion.rule->name,
+        counted(fusion.hits, "site"), misses.count(), list_some(nearest.roots, misses.count()),
+        lang::render({lang::Severity::Note, nearest.miss.span, nearest.miss.reason})));
   }
   return warnings;
 }

@@ -10,20 +10,22 @@ namespace rw {
 namespace {
 
 /// Capitalised names label dims for the reader, and a leading `_` says that a name is spare.
-void warn_of_unused_names(const lang::Definition& definition, std::vector<std::string>& warnings) {
+void warn_of_unused_names(const lang::Definition& definition,
+                          std::vector<lang::Diagnostic>& warnings) {
   for (const lang::Variable& variable : definition.variables) {
     const bool is_exempt = !std::islower(static_cast<unsigned char>(variable.name[0]));
     if (variable.mentions > 1 || is_exempt) continue;
-    warnings.push_back(variable.span.report(
-        "warning",
-        fmt::format("'{0}' is never used; write '_' or '_{0}' if that is meant", variable.name)));
+    warnings.push_back(
+        {lang::Severity::Warning, variable.span,
+         fmt::format("'{0}' is never used; write '_' or '_{0}' if that is meant", variable.name)});
   }
 }
 
 }  // namespace
 
-std::vector<std::string> find_warnings(const lang::Program& program, const Evaluator& evaluator) {
-  std::vector<std::string> warnings;
+std::vector<lang::Diagnostic> find_warnings(const lang::Program& program,
+                                            const Evaluator& evaluator) {
+  std::vector<lang::Diagnostic> warnings;
   for (const auto& module : program.modules) {
     for (const lang::Definition& definition : module->definitions) {
       const bool is_checked = definition.kind != lang::Definition::Kind::Test &&
@@ -39,13 +41,11 @@ std::vector<std::string> find_warnings(const lang::Program& program, const Evalu
     });
     if (shadow == program.rules.end()) continue;
     warnings.push_back(
-        rule->name_span.report(
-            "warning",
-            fmt::format("'{}' is shadowed: '{}' matches wherever it does, and goes first",
-                        rule->name, (*shadow)->name)) +
-        "\n" +
-        (*shadow)->name_span.report("note",
-                                    "a higher priority than this rule's would let it fire"));
+        {lang::Severity::Warning,
+         rule->name_span,
+         fmt::format("'{}' is shadowed: '{}' matches wherever it does, and goes first", rule->name,
+                     (*shadow)->name),
+         {{(*shadow)->name_span, "a higher priority than this rule's would let it fire"}}});
   }
   return warnings;
 }

@@ -9,6 +9,7 @@
 namespace rw {
 
 /// Reports on names that nothing uses, and on rules that another always comes before.
-std::vector<std::string> find_warnings(const lang::Program& program, const Evaluator& evaluator);
+std::vector<lang::Diagnostic> find_warnings(const lang::Program& program,
+                                            const Evaluator& evaluator);
 
 }  // namespace rw

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/lang/datum.h"
+#include "engine/lang/diagnostic.h"
 #include "engine/lang/pattern.h"
 
 namespace rw::lang {

@@ -1,8 +1,9 @@
 #include "engine/lang/source.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
-#include "engine/base/error.h"
 #include "engine/base/text.h"
 
 namespace rw::lang {
@@ -52,25 +53,6 @@ std::string Span::excerpt() const {
   const size_t width = character_count(all.substr(begin, std::min<size_t>(end, stop) - begin));
   return fmt::format("{:>5} | {}\n      | {}{}", line(), displayed(all.substr(start, stop - start)),
                      std::string(indent, ' '), std::string(std::max<size_t>(width, 1), '^'));
-}
-
-std::string Span::report(std::string_view label, std::string_view message) const {
-  return fmt::format("{}: {}: {}\n{}", location(), label, message, excerpt());
-}
-
-void Diagnostics::error(Span span, std::string_view message, Span related, std::string_view note) {
-  add(is_full() ? "" : span.report("error", message) + "\n" + related.report("note", note));
-}
-
-void Diagnostics::add(std::string report) {
-  ++count_;
-  if (!is_full() && std::ranges::count(reports_, report) == 0)
-    reports_.push_back(std::move(report));
-}
-
-void Diagnostics::raise() const {
-  if (!reports_.empty())
-    throw Error(join(reports_, "\n") + (is_full() ? "\nstopped: too many errors" : ""));
 }
 
 }  // namespace rw::lang

@@ -231,10 +231,10 @@ std::string ModelCheck::blame(FunctionRef<RewriteStats(Model&, RewriteObserver&)
     const History::Entry& entry = observer.entries().back();
     report = fmt::format(
         "{}\nthe original's nodes: {}\n{}",
-        entry.rule->clauses.back().span.report(
-            "failed",
-            fmt::format("rewrite {} of {}, by '{}', is the first to change the results: {}", count,
-                        rewrites, entry.rule->name, *fault)),
+        lang::render(
+            {lang::Severity::Failure, entry.rule->clauses.back().span,
+             fmt::format("rewrite {} of {}, by '{}', is the first to change the results: {}", count,
+                         rewrites, entry.rule->name, *fault)}),
         printable(join(entry.sources, ", ")), to_diff(entry, count));
     report.pop_back();
   }

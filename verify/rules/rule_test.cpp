@@ -99,16 +99,18 @@ TestOutcome run_on_values(const RuleTest& test, const OpSet& ops, TestCase::Valu
     Model before = test_case.model().clone();
     const RewriteStats stats = test_case.rewrite(test.rules);
     Model after = test_case.model().clone();
-    reports = test_case.unmet_expectations(stats);
+    std::ranges::transform(test_case.unmet_expectations(stats), std::back_inserter(reports),
+                           lang::render);
     const std::string listing = list_nodes(after);
     if (const auto difference =
             compare_runs(std::move(before), std::move(after), log, values, outcome.values_suit)) {
-      reports.push_back(test.test->name_span.report("failed", *difference));
+      reports.push_back(lang::render({lang::Severity::Failure, test.test->name_span, *difference}));
     }
     if (!reports.empty()) reports.back() += "\nthe graph after rewriting:\n" + listing;
   } catch (const Error& error) {
-    reports.push_back(test.test->name_span.report("failed", "the test cannot run") + "\n" +
-                      error.what());
+    reports.push_back(
+        lang::render({lang::Severity::Failure, test.test->name_span, "the test cannot run"}) +
+        "\n" + error.what());
   }
   return outcome;
 }

@@ -20,12 +20,12 @@ std::string describe_verdict(const RuleVerdict& verdict) {
   std::string text = fmt::format("{:<10} {}: fired on {} of {}\n", word, rule.name, verdict.fired,
                                  counted(verdict.instances, "instance"));
   if (const auto& found = verdict.counterexample) {
-    text +=
-        fmt::format("{}\nPaste this into the rule; it passes once the rule refuses the case:\n{}",
-                    rule.name_span.report("failed", found->difference), found->test);
+    text += fmt::format(
+        "{}\nPaste this into the rule; it passes once the rule refuses the case:\n{}",
+        lang::render({lang::Severity::Failure, rule.name_span, found->difference}), found->test);
   } else if (verdict.fired == 0) {
-    text += rule.name_span.report(
-                "failed", "it never fired on a graph that runs; give it a test where it does") +
+    text += lang::render({lang::Severity::Failure, rule.name_span,
+                          "it never fired on a graph that runs; give it a test where it does"}) +
             "\n";
   }
   return text;
@@ -48,8 +48,8 @@ std::string describe_gaps(std::span<const RuleVerdict> verdicts) {
       });
       const std::string ways =
           join(std::span(first, end), ", ", std::mem_fn(&verify::Choice::describe));
-      text += first->span().report(
-                  "note", fmt::format("'{}' never fired with {}", verdict.rule->name, ways)) +
+      text += lang::render({lang::Severity::Note, first->span(),
+                            fmt::format("'{}' never fired with {}", verdict.rule->name, ways)}) +
               "\n";
       first = end;
     }

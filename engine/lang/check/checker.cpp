@@ -167,7 +167,7 @@ class DefinitionChecker : private Resolver {
     if (slot >= 0 &&
         !(has_results && slot < std::ssize(definition_.parameters) && !bound_.contains(slot))) {
       diagnostics_.error(name.span, fmt::format("'{}' is already bound", name.text),
-                         definition_.variables[slot].span, "it is bound here");
+                         {{definition_.variables[slot].span, "it is bound here"}});
     }
     pattern(name, true);
   }

@@ -38,9 +38,9 @@ void check_attribute_literal(const Expr& value, const AttributeSpec& spec,
   }
   const std::string* text = value.literal.text();
   if (text && !spec.choices.empty() && std::ranges::count(spec.choices, *text) == 0) {
-    diagnostics.error(value.span,
-                      fmt::format("'{}' is one of {}{}", spec.name, join(spec.choices, ", "),
-                                  suggestion(*text, spec.choices)));
+    diagnostics.misspelt(value.span,
+                         fmt::format("'{}' is one of {}", spec.name, join(spec.choices, ", ")),
+                         *text, spec.choices);
   }
 }
 
@@ -72,9 +72,9 @@ void check_against_schema(Expr& call, const Schema& schema, bool in_pattern, con
       diagnostics.error(argument.span, fmt::format("the input '{}' is given twice", argument.text));
     } else if (const auto known = keywords_of(schema, ops);
                std::ranges::count(known, argument.text) == 0) {
-      diagnostics.error(argument.span,
-                        fmt::format("{} has no attribute or input '{}'{}", op, argument.text,
-                                    suggestion(argument.text, known)));
+      diagnostics.misspelt(argument.span,
+                           fmt::format("{} has no attribute or input '{}'", op, argument.text),
+                           argument.text, known);
     }
   }
   if (diagnostics.count() > errors) return;
@@ -100,8 +100,9 @@ void check_against_any_op(const Expr& keyword, const OpSet& ops, Diagnostics& di
     if (std::ranges::count(names, keyword.text) > 0) return;
     known.insert(known.end(), names.begin(), names.end());
   }
-  diagnostics.error(keyword.span, fmt::format("no op has an attribute or input '{}'{}",
-                                              keyword.text, suggestion(keyword.text, known)));
+  diagnostics.misspelt(keyword.span,
+                       fmt::format("no op has an attribute or input '{}'", keyword.text),
+                       keyword.text, known);
 }
 
 }  // namespace

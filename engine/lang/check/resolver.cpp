@@ -57,14 +57,16 @@ bool Resolver::check_op(const std::string& name, Span span, bool in_pattern) {
   const std::vector<std::string> names = op_names(scope_.ops);
   const std::string domain = name.substr(0, name.rfind('.') + 1);
   const auto in_domain = [&](const std::string& known) { return known.starts_with(domain); };
-  const std::string near = suggestion(name, names);
+  const std::string near = nearest_name(name, names);
   const bool ours =
       domain.empty() || domain == "rw." ||
       (std::ranges::any_of(names, in_domain) && !near.empty() && !domain.starts_with("com."));
   if (ours) {
-    error(span, "there is no op '{}'{}", name, near);
+    diagnostics_.misspelt(span, fmt::format("there is no op '{}'", name), name, names);
   } else if (!in_pattern) {
-    error(span, "'{}' is not defined here; define it with 'op' or import its file{}", name, near);
+    diagnostics_.misspelt(
+        span, fmt::format("'{}' is not defined here; define it with 'op' or import its file", name),
+        name, names);
   }
   return !ours && in_pattern;
 }
@@ -83,7 +85,8 @@ void Resolver::resolve_name(Expr& name) {
   }
   std::vector<std::string> names;
   for (const auto& [known, slot] : slots_) names.push_back(known);
-  error(name.span, "nothing binds the name '{}'{}", name.text, suggestion(name.text, names));
+  diagnostics_.misspelt(name.span, fmt::format("nothing binds the name '{}'", name.text), name.text,
+                        names);
 }
 
 void Resolver::resolve_field(Expr& field) {
@@ -95,8 +98,10 @@ void Resolver::resolve_field(Expr& field) {
   const std::vector<std::string> fields{"shape", "rank",  "dtype",  "value",
                                         "op",    "attrs", "inputs", "results"};
   if (std::ranges::count(fields, field.text) == 0) {
-    error(field.span, "there is no '.{}'; expected one of {}{}", field.text, join(fields, ", "),
-          suggestion(field.text, fields));
+    diagnostics_.misspelt(
+        field.span,
+        fmt::format("there is no '.{}'; expected one of {}", field.text, join(fields, ", ")),
+        field.text, fields);
   }
   expression(field.children[0]);
 }
@@ -152,8 +157,9 @@ bool Resolver::resolve_named_call(Expr& call, const Expr& callee) {
     std::vector<std::string> names = op_names(scope_.ops);
     for (const auto& [name, definition] : scope_.helpers) names.push_back(name);
     for (const Builtin& known : builtins()) names.emplace_back(known.name);
-    error(callee.span, "there is no function or pattern '{}'{}", callee.text,
-          suggestion(callee.text, names));
+    diagnostics_.misspelt(callee.span,
+                          fmt::format("there is no function or pattern '{}'", callee.text),
+                          callee.text, names);
     return false;
   }
   const bool open = call.kind == Expr::Kind::FunctionCall || (call.builtin && call.builtin->call);

@@ -81,10 +81,10 @@ class LoopNames {
 
 void Interpreter::run_out() const {
   const std::string where = function_ ? fmt::format(" in '{}'", function_->name) : "";
-  throw BudgetError(current_->span.report(
-      "error", depth_ > kMaxDepth
-                   ? fmt::format("evaluation nests more than {} deep{}", kMaxDepth, where)
-                   : fmt::format("evaluation takes more than {} steps{}", kMaxSteps, where)));
+  throw BudgetError(current_->span,
+                    depth_ > kMaxDepth
+                        ? fmt::format("evaluation nests more than {} deep{}", kMaxDepth, where)
+                        : fmt::format("evaluation takes more than {} steps{}", kMaxSteps, where));
 }
 
 bool Interpreter::settle(std::optional<bool> outcome) {

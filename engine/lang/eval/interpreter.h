@@ -17,9 +17,9 @@ class EvaluationError : public Error {
 };
 
 /// A limit on work ran out. Unlike other errors, this ends the whole run.
-class BudgetError : public Error {
+class BudgetError : public DiagnosticError {
  public:
-  using Error::Error;
+  using DiagnosticError::DiagnosticError;
 };
 
 /// Evaluates expressions. Op calls add nodes or constants through the builder.

@@ -10,7 +10,7 @@ namespace rw::lang {
 namespace {
 
 OpSet load_shipped_ops() {
-  Loader loader(standard_ops(), Authority::Shipped, read_built_in);
+  Loader loader(standard_ops(), Authority::Shipped, read_built_in, Tests::Skip);
   OpSet ops = standard_ops();
   for (const std::string& path : find_built_in(fmt::format("{}/ops", kBuiltInFolder)))
     ops.merge(loader.load(path).scope.ops);

@@ -52,7 +52,7 @@ class ModuleLinker {
     if (definition.kind == Kind::Rule || definition.kind == Kind::Test) return;
     const size_t dot = definition.name.rfind('.');
     const bool capital = std::isupper(static_cast<unsigned char>(definition.name[dot + 1]));
-    const auto complain = [&](std::string_view message) {
+    const auto complain = [&](const std::string& message) {
       diagnostics_.error(definition.name_span, message);
     };
     if (definition.kind == Kind::Pattern || definition.kind == Kind::Function) {
@@ -149,7 +149,7 @@ class ModuleLinker {
   void report_duplicate(const Definition& later, const Definition& earlier) {
     diagnostics_.error(later.name_span,
                        fmt::format("'{}' is already defined, and differently", later.name),
-                       earlier.name_span, "the other definition");
+                       {{earlier.name_span, "the other definition"}});
   }
 
   std::shared_ptr<Module> module_;

@@ -1,7 +1,6 @@
 #include "engine/lang/load/loader.h"
 
 #include "engine/base/error.h"
-#include "engine/lang/syntax/parser.h"
 
 namespace rw::lang {
 
@@ -18,7 +17,7 @@ const Loader::Loaded& Loader::load(const std::filesystem::path& path) {
   Loaded& loaded = files_[key];
   loaded.scope.ops = base_;
   const size_t errors = diagnostics.count();
-  const std::shared_ptr<Module> module = parse(std::move(source), diagnostics);
+  const std::shared_ptr<Module> module = parse(std::move(source), diagnostics, tests_);
   for (const Expr& literal : module->import_paths)
     import(literal, path.parent_path(), *module, loaded.scope);
   // Names from an item or a file that failed to load would only give false errors.
@@ -44,7 +43,7 @@ void Loader::import(const Expr& literal, const std::filesystem::path& folder, Mo
       diagnostics.error(helper->name_span,
                         fmt::format("'{}' is imported twice into {}, with two meanings", name,
                                     module.source.name),
-                        known->name_span, "the other definition");
+                        {{known->name_span, "the other definition"}});
     }
   } catch (const Error& error) {
     diagnostics.error(literal.span, error.what());

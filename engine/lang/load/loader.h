@@ -5,6 +5,7 @@
 #include <map>
 
 #include "engine/lang/load/linker.h"
+#include "engine/lang/syntax/parser.h"
 
 namespace rw::lang {
 
@@ -19,8 +20,8 @@ class Loader {
   };
 
   /// Every file sees the ops in `base`.
-  Loader(const OpSet& base, Authority authority, Reader read)
-      : base_(base), authority_(authority), read_(std::move(read)) {}
+  Loader(const OpSet& base, Authority authority, Reader read, Tests tests = Tests::Keep)
+      : base_(base), authority_(authority), read_(std::move(read)), tests_(tests) {}
 
   /// Throws if the file cannot be read; faults in its text go to `diagnostics`.
   const Loaded& load(const std::filesystem::path& path);
@@ -34,6 +35,7 @@ class Loader {
   const OpSet& base_;
   Authority authority_;
   Reader read_;
+  Tests tests_;
   std::map<std::filesystem::path, Loaded> files_;
   int depth_ = 0;
 };

@@ -11,7 +11,6 @@
 #include "engine/lang/load/definitions.h"
 #include "engine/lang/load/loader.h"
 #include "engine/lang/load/saved_definition.h"
-#include "engine/lang/syntax/skip_tests.h"
 
 namespace rw::lang {
 namespace {
@@ -43,14 +42,15 @@ void add_rules(Program& program, Diagnostics& diagnostics) {
                  fingerprint_of(first, program.ops) != fingerprint_of(rule, program.ops)) {
         diagnostics.error(rule.name_span,
                           fmt::format("there is already a different rule '{}'", rule.name),
-                          first.name_span, "the other rule");
+                          {{first.name_span, "the other rule"}});
       }
     }
   }
 }
 
-Program load_files(const std::vector<fs::path>& files, const Loader::Reader& read) {
-  Loader loader(shipped_ops(), Authority::User, read);
+Program load_files(const std::vector<fs::path>& files, Tests tests,
+                   const Loader::Reader& read = read_source) {
+  Loader loader(shipped_ops(), Authority::User, read, tests);
   Program program{.ops = shipped_ops()};
   for (const fs::path& file : files) {
     const Loader::Loaded& loaded = loader.load(file);
@@ -63,26 +63,9 @@ Program load_files(const std::vector<fs::path>& files, const Loader::Reader& rea
   return program;
 }
 
-Program read_files(const std::vector<fs::path>& files, Tests tests) {
-  if (tests == Tests::Keep) return load_files(files, read_source);
-  std::map<fs::path, Source> sources;  // a pipe can be read only once
-  const auto read_once = [&](const fs::path& path) {
-    if (!sources.contains(path)) sources.emplace(path, read_source(path));
-    return sources.at(path);
-  };
-  try {
-    return load_files(files, [&](const fs::path& path) {
-      const Source source = read_once(path);
-      return Source{source.name, without_tests(source.text)};
-    });
-  } catch (const Error&) {
-    return load_files(files, read_once);  // so that the messages are about the real text
-  }
-}
-
 Program read_built_in_folder(std::string_view folder, Tests tests) {
   const std::vector<std::string> paths = find_built_in(folder);
-  return read_files({paths.begin(), paths.end()}, tests);
+  return load_files({paths.begin(), paths.end()}, tests);
 }
 
 void collect_rules(const Module& module, std::set<const Module*>& seen,
@@ -120,7 +103,7 @@ std::vector<fs::path> find_rule_files(const std::vector<std::string>& paths) {
 }
 
 Program load_program(const std::vector<std::string>& paths, Tests tests) {
-  return read_files(find_rule_files(paths), tests);
+  return load_files(find_rule_files(paths), tests);
 }
 
 Program load_shipped_program(Tests tests) { return read_built_in_folder(kBuiltInFolder, tests); }
@@ -146,7 +129,7 @@ Program with_shipped_target(const Program& program, const std::string& target) {
 }
 
 Program load_program_text(const Source& source) {
-  return load_files({source.name}, [&](const fs::path& path) {
+  return load_files({source.name}, Tests::Keep, [&](const fs::path& path) {
     return path == source.name ? source : read_source(path);
   });
 }

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "engine/lang/ast.h"
+#include "engine/lang/syntax/parser.h"
 #include "engine/ops/op_set.h"
 
 namespace rw::lang {
@@ -21,9 +21,6 @@ struct Program {
 
 /// The files, and the `.rw` files in the folders and below, sorted by name.
 std::vector<std::filesystem::path> find_rule_files(const std::vector<std::string>& paths);
-
-/// Skipped tests are not checked either.
-enum class Tests : uint8_t { Keep, Skip };
 
 /// Throws one Error with every fault found.
 Program load_program(const std::vector<std::string>& paths, Tests tests = Tests::Keep);

@@ -12,7 +12,7 @@ namespace rw::lang {
 /// A mistake that ends the item being read.
 struct SyntaxError {
   Span span;
-  std::string message;
+  std::string message, suggestion;
 };
 
 /// Turns the parse trees of expressions and patterns into Exprs. Throws a SyntaxError.

@@ -37,10 +37,32 @@ struct TokenStream {
   RwLexer lexer{&characters};
   FetchableTokens tokens{&lexer};
 
-  explicit TokenStream(const Source& source)
+  TokenStream(const Source& source, Tests tests)
       : source(source), characters(masked_to_ascii(source.text)) {
     lexer.removeErrorListeners();
     tokens.fetch(kMaxTokens + 2);  // the end of the file is a token too
+    if (tests == Tests::Skip) hide_tests();
+  }
+
+  /// Takes each `test "title" { ... }` off the parser's channel. One that is not closed stays, and
+  /// gets its error.
+  void hide_tests() {
+    const auto next = [&](size_t index) {
+      while (++index < tokens.size() &&
+             tokens.get(index)->getChannel() != antlr4::Token::DEFAULT_CHANNEL)
+        continue;
+      return std::min(index, tokens.size() - 1);
+    };
+    for (size_t start = 0; start + 1 < tokens.size(); start = next(start)) {
+      if (text(start) != "test" || tokens.get(next(start))->getType() != RwLexer::STRING) continue;
+      size_t end = next(next(start));
+      if (text(end) != "{") continue;
+      for (++end; end + 1 < tokens.size() && text(end) != "{" && text(end) != "}";) ++end;
+      if (end == tokens.size() || text(end) != "}") continue;
+      for (size_t index = start; index <= end; ++index)
+        static_cast<antlr4::CommonToken*>(tokens.get(index))
+            ->setChannel(antlr4::Token::HIDDEN_CHANNEL);
+    }
   }
 
   Span span(const antlr4::Token& token) const {
@@ -135,8 +157,8 @@ class ItemParser : public RwParser {
       if (expected.find(word) != std::string::npos && !expected.starts_with("a "))
         keywords.emplace_back(word);
     }
-    throw SyntaxError{span, fmt::format("expected {}, found {}{}", expected, found,
-                                        suggestion(span.text(), keywords))};
+    throw SyntaxError{span, fmt::format("expected {}, found {}", expected, found),
+                      nearest_name(span.text(), keywords)};
   }
 
   TokenStream& stream_;
@@ -174,10 +196,10 @@ size_t next_item_index(const TokenStream& stream, size_t start, uint32_t error) 
 
 }  // namespace
 
-std::shared_ptr<Module> parse(Source source, Diagnostics& diagnostics) {
+std::shared_ptr<Module> parse(Source source, Diagnostics& diagnostics, Tests tests) {
   auto module = std::make_shared<Module>();
   module->source = std::move(source);
-  TokenStream stream(module->source);
+  TokenStream stream(module->source, tests);
   if (stream.tokens.size() > kMaxTokens + 1) {
     diagnostics.error(
         stream.span(*stream.tokens.get(kMaxTokens)),
@@ -193,7 +215,7 @@ std::shared_ptr<Module> parse(Source source, Diagnostics& diagnostics) {
     try {
       assembler.add(parser.next_item(), doc_before(stream, start));
     } catch (const SyntaxError& error) {
-      diagnostics.error(error.span, error.message);
+      diagnostics.add({Severity::Error, error.span, error.message, {}, error.suggestion});
       stream.tokens.seek(next_item_index(stream, start, error.span.begin));
     }
   }
@@ -201,7 +223,7 @@ std::shared_ptr<Module> parse(Source source, Diagnostics& diagnostics) {
 }
 
 std::vector<Span> tokenize(const Source& source) {
-  TokenStream stream(source);
+  TokenStream stream(source, Tests::Keep);
   std::vector<Span> spans;
   for (const antlr4::Token* token : stream.tokens.getTokens()) spans.push_back(stream.span(*token));
   spans.pop_back();

@@ -9,8 +9,11 @@ namespace rw::lang {
 /// How deep brackets, conditionals and chains of operators may nest.
 constexpr int kMaxNesting = 200;
 
+/// Skipped tests are not checked either.
+enum class Tests : uint8_t { Keep, Skip };
+
 /// The items that parse. After a syntax error it goes on at the next item.
-std::shared_ptr<Module> parse(Source source, Diagnostics& diagnostics);
+std::shared_ptr<Module> parse(Source source, Diagnostics& diagnostics, Tests tests = Tests::Keep);
 
 /// Every token and comment, in order.
 std::vector<Span> tokenize(const Source& source);

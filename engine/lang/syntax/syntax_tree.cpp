@@ -155,8 +155,9 @@ Phase read_phase(const Expr& name) {
   const std::vector<std::string> phases{"simplify", "fuse", "lower"};
   const auto found = std::ranges::find(phases, name.text);
   if (found != phases.end()) return static_cast<Phase>(found - phases.begin());
-  throw SyntaxError{name.span, fmt::format("expected simplify, fuse or lower, found '{}'{}",
-                                           name.span.text(), suggestion(name.text, phases))};
+  throw SyntaxError{name.span,
+                    fmt::format("expected simplify, fuse or lower, found '{}'", name.span.text()),
+                    nearest_name(name.text, phases)};
 }
 
 }  // namespace

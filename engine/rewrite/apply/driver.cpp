@@ -75,9 +75,10 @@ class FixedPoint {
         stats.seconds += std::chrono::duration<double>(Clock::now() - start).count();
       return result;
     } catch (const lang::BudgetError& error) {
-      fail("{}\n{}", error.what(),
-           stats.rule->name_span.report("note",
-                                        fmt::format("while applying '{}'", stats.rule->name)));
+      lang::Diagnostic report = error.diagnostics()[0];
+      report.related.push_back(
+          {stats.rule->name_span, fmt::format("while applying '{}'", stats.rule->name)});
+      throw lang::DiagnosticError({report});
     }
   }
 
@@ -152,8 +153,8 @@ class FixedPoint {
     const auto known = recent_.begin() + std::min(rewrites_, std::ssize(recent_));
     for (const size_t guilty : std::set(recent_.begin(), known)) {
       const lang::Definition& definition = *stats_.rules[guilty].rule;
-      message += "\n" + definition.name_span.report(
-                            "note", fmt::format("'{}' is still firing", definition.name));
+      message += "\n" + lang::render({lang::Severity::Note, definition.name_span,
+                                      fmt::format("'{}' is still firing", definition.name)});
     }
     throw Error(message);
   }

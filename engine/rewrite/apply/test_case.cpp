@@ -50,11 +50,11 @@ TestCase::TestCase(const lang::Definition& test, const OpSet& ops, const Evaluat
           add_output(&one.to_value(), builder);
       }
     } catch (const lang::EvaluationError& error) {
-      throw Error(error.span.report("error", error.what()));
+      throw lang::DiagnosticError(error.span, error.what());
     } catch (const lang::BudgetError&) {
       throw;
     } catch (const Error& error) {
-      throw Error(clause.span.report("error", error.what()));
+      throw lang::DiagnosticError(clause.span, error.what());
     }
   }
   for (size_t slot = 0; slot < frame_.size(); ++slot) {
@@ -142,18 +142,20 @@ RewriteStats TestCase::rewrite(std::span<const lang::Definition* const> rules,
   return stats;
 }
 
-std::optional<std::string> TestCase::check(const lang::Clause& expect, const RewriteStats& stats) {
+std::optional<lang::Diagnostic> TestCase::check(const lang::Clause& expect,
+                                                const RewriteStats& stats) {
   if (expect.values.empty()) {
     const auto fired = std::ranges::find_if(stats.rules, &RuleStats::hits);
     if (fired == stats.rules.end()) return std::nullopt;
-    return expect.span.report("failed", fmt::format("'{}' fired", fired->rule->name));
+    return lang::Diagnostic{lang::Severity::Failure, expect.span,
+                            fmt::format("'{}' fired", fired->rule->name)};
   }
   Builder builder(model_.graph, model_.ops, &evaluator_);
   lang::Interpreter interpreter(builder);
   const lang::Expr& expected = expect.values[0];
   if (!expect.pattern) {
     if (interpreter.decide(expected, frame_) == true) return std::nullopt;
-    return expected.span.report("failed", "this does not hold");
+    return lang::Diagnostic{lang::Severity::Failure, expected.span, "this does not hold"};
   }
   Miss miss{.span = expected.span, .reason = "this does not match"};
   Matcher matcher(interpreter, nullptr);
@@ -164,18 +166,18 @@ std::optional<std::string> TestCase::check(const lang::Clause& expect, const Rew
   if ((keeps_name && matcher.matches(*expect.pattern, *copied, frame_)) ||
       matcher.matches(*expect.pattern, output, frame_))
     return std::nullopt;
-  return miss.span.report("failed", miss.reason);
+  return lang::Diagnostic{lang::Severity::Failure, miss.span, miss.reason};
 }
 
-std::vector<std::string> TestCase::unmet_expectations(const RewriteStats& stats) {
-  std::vector<std::string> reports;
+std::vector<lang::Diagnostic> TestCase::unmet_expectations(const RewriteStats& stats) {
+  std::vector<lang::Diagnostic> reports;
   for (const lang::Clause& clause : test_.clauses) {
     if (clause.kind != lang::Clause::Kind::Expect) continue;
     try {
-      if (std::optional<std::string> report = check(clause, stats))
+      if (std::optional<lang::Diagnostic> report = check(clause, stats))
         reports.push_back(std::move(*report));
     } catch (const lang::EvaluationError& error) {
-      reports.push_back(error.span.report("failed", error.what()));
+      reports.push_back(lang::Diagnostic{lang::Severity::Failure, error.span, error.what()});
     }
   }
   return reports;

@@ -17,12 +17,12 @@ class TestCase {
   const Model& model() const { return model_; }
   RewriteStats rewrite(std::span<const lang::Definition* const> rules, RewriteOptions options = {});
   /// A report on each `expect` line that does not hold.
-  std::vector<std::string> unmet_expectations(const RewriteStats& stats);
+  std::vector<lang::Diagnostic> unmet_expectations(const RewriteStats& stats);
 
  private:
   void declare(const lang::Clause& clause, lang::Interpreter& interpreter);
   void add_output(Value* value, Builder& builder);
-  std::optional<std::string> check(const lang::Clause& expect, const RewriteStats& stats);
+  std::optional<lang::Diagnostic> check(const lang::Clause& expect, const RewriteStats& stats);
 
   const lang::Definition& test_;
   const Evaluator& evaluator_;

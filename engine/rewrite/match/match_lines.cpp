@@ -29,8 +29,8 @@ Value* bound_result(const lang::Clause& line, lang::Frame& frame) {
 bool Matcher::match_call(const Pattern& call, Subject subject, Frame& frame, Next next) {
   const lang::Definition& pattern = *call.callee;
   if (calls_without_node_ > kMaxCallsWithoutNode) {
-    throw lang::BudgetError(call.span.report(
-        "error", fmt::format("'{}' calls itself without matching a node", pattern.name)));
+    throw lang::BudgetError(call.span,
+                            fmt::format("'{}' calls itself without matching a node", pattern.name));
   }
   const Scoped called(calls_without_node_, calls_without_node_ + 1);
   Frame inner(pattern.variables.size());

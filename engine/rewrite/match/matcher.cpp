@@ -94,8 +94,8 @@ bool Matcher::refuse(Miss::Cause cause, lang::Span span, FunctionRef<std::string
 
 void Matcher::spend_step(const Pattern& pattern) {
   if (++steps_ <= kMaxMatchSteps) return;
-  throw lang::BudgetError(pattern.span.report(
-      "error", fmt::format("matching takes more than {} steps", kMaxMatchSteps)));
+  throw lang::BudgetError(pattern.span,
+                          fmt::format("matching takes more than {} steps", kMaxMatchSteps));
 }
 
 bool Matcher::match(const Pattern& pattern, Subject subject, Frame& frame, Next next) {

@@ -55,7 +55,11 @@ bool says(const std::string& text, const std::string& part) {
 }
 
 std::vector<std::string> warnings_of(const std::string& text) {
-  return find_warnings(lang::load_program_text({"r.rw", text}), reference_evaluator());
+  const lang::Program program = lang::load_program_text({"r.rw", text});
+  std::vector<std::string> texts;
+  for (const lang::Diagnostic& warning : find_warnings(program, reference_evaluator()))
+    texts.push_back(render(warning));
+  return texts;
 }
 
 const std::string kGate = R"(fuse my.Gate(x) { match Mul(x, Sigmoid(x)) where x.rank == 1 }

@@ -1,5 +1,3 @@
-#include "engine/lang/syntax/skip_tests.h"
-
 #include <doctest/doctest.h>
 
 #include "engine/lang/load/program.h"
@@ -8,11 +6,28 @@
 namespace rw::lang {
 namespace {
 
-TEST_CASE("only whole test blocks are skipped, and the rest keeps its place") {
-  CHECK(without_tests("a test \"}\" { // }\n x \"é\" } b") == "a \n         b");
-  for (const char* kept : {"// test \"a\" {}", "\"test \\\"a\\\" {}\"", "latest \"a\" {}",
-                           "match Neg(test)", "test \"open\" { rule r { }", "test \"", "test \"\\"})
-    CHECK(without_tests(kept) == kept);
+TEST_CASE("only whole test blocks are skipped, whatever they hold") {
+  const auto errors_in = [](const std::string& text) {
+    Diagnostics diagnostics;
+    parse({"r.rw", text}, diagnostics, Tests::Skip);
+    return diagnostics.count();
+  };
+  CHECK(errors_in("test \"}\" { // }\n x x \"é\" } fn f(test) = test") == 0);
+  for (const char* text :
+       {"latest \"a\" {}", "test \"open\" { rule r { }", "test \"", "test \"a\" {"})
+    CHECK(errors_in(text) > 0);
+}
+
+TEST_CASE("errors are data, and outlive their file") {
+  try {
+    load_program_text({"r.rw", "fn f(x) = Reul(x)\nfn g(x) { let x = 1 output x }"});
+    FAIL("no error");
+  } catch (const DiagnosticError& error) {
+    REQUIRE(error.diagnostics().size() == 2);
+    CHECK(error.diagnostics()[0].span.text() == "Reul");
+    CHECK(error.diagnostics()[0].suggestion == "Relu");
+    CHECK(error.diagnostics()[1].related.at(0).span.location() == "r.rw:2:6");
+  }
 }
 
 TEST_CASE("rules are the same without their tests") {

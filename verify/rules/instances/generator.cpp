@@ -18,6 +18,7 @@ bool is_plain_number(const lang::Datum& datum) {
 }  // namespace
 
 void Generator::generate(const lang::Definition& rule) {
+  rule_ = &rule;
   draft_.outputs.clear();
   const uint32_t first_node = draft_.graph.node_id_limit();
   Scope& scope = scopes_.emplace_back(Scope{lang::Frame(rule.variables.size())});
@@ -400,7 +401,7 @@ void Generator::undo(size_t mark) {
 
 void Generator::spend() {
   if (++steps_ > kMaxGeneratorSteps || depth_ > kMaxGeneratorDepth)
-    throw lang::BudgetError("gave up");
+    throw lang::BudgetError(rule_->name_span, "the generator gave up");
 }
 
 }  // namespace rw::verify

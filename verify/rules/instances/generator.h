@@ -81,6 +81,7 @@ class Generator {
   void undo(size_t mark);
   void spend();
 
+  const lang::Definition* rule_ = nullptr;
   Draft& draft_;
   Dice& dice_;
   const MatchTrace* donor_;
