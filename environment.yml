@@ -13,6 +13,7 @@ dependencies:
   - cli11
   - doctest
   - fmt
+  - libabseil
   - libhwy
   - libonnx
   - libprotobuf

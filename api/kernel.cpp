@@ -99,7 +99,8 @@ rw::KernelDef detail::definition_of(const Kernel& kernel) {
             return function ? std::make_unique<KernelAdapter>(std::move(function)) : nullptr;
           },
           .fingerprint = schema->is_fused() ? schema->body->fingerprint : rw::kShippedBody,
-          .device = kernel.device == Device::Cuda ? "cuda" : "cpu"};
+          .device = kernel.device == Device::Cuda ? "cuda" : "cpu",
+          .additions = kernel.additions};
 }
 
 }  // namespace rwengine

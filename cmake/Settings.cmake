@@ -50,7 +50,9 @@ if(RWENGINE_SANITIZE)
   add_link_options(-fsanitize=${RWENGINE_SANITIZE})
 endif()
 
+find_package(absl REQUIRED)
 add_library(rwengine_settings INTERFACE)
+target_link_libraries(rwengine_settings INTERFACE absl::function_ref)
 target_include_directories(rwengine_settings INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_options(rwengine_settings INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>"

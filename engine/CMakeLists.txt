@@ -1,7 +1,7 @@
 find_package(fmt REQUIRED)
 
 rwengine_library(rwengine_graph base graph)
-target_link_libraries(rwengine_graph PUBLIC fmt::fmt)
+target_link_libraries(rwengine_graph PUBLIC absl::inlined_vector fmt::fmt)
 # Where this library is installed, as in conda, its header hides the C library's iconv.
 find_library(ICONV_LIBRARY iconv)
 if(ICONV_LIBRARY)

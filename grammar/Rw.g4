@@ -8,11 +8,14 @@ item
   : 'phase' name
   | 'target' name ('extends' dottedName)? ('opset' NUMBER)? ('without' names)?
   | 'import' STRING
-  | 'rule' name ('priority' MINUS? NUMBER)? block
-  | ('pattern' | 'fn' | 'op' | 'fuse') dottedName parameters body
-  | 'attr' dottedName 'on' dottedName ('|' dottedName)* parameters body
+  | 'rule' name placement? block
+  | ('pattern' | 'fn' | 'op' | 'fuse') dottedName parameters predecessor* body
+  | 'attr' dottedName 'on' dottedName ('|' dottedName)* parameters predecessor* body
   | test
   ;
+
+placement: 'priority' MINUS? NUMBER | ('in' | 'before' | 'after') name;
+predecessor: 'replaces' STRING ('adding' names)?;
 
 parameters: '(' (parameter (',' parameter)* ','?)? ')';
 parameter: name (QUESTION | ELLIPSIS | '=' expression)?;
@@ -67,7 +70,8 @@ dottedName: name ('.' name)*;
 name
   : NAME | 'phase' | 'target' | 'import' | 'rule' | 'priority' | 'pattern' | 'fn' | 'op' | 'fuse'
   | 'attr' | 'on' | 'test' | 'match' | 'sharing' | 'let' | 'input' | 'where' | 'expect' | 'output'
-  | 'rewrite' | 'each' | 'shared' | 'extends' | 'opset' | 'without'
+  | 'rewrite' | 'each' | 'shared' | 'extends' | 'opset' | 'without' | 'before' | 'after'
+  | 'replaces' | 'adding'
   ;
 
 ELLIPSIS: '...';

@@ -6,7 +6,6 @@
 #include "engine/graph/walk.h"
 #include "engine/ops/dim_survey.h"
 #include "engine/ops/infer.h"
-#include "engine/ops/sequences.h"
 #include "runtime/backends/cpu/register.h"
 #include "runtime/backends/reference/evaluator.h"
 #include "runtime/backends/reference/op_table.h"
@@ -52,7 +51,6 @@ struct CompiledModel::State {
         context(model.ops, options, backends_for(options)),
         assumption_check(model.graph) {
     infer_as_suggested(model);
-    unroll_sequences(model);
     context.input_symbols = runtime::number_input_symbols(model.graph);
     program = compile_model_graph(context, model.graph);
     notices = context.notices;

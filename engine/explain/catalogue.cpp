@@ -5,6 +5,7 @@
 #include <cctype>
 
 #include "engine/base/text.h"
+#include "engine/lang/load/rule_order.h"
 
 namespace rw {
 namespace {
@@ -34,9 +35,7 @@ std::string table_cell(std::string_view text) {
 std::string parameter_text(const lang::Parameter& parameter) {
   if (parameter.default_value)
     return fmt::format("{} = {}", parameter.name, parameter.default_value->span.text());
-  return parameter.name + (parameter.arity == Formal::Arity::Optional   ? "?"
-                           : parameter.arity == Formal::Arity::Variadic ? "..."
-                                                                        : "");
+  return parameter.name + std::string(lang::spelling_of(parameter.arity));
 }
 
 std::string signature_text(const Definition& op) {
@@ -53,13 +52,16 @@ std::string catalogue_section(const lang::Module& module) {
       const std::string& doc = item.written_as ? item.written_as->doc : item.doc;
       ops += fmt::format("| `{}` | {} |\n", table_cell(signature_text(item)), table_cell(doc));
     } else if (item.kind == Definition::Kind::Rule) {
-      rules += fmt::format("| `{}` | {} | {} |\n", item.name, item.priority, table_cell(item.doc));
+      rules +=
+          fmt::format("| `{}` | {} | {} |\n", item.name,
+                      item.placement || item.rank.priority != 0 ? lang::describe_place(item) : "",
+                      table_cell(item.doc));
     }
   }
   if (ops.empty() && rules.empty()) return "";
   return fmt::format("\n## {}\n{}{}", printable(module.source.name),
                      ops.empty() ? "" : "\n| Op or attribute | Meaning |\n|---|---|\n" + ops,
-                     rules.empty() ? "" : "\n| Rule | Priority | Why |\n|---|---:|---|\n" + rules);
+                     rules.empty() ? "" : "\n| Rule | When | Why |\n|---|---|---|\n" + rules);
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "engine/explain/miss_groups.h"
 #include "engine/graph/walk.h"
 #include "engine/lang/analysis.h"
+#include "engine/lang/load/rule_order.h"
 #include "engine/ops/dim_survey.h"
 #include "engine/rewrite/apply/target.h"
 
@@ -98,9 +99,10 @@ std::string describe_losses(const lang::Definition& rule, const RivalWatch& watc
     }
     if (count == 0) continue;
     const std::string why =
-        rival->phase < rule.phase ? "its phase is earlier"
-        : rival->priority > rule.priority
-            ? fmt::format("its priority is {}, against {}", rival->priority, rule.priority)
+        rival->rank.phase < rule.rank.phase ? "its phase is earlier"
+        : rival->rank < rule.rank
+            ? fmt::format("its turn ({}) comes before this rule's ({})",
+                          lang::describe_place(*rival), lang::describe_place(rule))
             : "it was reached first";
     text += fmt::format(
         "\n{} taken by another rule: {}\n{}\n", counted(count, "site"), list_some(roots, count),
@@ -131,9 +133,7 @@ std::string describe_misses(const MissGroups& misses, size_t most_causes) {
 /// The misses when the rule's turn ends, before later rules disturb its sites.
 MissGroups find_misses(const lang::Definition& rule, Rules rules, Model model,
                        const Evaluator& evaluator) {
-  std::erase_if(rules, [&](const lang::Definition* other) {
-    return std::pair(other->phase, -other->priority) > std::pair(rule.phase, -rule.priority);
-  });
+  std::erase_if(rules, [&](const lang::Definition* other) { return other->rank > rule.rank; });
   rewrite_model(model, rules, evaluator);
   // What the rule could have had assumed is not why it missed.
   infer_as_suggested(model);

@@ -100,7 +100,7 @@ void NearMissWatch::end_turns_before(const Rewrite& rewrite) {
   for (auto& [rule, sites] : sites_) {
     if (sites.has_had_turn || sites.count < kHitsPerMiss || sites.fewest_nodes < kLargeFusion)
       continue;
-    if (rewrite.rule.phase == rule->phase && rewrite.rule.priority >= rule->priority) continue;
+    if (rewrite.rule.rank.phase == rule->rank.phase && rewrite.rule.rank <= rule->rank) continue;
     if (!copy) copy = copy_before(rewrite);
     sites.after_turn = copy;
     sites.has_had_turn = true;
@@ -108,8 +108,8 @@ void NearMissWatch::end_turns_before(const Rewrite& rewrite) {
 }
 
 bool NearMissWatch::approve(const Rewrite& rewrite) {
-  if (rewrite.rule.phase != lang::Phase::Simplify) end_turns_before(rewrite);
-  if (rewrite.rule.phase == lang::Phase::Fuse) {
+  if (rewrite.rule.rank.phase != lang::Phase::Simplify) end_turns_before(rewrite);
+  if (rewrite.rule.rank.phase == lang::Phase::Fuse) {
     Sites& sites = sites_[&rewrite.rule];
     ++sites.count;
     sites.after_turn = nullptr;

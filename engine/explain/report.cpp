@@ -45,6 +45,9 @@ void put_cleanups(std::string& out, const CleanupCounts& counts) {
   io::put_integer(cleanups.key("merged"), counts.merged);
   io::put_integer(cleanups.key("shapes_rebuilt"), counts.shapes_rebuilt);
   io::put_integer(cleanups.key("branches_inlined"), counts.branches_inlined);
+  io::JsonList refusals(cleanups.key("refusals"), '{');
+  for (const auto& [node, reason] : counts.refusals) io::put_name(refusals.key(node), reason);
+  refusals.close();
   cleanups.close();
 }
 

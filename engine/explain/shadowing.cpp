@@ -5,6 +5,7 @@
 #include <map>
 #include <ranges>
 
+#include "engine/base/refusable.h"
 #include "engine/lang/analysis.h"
 #include "engine/rewrite/apply/test_case.h"
 
@@ -153,12 +154,9 @@ void collect_certain_parts(const lang::Pattern& pattern, std::vector<const lang:
 bool fires_in_a_test(const lang::Definition& second, std::span<const lang::Definition* const> both,
                      const OpSet& ops, const Evaluator& evaluator) {
   return std::ranges::any_of(second.tests, [&](const lang::Definition& test) {
-    try {
-      const RewriteStats stats = TestCase(test, ops, evaluator).rewrite(both);
-      return std::ranges::find(stats.rules, &second, &RuleStats::rule)->hits > 0;
-    } catch (const Error&) {
-      return false;
-    }
+    const auto stats =
+        refusing_bad_input([&] { return TestCase(test, ops, evaluator).rewrite(both); });
+    return stats && std::ranges::find(stats->rules, &second, &RuleStats::rule)->hits > 0;
   });
 }
 
@@ -166,14 +164,11 @@ bool fires_in_a_test(const lang::Definition& second, std::span<const lang::Defin
 
 bool shadows(const lang::Definition& first, const lang::Definition& second, bool is_earlier,
              const OpSet& ops, const Evaluator& evaluator) {
-  const auto level = [](const lang::Definition& rule) {
-    return std::pair(rule.phase, -rule.priority);
-  };
-  if ((!first.target.empty() && first.target != second.target) || level(first) > level(second))
+  if ((!first.target.empty() && first.target != second.target) || first.rank > second.rank)
     return false;
   std::vector<const lang::Pattern*> parts;
   collect_certain_parts(*lang::root_clause(second).pattern, parts);
-  if (level(first) == level(second)) {
+  if (first.rank == second.rank) {
     // At one root the larger match goes first, and then the earlier rule.
     const bool is_one_line = &lang::root_clause(second) == second.clauses.data();
     if (!is_earlier || !is_one_line ||

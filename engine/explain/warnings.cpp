@@ -33,6 +33,11 @@ std::vector<lang::Diagnostic> find_warnings(const lang::Program& program,
       if (is_checked && !definition.written_as) warn_of_unused_names(definition, warnings);
     }
   }
+  for (const lang::Definition* rule : program.overriding) {
+    warnings.push_back(
+        {lang::Severity::Warning, rule->name_span,
+         fmt::format("'{}' takes the place of the shipped rule of that name", rule->name)});
+  }
   for (const lang::Definition* rule : program.rules) {
     bool is_earlier = true;
     const auto shadow = std::ranges::find_if(program.rules, [&](const lang::Definition* other) {
@@ -45,7 +50,7 @@ std::vector<lang::Diagnostic> find_warnings(const lang::Program& program,
          rule->name_span,
          fmt::format("'{}' is shadowed: '{}' matches wherever it does, and goes first", rule->name,
                      (*shadow)->name),
-         {{(*shadow)->name_span, "a higher priority than this rule's would let it fire"}}});
+         {{(*shadow)->name_span, "a turn before this rule's would let it fire"}}});
   }
   return warnings;
 }

@@ -26,7 +26,7 @@ const DimAtom* sole_atom(Dim dim) {
   return sole ? terms[0].factors[0] : nullptr;
 }
 
-void visit_atoms(Dim dim, FunctionRef<void(const DimAtom&)> visit) {
+void visit_atoms(Dim dim, absl::FunctionRef<void(const DimAtom&)> visit) {
   if (dim.is_constant()) return;
   for (const DimTerm& term : dim.polynomial()->terms) {
     for (const DimAtom* atom : term.factors) {
@@ -121,7 +121,7 @@ size_t Dim::hash() const {
 }
 
 std::optional<int64_t> Dim::evaluate(
-    FunctionRef<std::optional<int64_t>(const std::string&)> size) const {
+    absl::FunctionRef<std::optional<int64_t>(const std::string&)> size) const {
   if (is_constant()) return constant_;
   const auto evaluate_atom = [&](const DimAtom& atom) -> std::optional<int64_t> {
     if (atom.kind == AtomKind::Symbol) return size(atom.name);
@@ -142,7 +142,7 @@ std::optional<int64_t> Dim::evaluate(
   return sum;
 }
 
-Dim Dim::substitute(FunctionRef<Dim(Dim)> replace) const {
+Dim Dim::substitute(absl::FunctionRef<Dim(Dim)> replace) const {
   if (is_constant()) return *this;
   const auto substitute_atom = [&](const DimAtom* atom) {
     if (atom->kind == AtomKind::Symbol) return replace(dim_of_atom(atom));

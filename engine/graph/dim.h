@@ -1,12 +1,12 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
-
-#include "engine/base/function_ref.h"
 
 namespace rw {
 
@@ -42,9 +42,9 @@ class Dim {
   Bounds bounds() const;
   /// The number, given each symbol's. Allocates nothing.
   std::optional<int64_t> evaluate(
-      FunctionRef<std::optional<int64_t>(const std::string&)> size) const;
+      absl::FunctionRef<std::optional<int64_t>(const std::string&)> size) const;
   /// The dim with each symbol replaced by what `replace` gives for it.
-  Dim substitute(FunctionRef<Dim(Dim)> replace) const;
+  Dim substitute(absl::FunctionRef<Dim(Dim)> replace) const;
   /// The distinct symbols that it depends on.
   std::vector<Dim> symbols() const;
 

@@ -90,8 +90,8 @@ void Graph::unlink(Node& node, size_t slot) {
 void Graph::set_operands(Node& node, std::span<Value* const> inputs,
                          std::span<Value* const> captures) {
   // Either may be the node's own.
-  SmallList<Value*, 8> operands(inputs);
-  operands.append(captures);
+  absl::InlinedVector<Value*, 8> operands(inputs.begin(), inputs.end());
+  operands.insert(operands.end(), captures.begin(), captures.end());
   for (size_t slot = node.operands_.size(); slot-- > 0;) unlink(node, slot);
   node.operands_.clear();
   node.use_places_.clear();

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <absl/container/inlined_vector.h>
+
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "engine/base/small_list.h"
 #include "engine/base/stable_list.h"
 #include "engine/graph/attribute.h"
 #include "engine/graph/dim_assumptions.h"
@@ -63,7 +64,7 @@ class Value {
   int index_ = 0;
   int output_count_ = 0;
   Node* producer_ = nullptr;
-  SmallList<Use, 2> uses_;
+  absl::InlinedVector<Use, 2> uses_;
 };
 
 class Node {
@@ -101,9 +102,9 @@ class Node {
   uint32_t input_count_ = 0;
   uint32_t id_ = 0;
   bool removed_ = false;
-  SmallList<Value*, 1> outputs_;
-  SmallList<Value*, 3> operands_;
-  SmallList<uint32_t, 4> use_places_;  ///< Per operand, its place in the value's uses.
+  absl::InlinedVector<Value*, 1> outputs_;
+  absl::InlinedVector<Value*, 3> operands_;
+  absl::InlinedVector<uint32_t, 4> use_places_;  ///< Per operand, its place in the value's uses.
 };
 
 /// An output's name is its value's.

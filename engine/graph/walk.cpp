@@ -2,7 +2,7 @@
 
 namespace rw {
 
-void for_each_node(const Graph& graph, FunctionRef<void(Node&)> visit) {
+void for_each_node(const Graph& graph, absl::FunctionRef<void(Node&)> visit) {
   for (uint32_t id = 0, limit = graph.node_id_limit(); id < limit; ++id) {
     Node& node = graph.node_at(id);
     if (node.is_removed()) continue;
@@ -12,7 +12,7 @@ void for_each_node(const Graph& graph, FunctionRef<void(Node&)> visit) {
 }
 
 std::vector<Value*> copy_into(Graph& graph, const Graph& source,
-                              FunctionRef<Value*(const Value&)> outer) {
+                              absl::FunctionRef<Value*(const Value&)> outer) {
   std::vector<Value*> copies(source.value_id_limit());
   const auto copies_of = [&](std::span<Value* const> values) {
     std::vector<Value*> mapped;

@@ -1,16 +1,17 @@
 #pragma once
 
-#include "engine/base/function_ref.h"
+#include <absl/functional/function_ref.h>
+
 #include "engine/graph/graph.h"
 
 namespace rw {
 
 /// Calls `visit` on each live node of the graph and of its subgraphs, in order of creation.
-void for_each_node(const Graph& graph, FunctionRef<void(Node&)> visit);
+void for_each_node(const Graph& graph, absl::FunctionRef<void(Node&)> visit);
 
 /// Copies the constants and nodes of `source`, with their facts, into `graph`. `outer` gives what
 /// stands there for each input and capture. Returns the copies of the outputs.
 std::vector<Value*> copy_into(Graph& graph, const Graph& source,
-                              FunctionRef<Value*(const Value&)> outer);
+                              absl::FunctionRef<Value*(const Value&)> outer);
 
 }  // namespace rw

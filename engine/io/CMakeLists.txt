@@ -20,5 +20,5 @@ target_link_libraries(rwengine_onnx_schema INTERFACE ${ONNX_PROTO_LIBRARY} proto
 rwengine_library(rwengine_io .)
 target_include_directories(rwengine_io SYSTEM PRIVATE ${ZIP_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 target_link_libraries(rwengine_io
-  PUBLIC rwengine_lang rwengine_passes
+  PUBLIC rwengine_lang rwengine_passes absl::flat_hash_map absl::flat_hash_set absl::strings
   PRIVATE rwengine_onnx_schema nlohmann_json::nlohmann_json ${ZIP_LIBRARY} ${XXHASH_LIBRARY})

@@ -99,7 +99,8 @@ Tensor as_safetensor(const Tensor& tensor) {
   });
 }
 
-void write_safetensors(const NamedTensors& tensors, FunctionRef<void(std::string_view)> write) {
+void write_safetensors(const NamedTensors& tensors,
+                       absl::FunctionRef<void(std::string_view)> write) {
   // The format allows no padding, so the tensors that would spoil the alignment come last.
   std::vector<const NamedTensor*> order;
   for (const NamedTensor& named : tensors) order.push_back(&named);

@@ -59,12 +59,12 @@ int depth_within(const Pattern& pattern, int limit, std::map<const Definition*, 
 
 }  // namespace
 
-void for_each_expr(const Expr& expr, FunctionRef<void(const Expr&)> visit) {
+void for_each_expr(const Expr& expr, absl::FunctionRef<void(const Expr&)> visit) {
   visit(expr);
   for (const Expr& child : expr.children) for_each_expr(child, visit);
 }
 
-void for_each_expr(const Definition& definition, FunctionRef<void(const Expr&)> visit) {
+void for_each_expr(const Definition& definition, absl::FunctionRef<void(const Expr&)> visit) {
   for (const Parameter& parameter : definition.parameters) {
     if (parameter.default_value) for_each_expr(*parameter.default_value, visit);
   }

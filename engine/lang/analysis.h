@@ -1,17 +1,18 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <vector>
 
-#include "engine/base/function_ref.h"
 #include "engine/lang/ast.h"
 
 // Questions about checked definitions.
 namespace rw::lang {
 
 /// Calls `visit` on `expr` and on all below it, but not on the definitions that it calls.
-void for_each_expr(const Expr& expr, FunctionRef<void(const Expr&)> visit);
+void for_each_expr(const Expr& expr, absl::FunctionRef<void(const Expr&)> visit);
 /// The same for each clause and default value; tests are left out.
-void for_each_expr(const Definition& definition, FunctionRef<void(const Expr&)> visit);
+void for_each_expr(const Definition& definition, absl::FunctionRef<void(const Expr&)> visit);
 
 /// The definition, then the patterns and functions that it calls, however indirectly.
 std::vector<const Definition*> with_callees(const Definition& definition);

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <tuple>
 #include "engine/lang/datum.h"
 #include "engine/lang/diagnostic.h"
 #include "engine/lang/pattern.h"
@@ -33,6 +34,16 @@ enum class Operator : uint8_t {
   Divide,
   Modulo,
 };
+
+constexpr std::string_view spelling_of(Operator op) {
+  constexpr std::string_view kSigns[]{
+      "or", "and", "==", "!=", "<", "<=", ">", ">=", "in", "notin", "+", "-", "*", "/", "%"};
+  return kSigns[static_cast<size_t>(op)];
+}
+
+constexpr std::string_view spelling_of(Formal::Arity arity) {
+  return arity == Formal::Arity::Optional ? "?" : arity == Formal::Arity::Variadic ? "..." : "";
+}
 
 /// An expression, or a pattern as it is written. The comments give `text` and the children.
 struct Expr {
@@ -107,6 +118,13 @@ struct Clause {
   std::vector<Pattern> receivers;
 };
 
+/// In the order of `Clause::Kind`.
+inline constexpr std::string_view kClauseWords[]{"match", "where", "let",    "rewrite",
+                                                 "input", "const", "output", "expect"};
+constexpr std::string_view spelling_of(Clause::Kind kind) {
+  return kClauseWords[static_cast<size_t>(kind)];
+}
+
 struct Parameter {
   Span span;
   std::string name;
@@ -124,6 +142,33 @@ struct Variable {
 };
 
 enum class Phase : uint8_t { Simplify, Fuse, Lower };
+
+/// When a rule has its turn. No rule fires anywhere while one of a lower rank can.
+struct Rank {
+  Phase phase = Phase::Fuse;
+  int priority = 0;
+  /// Within one priority, what `before` and `after` add up to.
+  int step = 0;
+
+  bool operator==(const Rank&) const = default;
+  auto operator<=>(const Rank& other) const {
+    return std::tuple(phase, -priority, step) <=>
+           std::tuple(other.phase, -other.priority, other.step);
+  }
+};
+
+/// `in STAGE`, or `before` or `after` a stage or a rule.
+struct Placement {
+  /// -1 for `before`, 1 for `after`.
+  int side = 0;
+  Span whole, name;
+};
+
+/// `replaces "VERSION" adding a, b`: an earlier definition, and the parameters that it lacked.
+struct Predecessor {
+  std::string version;
+  std::vector<Expr> additions;
+};
 
 /// A rule, pattern, function, op, extension attribute or test.
 struct Definition {
@@ -148,8 +193,10 @@ struct Definition {
   /// The ops of an extension attribute.
   std::vector<Expr> hosts;
   std::vector<Definition> tests;
-  int priority = 0;
-  Phase phase = Phase::Fuse;
+  std::vector<Predecessor> predecessors;
+  /// The linker works a `placement` into `rank`.
+  std::optional<Placement> placement;
+  Rank rank;
   /// If not empty, a rule takes part only under this target, and an op is its runtime's own.
   std::string target;
 

@@ -69,7 +69,7 @@ const Pattern* Pattern::keyword(std::string_view wanted) const {
   return found == keywords.end() ? nullptr : &*found;
 }
 
-void for_each_part(const Pattern& pattern, FunctionRef<void(const Pattern&)> visit) {
+void for_each_part(const Pattern& pattern, absl::FunctionRef<void(const Pattern&)> visit) {
   visit(pattern);
   for (const std::vector<Pattern>* below : {&pattern.wrapped, &pattern.parts, &pattern.keywords}) {
     for (const Pattern& part : *below) for_each_part(part, visit);

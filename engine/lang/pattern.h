@@ -2,10 +2,11 @@
 
 // A checked pattern, as the matcher, the analyses and the instance generator read it.
 
+#include <absl/functional/function_ref.h>
+
 #include <string_view>
 #include <vector>
 
-#include "engine/base/function_ref.h"
 #include "engine/graph/op_name.h"
 #include "engine/lang/source.h"
 
@@ -71,6 +72,6 @@ struct Pattern {
 Pattern make_pattern(const Expr& checked);
 
 /// Calls `visit` on `pattern` and on all below it, but not on the definitions that it calls.
-void for_each_part(const Pattern& pattern, FunctionRef<void(const Pattern&)> visit);
+void for_each_part(const Pattern& pattern, absl::FunctionRef<void(const Pattern&)> visit);
 
 }  // namespace rw::lang

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "engine/base/error.h"
+#include "engine/base/refusable.h"
 #include "engine/graph/walk.h"
 #include "engine/ops/infer.h"
 #include "engine/ops/inference.h"
@@ -22,7 +23,7 @@ class ConditionCopy {
   }
 
   /// Whether the condition is known once `change` has been applied to each symbol.
-  bool is_known_with(const OpSet& ops, FunctionRef<Dim(Dim)> change) const {
+  bool is_known_with(const OpSet& ops, absl::FunctionRef<Dim(Dim)> change) const {
     Graph trial = graph_.clone();
     for (Value* leaf : trial.inputs())
       map_dims(*leaf, [&](Dim dim) { return dim.substitute(change); });
@@ -239,10 +240,11 @@ DimSurvey survey_dims(const Region& region, const DimSurvey* outer) {
       if (dim.symbol != dim.name) survey.names.emplace(std::move(dim.symbol), std::move(dim.name));
     }
   }
-  try {
+  const auto surveyed = refusing_bad_input([&] {
     for (bool stands = false; !stands;) stands = Surveyor(region, outer, survey).run();
     survey.candidates = without_objections(survey);
-  } catch (const Error&) {
+  });
+  if (!surveyed) {
     // No run can satisfy these. If the graph is at fault, plain inference says so.
     survey.candidates = {};
     survey.has_known_shape.assign(region.graph.value_id_limit(), false);

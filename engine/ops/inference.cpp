@@ -14,7 +14,7 @@ constexpr int64_t kMaxListLength = int64_t{1} << 16;
 /// A symbolic number with a larger factor is no ordinary size.
 constexpr int64_t kMaxSizeFactor = int64_t{1} << 20;
 
-thread_local const FunctionRef<void(Dim, Dim)>* meeting_watcher = nullptr;
+thread_local const absl::FunctionRef<void(Dim, Dim)>* meeting_watcher = nullptr;
 
 Bounds range_of_dtype(DType dtype) {
   if (dtype == DType::Bool) return {0, 1};
@@ -182,7 +182,7 @@ std::optional<Sizes> Inference::tracked_sizes(size_t result) const {
   return value->type.sizes();
 }
 
-void Inference::set_elements(FunctionRef<Dim(Position)> element, size_t result) {
+void Inference::set_elements(absl::FunctionRef<Dim(Position)> element, size_t result) {
   const std::optional<Sizes> sizes = tracked_sizes(result);
   if (!sizes) return;
   Value& value = *node.output(result);
@@ -266,7 +266,7 @@ Shape Inference::broadcast(std::span<const Dim> a, std::span<const Dim> b) const
   return result;
 }
 
-void watch_meetings(FunctionRef<void(Dim, Dim)> meet, FunctionRef<void()> work) {
+void watch_meetings(absl::FunctionRef<void(Dim, Dim)> meet, absl::FunctionRef<void()> work) {
   const Scoped watching(meeting_watcher, &meet);
   work();
 }

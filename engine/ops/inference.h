@@ -1,12 +1,13 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "engine/base/error.h"
-#include "engine/base/function_ref.h"
 #include "engine/ops/op_set.h"
 
 namespace rw {
@@ -83,7 +84,7 @@ class Inference {
   /// Gives the result an input's shape, if that is known.
   void copy_shape(size_t slot, size_t result = 0);
   /// Tracks the contents, if the result is a small integer or bool tensor of constant shape.
-  void set_elements(FunctionRef<Dim(Position)> element, size_t result = 0);
+  void set_elements(absl::FunctionRef<Dim(Position)> element, size_t result = 0);
   /// The first result has the first input's elements, in their order.
   void keep_elements();
 
@@ -103,7 +104,7 @@ class Inference {
 
 /// Runs `work`, and tells `meet` of each two sizes that inference finds matched or broadcast with
 /// each other, unless they are the same already.
-void watch_meetings(FunctionRef<void(Dim, Dim)> meet, FunctionRef<void()> work);
+void watch_meetings(absl::FunctionRef<void(Dim, Dim)> meet, absl::FunctionRef<void()> work);
 void note_meeting(Dim a, Dim b);
 bool is_watching_meetings();
 

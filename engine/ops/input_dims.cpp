@@ -86,7 +86,7 @@ void type_inputs(Graph& graph, const DimAssumptions& assumptions) {
   }
 }
 
-void map_dims(Value& value, FunctionRef<Dim(Dim)> map) {
+void map_dims(Value& value, absl::FunctionRef<Dim(Dim)> map) {
   for (std::optional<std::vector<Dim>>* dims : {&value.type.shape, &value.elements}) {
     if (!*dims) continue;
     for (Dim& dim : **dims) dim = dim.is_constant() ? dim : map(dim);

@@ -4,11 +4,12 @@
 // dims are equal, so each has a symbol of its own: the first `seq` is `seq`, and one on axis 1 of
 // a later input `mask` is `seq@mask[1]`.
 
+#include <absl/functional/function_ref.h>
+
 #include <map>
 #include <string>
 #include <vector>
 
-#include "engine/base/function_ref.h"
 #include "engine/graph/graph.h"
 
 namespace rw {
@@ -35,7 +36,7 @@ std::map<std::string, std::vector<std::string>> symbols_by_name(const Graph& gra
 void type_inputs(Graph& graph, const DimAssumptions& assumptions);
 
 /// Replaces each symbolic dim in a value's shape and elements.
-void map_dims(Value& value, FunctionRef<Dim(Dim)> map);
+void map_dims(Value& value, absl::FunctionRef<Dim(Dim)> map);
 /// Adds the symbols in a value's shape and elements that are not opaque, by name.
 void collect_symbols(const Value& value, std::map<std::string, Dim>& symbols);
 

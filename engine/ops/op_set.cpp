@@ -7,10 +7,13 @@
 namespace rw {
 namespace {
 
-void require_same_body(const std::string& name, const Body* ours, const Body* theirs) {
-  if (ours && theirs && ours->fingerprint != theirs->fingerprint) {
+/// Each op that they call is in both sets, and is compared in its turn.
+bool takes_over(const std::string& name, const Body* theirs, const Body* ours) {
+  if (!ours || !theirs) return !ours;
+  if (ours->version == theirs->version || ours->supersedes(*theirs)) return false;
+  if (!theirs->supersedes(*ours))
     fail("'{}' has two different definitions:\n  {}\n  {}", name, ours->origin, theirs->origin);
-  }
+  return true;
 }
 
 }  // namespace
@@ -59,19 +62,23 @@ void OpSet::put(std::shared_ptr<const Extension> extension) {
   extensions_.insert(place, std::move(extension));
 }
 
+void OpSet::take(const std::string& name, const OpSet& other) {
+  if (other.find(name)) put(other.by_name_[OpName(name).index()]);
+  for (const auto& extension : other.extensions_) {
+    if (extension->name == name) put(extension);
+  }
+}
+
 void OpSet::merge(const OpSet& other) {
   for (const auto& schema : other.by_name_) {
     if (!schema) continue;
     const Schema* ours = find(schema->name);
-    if (ours) require_same_body(schema->name.str(), ours->body.get(), schema->body.get());
-    if (!ours || !ours->body) put(schema);
+    if (!ours || takes_over(schema->name.str(), schema->body.get(), ours->body.get())) put(schema);
   }
   for (const auto& extension : other.extensions_) {
-    if (const Extension* ours = find_extension(extension->name)) {
-      require_same_body(extension->name, ours->body.get(), extension->body.get());
-    } else {
+    const Extension* ours = find_extension(extension->name);
+    if (!ours || takes_over(extension->name, extension->body.get(), ours->body.get()))
       put(extension);
-    }
   }
 }
 

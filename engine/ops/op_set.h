@@ -28,7 +28,10 @@ class OpSet {
   /// Adds it, or replaces the one of that name.
   void put(std::shared_ptr<const Schema> schema);
   void put(std::shared_ptr<const Extension> extension);
-  /// Adds what `other` has. Throws, naming both places, if one name has two different bodies.
+  /// Puts the op or extension of that name that `other` has.
+  void take(const std::string& name, const OpSet& other);
+  /// Adds what `other` has. Of two definitions of one name, that which replaces the other stays;
+  /// if neither does, it throws and names both places.
   void merge(const OpSet& other);
 
  private:

@@ -33,7 +33,7 @@ Presumption::Presumption(const DimAssumptions& candidates,
   }
 }
 
-bool Presumption::leans(FunctionRef<void()> work) {
+bool Presumption::leans(absl::FunctionRef<void()> work) {
   answered_.clear();
   const Scoped running(running_presumption, open_.empty() ? nullptr : this);
   work();

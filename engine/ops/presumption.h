@@ -3,11 +3,12 @@
 // Lets a rule's comparisons of dims lean on assumptions that have not been made yet, to learn
 // whether making them would let the rule fire.
 
+#include <absl/functional/function_ref.h>
+
 #include <optional>
 #include <unordered_map>
 #include <vector>
 
-#include "engine/base/function_ref.h"
 #include "engine/graph/dim_assumptions.h"
 
 namespace rw {
@@ -21,7 +22,7 @@ class Presumption {
 
   bool is_idle() const { return open_.empty(); }
   /// Runs `work`, in which `decide` may lean on the candidates. True if it did.
-  bool leans(FunctionRef<void()> work);
+  bool leans(absl::FunctionRef<void()> work);
   /// The least of the candidates that gives the answers of the last `leans`.
   DimAssumptions needed() const;
 

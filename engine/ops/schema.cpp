@@ -20,4 +20,16 @@ std::optional<Attribute> attribute_or_default(const Node& node, const AttributeS
   return spec.derive_default ? spec.derive_default(node) : spec.default_value;
 }
 
+std::vector<std::string_view> additions_in_use(const Node& node, const Schema& schema) {
+  std::vector<std::string_view> names;
+  for (size_t slot = 0; slot < schema.inputs.size(); ++slot) {
+    if (schema.inputs[slot].is_added && node.input(slot)) names.push_back(schema.inputs[slot].name);
+  }
+  for (const AttributeSpec& spec : schema.attributes) {
+    if (spec.is_added && attribute_or_default(node, spec) != spec.default_value)
+      names.push_back(spec.name);
+  }
+  return names;
+}
+
 }  // namespace rw

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <algorithm>
 #include "engine/graph/graph.h"
 
 namespace rw {
@@ -32,6 +33,8 @@ struct Formal {
   AxisOf axis_of = AxisOf::None;
   /// For a cache: the axis along which the op only joins it to something else.
   std::optional<int> joined_axis;
+  /// An earlier definition of the op lacked it.
+  bool is_added = false;
 };
 
 struct AttributeSpec {
@@ -47,6 +50,8 @@ struct AttributeSpec {
   bool is_dtype = false;
   /// The values of a string attribute that takes only a few.
   std::vector<std::string> choices;
+  /// An earlier definition of the op lacked it.
+  bool is_added = false;
 };
 
 /// The meaning of an op or an extension attribute, written in `.rw`.
@@ -59,12 +64,20 @@ class Body {
 
   /// `.rw` text that defines it, and all that it uses, with no import.
   std::string source;
-  /// Equal for definitions that differ only in layout and comments.
+  /// A hash of its canonical text, with that of its functions but not of the ops that it calls.
+  std::string version;
+  /// The earlier versions that yield to it.
+  std::vector<std::string> replaces;
+  /// The same hash with those ops: equal fingerprints compute the same.
   uint64_t fingerprint = 0;
   /// Where it was defined, for messages.
   std::string origin;
   /// It may call a random or unknown op.
   bool random = false;
+
+  bool supersedes(const Body& other) const {
+    return std::ranges::count(replaces, other.version) > 0;
+  }
 };
 
 /// Facts about standard ops; engine/ops/standard/traits.cpp assigns them. What holds of a fused op
@@ -129,5 +142,8 @@ struct Extension {
 
 /// The attribute's value on `node`, else its default, else empty.
 std::optional<Attribute> attribute_or_default(const Node& node, const AttributeSpec& spec);
+
+/// The names of the added inputs that `node` has, and of the added attributes that it changes.
+std::vector<std::string_view> additions_in_use(const Node& node, const Schema& schema);
 
 }  // namespace rw

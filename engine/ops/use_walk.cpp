@@ -26,8 +26,8 @@ const Node& UseWalk::origin(const Node& node) const {
   return found == origins_.end() ? node : *found->second;
 }
 
-void UseWalk::step(const Value& value, FunctionRef<void(Value&)> same,
-                   FunctionRef<void(Use)> read) {
+void UseWalk::step(const Value& value, absl::FunctionRef<void(Value&)> same,
+                   absl::FunctionRef<void(Use)> read) {
   for (auto [outer, last] = results_.equal_range(&value); outer != last; ++outer)
     same(*outer->second);
   for (const Use use : value.uses()) {

@@ -3,10 +3,11 @@
 // Follows a value to the standard ops that read it, also inside subgraphs and the bodies of fused
 // ops. So what is asked of a fused op, a user's too, is answered by its body.
 
+#include <absl/functional/function_ref.h>
+
 #include <deque>
 #include <unordered_map>
 
-#include "engine/base/function_ref.h"
 #include "engine/ops/op_set.h"
 
 namespace rw {
@@ -17,7 +18,8 @@ class UseWalk {
 
   /// Calls `same` with each value that stands for `value` across such a boundary, and `read` with
   /// each other use. A body's values live as long as the walk.
-  void step(const Value& value, FunctionRef<void(Value&)> same, FunctionRef<void(Use)> read);
+  void step(const Value& value, absl::FunctionRef<void(Value&)> same,
+            absl::FunctionRef<void(Use)> read);
   /// The node itself, or the model's node whose body it is in.
   const Node& origin(const Node& node) const;
 

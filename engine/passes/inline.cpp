@@ -33,7 +33,8 @@ void splice_body(Graph& graph, Node& node, const Graph& body) {
 
 }  // namespace
 
-size_t inline_bodies(const OpSet& ops, Graph& graph, FunctionRef<bool(const Node&)> is_chosen) {
+size_t inline_bodies(const OpSet& ops, Graph& graph,
+                     absl::FunctionRef<bool(const Node&)> is_chosen) {
   size_t count = 0;
   for (Node* node : graph.sorted_nodes()) {
     for (Graph* subgraph : node->subgraphs()) count += inline_bodies(ops, *subgraph, is_chosen);

@@ -1,12 +1,14 @@
 #pragma once
 
-#include "engine/base/function_ref.h"
+#include <absl/functional/function_ref.h>
+
 #include "engine/ops/op_set.h"
 
 namespace rw::passes {
 
 /// Replaces the chosen nodes of an inferred graph, and of its subgraphs, by one step of their
 /// bodies, and counts them. A standard op stays if its body asks for a type that is not known.
-size_t inline_bodies(const OpSet& ops, Graph& graph, FunctionRef<bool(const Node&)> is_chosen);
+size_t inline_bodies(const OpSet& ops, Graph& graph,
+                     absl::FunctionRef<bool(const Node&)> is_chosen);
 
 }  // namespace rw::passes

@@ -8,6 +8,7 @@
 #endif
 
 #include "engine/base/error.h"
+#include "engine/base/refusable.h"
 #include "engine/io/files/mapped_file.h"
 #include "engine/ops/fold.h"
 
@@ -52,22 +53,20 @@ Tensor evicting_sources(const Tensor& derived, const std::vector<Tensor>& source
 }  // namespace
 
 bool fold_in_place(const OpSet& ops, const Evaluator& evaluator, const Node& node) {
-  std::vector<Tensor> inputs, results;
+  std::vector<Tensor> inputs;
   bool all_constant = true;
   for (const Value* input : node.inputs()) all_constant &= !input || input->is_constant;
   if (!all_constant && !node.output()->elements) return false;
   for (const Value* input : node.inputs()) inputs.push_back(input ? input->tensor : Tensor());
-  try {
-    results = all_constant && node.op == "DequantizeLinear"
-                  ? dequantize_weights(evaluator, node, inputs)
-                  : fold_node(ops, evaluator, node, FoldBudget::Requested);
-  } catch (const Error&) {
-    // It may overflow on purpose, or lie in a branch that never runs.
-    return false;
-  }
-  if (results.empty()) return false;
+  // It may overflow on purpose, or lie in a branch that never runs.
+  const auto results = refusing_bad_input([&] {
+    return all_constant && node.op == "DequantizeLinear"
+               ? dequantize_weights(evaluator, node, inputs)
+               : fold_node(ops, evaluator, node, FoldBudget::Requested);
+  });
+  if (!results || results->empty()) return false;
   for (Value* result : node.outputs()) {
-    const Tensor& tensor = results[result->index()];
+    const Tensor& tensor = (*results)[result->index()];
     result->tensor = inputs.empty() ? tensor : evicting_sources(tensor, inputs);
     result->type = type_of(tensor);
     result->is_constant = true;

@@ -74,6 +74,10 @@ std::vector<const KernelDef*> CompileContext::kernels_for(const Node& node) {
       return taken != kernel.extensions.end() &&
              computes_body(kernel, extension->name, *extension->body, taken->fingerprint);
     };
+    if (!std::ranges::all_of(additions_in_use(node, schema), [&](std::string_view name) {
+          return std::ranges::count(kernel.additions, name) > 0;
+        }))
+      continue;
     if (schema.is_fused() && !computes_body(kernel, kernel.op, *schema.body, kernel.fingerprint))
       continue;
     if (std::ranges::all_of(extensions, computes_extension)) fitting.push_back(&kernel);
@@ -83,7 +87,7 @@ std::vector<const KernelDef*> CompileContext::kernels_for(const Node& node) {
 
 std::shared_ptr<const void> CompileContext::shared_form(
     const Tensor& constant, std::string_view form,
-    FunctionRef<std::shared_ptr<const void>()> make) {
+    absl::FunctionRef<std::shared_ptr<const void>()> make) {
   for (const SharedForm& known : forms_) {
     if (known.constant.shares_bytes_with(constant) && known.constant.sizes() == constant.sizes() &&
         known.form == form) {

@@ -16,7 +16,7 @@ class PoolWorkers final : public Workers {
  public:
   explicit PoolWorkers(int threads) : pool_(threads) {}
   int count() const override { return pool_.size(); }
-  void parallel_for(int64_t tasks, FunctionRef<void(int64_t, int)> task) override {
+  void parallel_for(int64_t tasks, absl::FunctionRef<void(int64_t, int)> task) override {
     pool_.run(tasks, task);
   }
   cpu::ThreadPool& pool() override { return pool_; }
@@ -35,7 +35,7 @@ class CompileContext final : public KernelRegistry {
   /// Those whose op, extension attributes and fingerprints fit the node, in order.
   std::vector<const KernelDef*> kernels_for(const Node& node);
   std::shared_ptr<const void> shared_form(const Tensor& constant, std::string_view form,
-                                          FunctionRef<std::shared_ptr<const void>()> make);
+                                          absl::FunctionRef<std::shared_ptr<const void>()> make);
   /// Unless it is there already.
   void add_notice(std::string notice);
   /// Whether the sizes of the model's inputs settle it.

@@ -120,10 +120,12 @@ const Program& KernelChoices::body(const Node& origin) const {
 }
 
 std::optional<int64_t> evaluate_result_dim(
-    const Node& node, Dim dim, FunctionRef<std::optional<int64_t>(const std::string&)> input_symbol,
-    FunctionRef<int64_t(size_t slot, size_t axis)> operand_size) {
+    const Node& node, Dim dim,
+    absl::FunctionRef<std::optional<int64_t>(const std::string&)> input_symbol,
+    absl::FunctionRef<int64_t(size_t slot, size_t axis)> operand_size) {
   if (const std::optional<int64_t> size = dim.evaluate(input_symbol)) return size;
-  const auto find_operand_dim = [&](FunctionRef<bool(Dim)> matches) -> std::optional<int64_t> {
+  const auto find_operand_dim =
+      [&](absl::FunctionRef<bool(Dim)> matches) -> std::optional<int64_t> {
     for (size_t slot = 0; slot < node.inputs().size(); ++slot) {
       if (!node.input(slot)) continue;
       const Shape& shape = *node.input(slot)->type.shape;

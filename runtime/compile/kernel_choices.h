@@ -51,7 +51,8 @@ class KernelChoices {
 /// A dim of the node's results, given a way to look up the symbols of the model's inputs and the
 /// sizes of the node's own. Empty if those do not settle it.
 std::optional<int64_t> evaluate_result_dim(
-    const Node& node, Dim dim, FunctionRef<std::optional<int64_t>(const std::string&)> input_symbol,
-    FunctionRef<int64_t(size_t slot, size_t axis)> operand_size);
+    const Node& node, Dim dim,
+    absl::FunctionRef<std::optional<int64_t>(const std::string&)> input_symbol,
+    absl::FunctionRef<int64_t(size_t slot, size_t axis)> operand_size);
 
 }  // namespace rw::runtime

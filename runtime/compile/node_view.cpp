@@ -93,8 +93,8 @@ void NodeView::release_constant(size_t slot) {
   if (input(slot).is_constant) released_[slot] = true;
 }
 
-std::shared_ptr<const void> NodeView::shared_form(size_t slot, std::string_view form,
-                                                  FunctionRef<std::shared_ptr<const void>()> make) {
+std::shared_ptr<const void> NodeView::shared_form(
+    size_t slot, std::string_view form, absl::FunctionRef<std::shared_ptr<const void>()> make) {
   if (!input(slot).is_constant) fail("input {} of {} is not a constant", slot, describe(node_));
   return context_.shared_form(node_.input(slot)->tensor, form, make);
 }

@@ -27,8 +27,9 @@ class NodeView final : public NodeInfo {
 
   TensorView constant(size_t slot) override;
   void release_constant(size_t slot) override;
-  std::shared_ptr<const void> shared_form(size_t slot, std::string_view form,
-                                          FunctionRef<std::shared_ptr<const void>()> make) override;
+  std::shared_ptr<const void> shared_form(
+      size_t slot, std::string_view form,
+      absl::FunctionRef<std::shared_ptr<const void>()> make) override;
 
   Precision precision() const override { return context_.options.precision; }
   MatMulChoice matmul_choice() const override { return context_.options.matmul; }

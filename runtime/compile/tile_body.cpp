@@ -139,7 +139,8 @@ class TileLowering {
 
 }  // namespace
 
-Tiles TileBody::placed(FunctionRef<std::shared_ptr<const void>(const TileSource&)> place) const {
+Tiles TileBody::placed(
+    absl::FunctionRef<std::shared_ptr<const void>(const TileSource&)> place) const {
   const auto placed = [&](const TileSource& source) -> Tiles::Source {
     if (!source.constant) return {source.slot};
     return {0, source.dtype, source.constant.sizes(), place(source)};

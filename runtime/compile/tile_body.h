@@ -23,7 +23,7 @@ struct TileBody {
   std::vector<Tiles::Result> results;
 
   /// `place` gives a constant's address there.
-  Tiles placed(FunctionRef<std::shared_ptr<const void>(const TileSource&)> place) const;
+  Tiles placed(absl::FunctionRef<std::shared_ptr<const void>(const TileSource&)> place) const;
 };
 
 /// Empty unless the node, with all bodies expanded, is elementwise ops and reductions along the

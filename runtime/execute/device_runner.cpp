@@ -265,7 +265,7 @@ void DeviceRunner::release(SlotId slot) {
   arena_.release(std::exchange(places_[slot].block, Arena::kNoBlock));
 }
 
-void DeviceRunner::transfer(const char* name, SlotId slot, FunctionRef<void()> work) {
+void DeviceRunner::transfer(const char* name, SlotId slot, absl::FunctionRef<void()> work) {
   if (!executor_.profile) return work();
   const double start = clock_seconds();
   work();

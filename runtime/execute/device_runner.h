@@ -43,7 +43,7 @@ class DeviceRunner {
   void to_host(SlotId slot);
   void release(SlotId slot);
   /// While profiling, waits for the work and adds an event for it.
-  void transfer(const char* name, SlotId slot, FunctionRef<void()> work);
+  void transfer(const char* name, SlotId slot, absl::FunctionRef<void()> work);
 
   DeviceModel& model_;
   Executor& executor_;

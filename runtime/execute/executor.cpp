@@ -128,7 +128,7 @@ void Executor::deliver_outputs(const Frame& frame) {
   }
 }
 
-void Executor::run_nested(Frame& frame, FunctionRef<void(size_t, const Slot&)> take) {
+void Executor::run_nested(Frame& frame, absl::FunctionRef<void(size_t, const Slot&)> take) {
   const Program& program = *frame.program;
   run_steps(frame, 0, program.steps.size());
   for (size_t i = 0; i < program.outputs.size(); ++i) take(i, frame.slots[program.outputs[i]]);

@@ -50,7 +50,7 @@ class Executor {
   /// Makes `to` a further holder of what `from` holds.
   void share(const Slot& from, Slot& to);
   /// Runs a subgraph or a body, whose inputs are set, and lets `take` share its outputs.
-  void run_nested(Frame& frame, FunctionRef<void(size_t, const Slot&)> take);
+  void run_nested(Frame& frame, absl::FunctionRef<void(size_t, const Slot&)> take);
 
   Profile* profile = nullptr;
   ResultHook result_hook;

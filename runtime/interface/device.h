@@ -21,7 +21,7 @@ class DeviceQueue {
   /// Throws for what went wrong in the work so far, such as an index out of range.
   virtual void wait() = 0;
   /// Keeps the kernels that `work` queues, in place of any earlier ones, and does not run them.
-  virtual void record(FunctionRef<void()> work) = 0;
+  virtual void record(absl::FunctionRef<void()> work) = 0;
   virtual void replay() = 0;
 };
 

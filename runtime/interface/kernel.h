@@ -4,6 +4,8 @@
 // wrapped by runtime/api, a user's. It is plain data and virtual calls, so the plug-in links
 // against nothing of ours.
 
+#include <absl/functional/function_ref.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -14,7 +16,6 @@
 #include <string_view>
 #include <vector>
 
-#include "engine/base/function_ref.h"
 #include "engine/graph/dtype.h"
 
 namespace rw {
@@ -77,7 +78,7 @@ class Workers {
   virtual int count() const = 0;
   /// Calls `task(index, worker)` for each index below `tasks`, with `worker < count()`, and waits.
   /// A task must not throw.
-  virtual void parallel_for(int64_t tasks, FunctionRef<void(int64_t, int)> task) = 0;
+  virtual void parallel_for(int64_t tasks, absl::FunctionRef<void(int64_t, int)> task) = 0;
   /// The same threads, as kernels/cpu takes them.
   virtual cpu::ThreadPool& pool() = 0;
 };
@@ -112,7 +113,8 @@ class NodeInfo {
   virtual void release_constant(size_t slot) = 0;
   /// What `make` gives, made once for all nodes that ask with this constant and this `form`.
   virtual std::shared_ptr<const void> shared_form(
-      size_t slot, std::string_view form, FunctionRef<std::shared_ptr<const void>()> make) = 0;
+      size_t slot, std::string_view form,
+      absl::FunctionRef<std::shared_ptr<const void>()> make) = 0;
 
   virtual Precision precision() const = 0;
   virtual MatMulChoice matmul_choice() const = 0;
@@ -182,6 +184,9 @@ struct KernelDef {
   /// Of a fused op's body. A model that defines the op otherwise runs its body, with a notice.
   uint64_t fingerprint = kShippedBody;
   std::string device = "cpu";
+  /// The inputs and attributes that it computes, of those that the op has gained. It is offered no
+  /// node that uses another.
+  std::vector<std::string> additions;
   int api_version = kKernelApiVersion;
 };
 

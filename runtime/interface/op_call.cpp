@@ -115,7 +115,8 @@ void* OpCall::write_as(size_t index, DType dtype, IntSpan sizes, DType wide) {
   return source;
 }
 
-void OpCall::parallel(int64_t count, int64_t cost, FunctionRef<void(int64_t, int64_t)> body) const {
+void OpCall::parallel(int64_t count, int64_t cost,
+                      absl::FunctionRef<void(int64_t, int64_t)> body) const {
   constexpr int64_t kCostWorthAThread = 32768;
   const int64_t grain = std::max<int64_t>(1, kCostWorthAThread / std::max<int64_t>(cost, 1));
   if (pool_ && count >= 2 * grain) return pool_->run_ranges(count, grain, body);

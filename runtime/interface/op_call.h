@@ -101,7 +101,7 @@ class OpCall {
 
   /// Calls `body(begin, end)` on ranges that tile [0, count), on several threads if that pays.
   /// An item costs about as much as `cost` additions.
-  void parallel(int64_t count, int64_t cost, FunctionRef<void(int64_t, int64_t)> body) const;
+  void parallel(int64_t count, int64_t cost, absl::FunctionRef<void(int64_t, int64_t)> body) const;
 
   /// For the profile.
   double flops = 0;

@@ -1,8 +1,9 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <array>
 
-#include "engine/base/function_ref.h"
 #include "runtime/interface/dims.h"
 
 namespace rw {
@@ -16,7 +17,7 @@ class RowWalk {
   static constexpr size_t kMaxOperands = 3;
   using Offsets = std::array<int64_t, kMaxOperands>;
   /// `place` counts the elements before this row; `offsets` are each operand's, in elements.
-  using Visit = FunctionRef<void(int64_t place, const Offsets& offsets, int64_t length)>;
+  using Visit = absl::FunctionRef<void(int64_t place, const Offsets& offsets, int64_t length)>;
 
   RowWalk(IntSpan sizes, std::initializer_list<IntSpan> strides);
 

@@ -162,7 +162,7 @@ class Manual(InFolder):
     def test_doc_lists_ops_and_rules(self) -> None:
         page = self.rwengine("doc", OWN_RULES)
         self.assertIn("| `my.SquaredRelu(x)` | The activation of", page)
-        self.assertIn("| `fuse_squared_relu` | 0 | One pass over memory", page)
+        self.assertIn("| `fuse_squared_relu` |  | One pass over memory", page)
 
     def test_every_command_and_option_is_on_its_page(self) -> None:
         page = (ROOT / "docs/command-line.md").read_text()

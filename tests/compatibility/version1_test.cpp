@@ -35,38 +35,39 @@ TEST_CASE("saved version 1 graphs open, run on kernels, and export") {
   }
 }
 
-// Users' copies of rules/ops and their saved graphs hold these definitions, and two definitions of
-// one name do not load together. So an op that has to change gets a new name.
-TEST_CASE("released ops keep their definitions") {
-  const std::map<std::string, uint64_t> released{
-      {"CastLike", 0x457b59d51afc07b9},
-      {"Gelu", 0xb9bbb421b70420a8},
-      {"GreaterOrEqual", 0xf5e30bdb5a6aebb7},
-      {"HardSwish", 0xe0bf4eba768cf72d},
-      {"LayerNormalization", 0xf05a17016498aca3},
-      {"LessOrEqual", 0x8082d80718c5e1c5},
-      {"Mish", 0xad86da424b480bce},
-      {"RMSNormalization", 0x380de4721d0ca486},
-      {"rw.AddLayerNorm", 0x61f74274525a7ba6},
-      {"rw.AddRmsNorm", 0x5fd172954c98fad1},
-      {"rw.Attention", 0x2216c49ed7bd6519},
-      {"rw.ConvAdd", 0x29eec311328f316a},
-      {"rw.EmbedLayerNorm", 0xee074cf7d3a9bfcc},
-      {"rw.GatedLinear", 0x1627ca36b6d86dad},
-      {"rw.Linear", 0x74ad3981bd6b1b96},
-      {"rw.Rotary", 0x0312e55dd751b195},
-      {"rw.SparseLinear", 0xde60ec3ab4a2fd05},
-      {"rw.Swish", 0x4e6a2708feb2ef3d},
-      {"rw.Triangle", 0x603ebcc4a6d14d56},
-      {"rw.activation", 0x31a3b0adf8de464c},
+// Users' copies of rules/ops and their saved graphs hold these versions. An op that changes must
+// name the one here after `replaces`.
+TEST_CASE("released ops keep their definitions, or replace them") {
+  const std::map<std::string, std::string> released{
+      {"CastLike", "bc0c98053f9ab518"},
+      {"Gelu", "1fd2faec44664f97"},
+      {"GreaterOrEqual", "d45e5489844efa44"},
+      {"HardSwish", "57e7586e36ee9d0b"},
+      {"LayerNormalization", "145e28bcf7397eaf"},
+      {"LessOrEqual", "4343478fb4e54e76"},
+      {"Mish", "fca564802fb60398"},
+      {"RMSNormalization", "67bc3bd3a1a7bc36"},
+      {"rw.AddLayerNorm", "d8b60ea48eaa6a66"},
+      {"rw.AddRmsNorm", "26b29b12d5c6e592"},
+      {"rw.Attention", "12bb8efc69551757"},
+      {"rw.ConvAdd", "dfee0ff29b33347a"},
+      {"rw.EmbedLayerNorm", "734406ad4d28d96f"},
+      {"rw.GatedLinear", "52bbe51b519cf066"},
+      {"rw.Linear", "054473fa8fc75f94"},
+      {"rw.Rotary", "b2ddcf46e14c7bce"},
+      {"rw.SparseLinear", "dff4d522bd169397"},
+      {"rw.Swish", "78b931da71825eb8"},
+      {"rw.Triangle", "76c20aae3bcbfce7"},
+      {"rw.activation", "16c406dc0accb091"},
   };
-  std::map<std::string, uint64_t> found;
-  for (const Schema* schema : lang::shipped_ops().schemas()) {
-    if (schema->body) found[schema->name.str()] = schema->body->fingerprint;
+  const OpSet& ops = lang::shipped_ops();
+  for (const auto& entry : released) {
+    const Extension* extension = ops.find_extension(entry.first);
+    const Body& body = extension ? *extension->body : *ops.find(entry.first)->body;
+    const bool is_kept =
+        body.version == entry.second || std::ranges::count(body.replaces, entry.second) > 0;
+    CHECK_MESSAGE(is_kept, entry.first);
   }
-  for (const auto& extension : lang::shipped_ops().extensions())
-    found[extension->name] = extension->body->fingerprint;
-  for (const auto& entry : released) CHECK_MESSAGE(found[entry.first] == entry.second, entry.first);
 }
 
 }  // namespace

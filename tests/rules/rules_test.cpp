@@ -2,6 +2,7 @@
 
 RWENGINE_RULE_TESTS("rules");
 RWENGINE_RULE_TESTS("examples");
+RWENGINE_RULE_TESTS("tests/rules/order.rw");
 
 namespace {
 

@@ -54,7 +54,7 @@ struct Draft : Sketch {
   }
 };
 
-inline std::string error_of(FunctionRef<void()> action) {
+inline std::string error_of(absl::FunctionRef<void()> action) {
   try {
     action();
   } catch (const Error& error) {

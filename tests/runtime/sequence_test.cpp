@@ -99,7 +99,7 @@ TEST_CASE("a Loop appends items of differing shapes, and leaves its first sequen
   CHECK(session.arena_bytes() == arena);
 }
 
-TEST_CASE("a sequence may be longer than any that is unrolled") {
+TEST_CASE("a sequence may have thousands of items") {
   Draft g;
   Value* items = append_ranges(g, g.in("n", {}, DType::I64), g("SequenceEmpty", {}), false);
   g.out(g("ReduceSum", {joined(g, items)}));
@@ -167,7 +167,7 @@ TEST_CASE("SequenceMap pairs the parts of an axis of any size with a tensor") {
 }
 
 TEST_CASE("a sequence that is misused is named") {
-  const auto refusal = [](FunctionRef<Value*(Draft&, Value*)> use, int64_t trips = 2) {
+  const auto refusal = [](absl::FunctionRef<Value*(Draft&, Value*)> use, int64_t trips = 2) {
     Draft g;
     g.out(use(g, append_ranges(g, g.in("n", {}, DType::I64), g("SequenceEmpty", {}))));
     return error_of([&] { g.session().run(with_count(trips)); });

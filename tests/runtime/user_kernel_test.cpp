@@ -106,6 +106,21 @@ TEST_CASE("a kernel for another body is passed over with a notice") {
   CHECK(kernels_used(session, ones_of(1)).starts_with("plain"));
 }
 
+TEST_CASE("a kernel is offered an op's added operand only if it asks for it") {
+  Draft g(R"(op my.Shift(x, by?) replaces "0" adding by = Add(CumSum(Add(x, x), 0), by))");
+  g.out(g("my.Shift", {g.in("x", {named("n")}), g.graph.add_constant(f32({}, {5}))}));
+  CompileOptions options{
+      .kernels = {{.op = "my.Shift",
+                   .name = "short",
+                   .bind = ShiftKernel<2>::bind,
+                   .fingerprint = g.model.ops.find("my.Shift")->body->fingerprint}}};
+  Session unaware = g.session(options);
+  CHECK(kernels_used(unaware, ones_of(2)) != "short");
+  options.kernels[0].additions = {"by"};
+  Session aware = g.session(options);
+  CHECK(kernels_used(aware, ones_of(2)) == "short");
+}
+
 TEST_CASE("a saved model's own definition of a shipped op wins over the built-in kernel") {
   Draft g;
   lang::define_ops(g.model.ops, "op rw.Swish(x, alpha = 1.0) = Neg(x)", "old.json");

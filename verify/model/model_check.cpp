@@ -92,7 +92,7 @@ ModelCheck::ModelCheck(Model original, const std::optional<NamedTensors>& inputs
   }
 }
 
-bool ModelCheck::add_trial(FunctionRef<NamedTensors()> inputs) {
+bool ModelCheck::add_trial(absl::FunctionRef<NamedTensors()> inputs) {
   Refusable<Trial> trial = refusing_bad_input([&] {
     NamedTensors given = inputs();
     return Trial{given, Session(*compiled_).run(given)};
@@ -214,7 +214,7 @@ std::optional<std::string> ModelCheck::find_fault(Model rewritten) {
   return std::nullopt;
 }
 
-std::string ModelCheck::blame(FunctionRef<RewriteStats(Model&, RewriteObserver&)> replay,
+std::string ModelCheck::blame(absl::FunctionRef<RewriteStats(Model&, RewriteObserver&)> replay,
                               int64_t rewrites) {
   std::string report = "the difference did not show again";
   // After `good` rewrites the results are the same, and after `bad` they differ.

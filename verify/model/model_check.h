@@ -32,7 +32,8 @@ class ModelCheck {
   std::optional<std::string> find_fault(Model rewritten);
   /// For rules that change the results: the first rewrite after which they differ, found by
   /// replaying fewer and fewer of them. `replay` rewrites a copy of the original as before.
-  std::string blame(FunctionRef<RewriteStats(Model&, RewriteObserver&)> replay, int64_t rewrites);
+  std::string blame(absl::FunctionRef<RewriteStats(Model&, RewriteObserver&)> replay,
+                    int64_t rewrites);
   /// What a pass does not cover.
   std::vector<std::string> caveats() const { return {caveats_.begin(), caveats_.end()}; }
 
@@ -52,7 +53,7 @@ class ModelCheck {
   };
 
   /// False if the original does not run on these.
-  bool add_trial(FunctionRef<NamedTensors()> inputs);
+  bool add_trial(absl::FunctionRef<NamedTensors()> inputs);
   /// False if that would take too long.
   bool try_length(int64_t length, bool of_batch);
   void draw_freely();

@@ -6,6 +6,7 @@
 
 #include "engine/base/error.h"
 #include "engine/base/random.h"
+#include "engine/base/refusable.h"
 #include "engine/ops/fold.h"
 
 namespace rw {
@@ -75,11 +76,8 @@ class ExactRun {
       return {converted(operands[0], rounds ? dtype : DType::F64)};
     }
     if (!step.op.is_any({"QuantizeLinear", "DynamicQuantizeLinear", "BitCast"})) {
-      try {
-        return run_step(step, operands);
-      } catch (const Error&) {
-        // The op may not take f64.
-      }
+      // The op may not take f64.
+      if (auto wide = refusing_bad_input([&] { return run_step(step, operands); })) return *wide;
     }
     for (size_t i = 0; i < operands.size(); ++i) {
       if (operands[i]) operands[i] = converted(operands[i], dtype_of(step.inputs[i]));

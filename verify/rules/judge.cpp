@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "engine/base/error.h"
+#include "engine/base/refusable.h"
 #include "engine/base/text.h"
 #include "verify/compare.h"
 
@@ -127,37 +128,38 @@ std::optional<Judge::Suspect> Judge::find_new_overflow(std::span<const Suspect> 
 }
 
 Judgement Judge::compare(const NamedTensors& inputs) const {
-  if (after_.is_random) return {};
-  try {
-    const std::vector<Tensor> was = before_.run(inputs);
-    if (std::ranges::none_of(was, has_finite_element)) return {};
-    std::vector<Tensor> now;
-    std::optional<std::string> fault;
-    try {
-      now = after_.run(inputs);
-    } catch (const Error& error) {
-      fault = fmt::format("the rewritten graph does not run: {}", error.what());
-    }
-    for (size_t i = 0; i < now.size(); ++i) {
-      if (type_of(now[i]) == type_of(was[i])) continue;
-      fault = fmt::format("output {} is {}, and was {}", i + 1, to_string(type_of(now[i])),
-                          to_string(type_of(was[i])));
-    }
-    const std::vector<Suspect> suspects = fault ? std::vector<Suspect>() : find_suspects(was, now);
-    if (!fault && suspects.empty()) return {true};
+  const auto judgement = refusing_bad_input([&] { return compare_or_fail(inputs); });
+  return judgement ? *judgement : Judgement();
+}
 
-    const ExactResult exact = run_exactly(before_, inputs, exact_);
-    if (!exact.is_defined || exact.is_extreme || exact.overflowed_bits > 0) return {};
-    if (fault) return {true, fault};
-    const std::vector<Suspect> guilty = confirm(suspects, inputs, exact);
-    const std::optional<Suspect> at = guilty.empty() ? find_new_overflow(suspects, now) : guilty[0];
-    if (!at) return {true};
-    return {true, fmt::format("output {} has {} at element {}, and had {}", at->output + 1,
-                              spell_element(now[at->output], at->element), at->element,
-                              spell_element(was[at->output], at->element))};
-  } catch (const Error&) {
-    return {};
+Judgement Judge::compare_or_fail(const NamedTensors& inputs) const {
+  if (after_.is_random) return {};
+  const std::vector<Tensor> was = before_.run(inputs);
+  if (std::ranges::none_of(was, has_finite_element)) return {};
+  std::vector<Tensor> now;
+  std::optional<std::string> fault;
+  try {
+    now = after_.run(inputs);
+  } catch (const Error& error) {
+    fault = fmt::format("the rewritten graph does not run: {}", error.what());
   }
+  for (size_t i = 0; i < now.size(); ++i) {
+    if (type_of(now[i]) == type_of(was[i])) continue;
+    fault = fmt::format("output {} is {}, and was {}", i + 1, to_string(type_of(now[i])),
+                        to_string(type_of(was[i])));
+  }
+  const std::vector<Suspect> suspects = fault ? std::vector<Suspect>() : find_suspects(was, now);
+  if (!fault && suspects.empty()) return {true};
+
+  const ExactResult exact = run_exactly(before_, inputs, exact_);
+  if (!exact.is_defined || exact.is_extreme || exact.overflowed_bits > 0) return {};
+  if (fault) return {true, fault};
+  const std::vector<Suspect> guilty = confirm(suspects, inputs, exact);
+  const std::optional<Suspect> at = guilty.empty() ? find_new_overflow(suspects, now) : guilty[0];
+  if (!at) return {true};
+  return {true, fmt::format("output {} has {} at element {}, and had {}", at->output + 1,
+                            spell_element(now[at->output], at->element), at->element,
+                            spell_element(was[at->output], at->element))};
 }
 
 }  // namespace rw

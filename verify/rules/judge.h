@@ -34,6 +34,7 @@ class Judge {
     double tolerance;
   };
 
+  Judgement compare_or_fail(const NamedTensors& inputs) const;
   double tolerance(DType dtype) const;
   std::vector<Suspect> find_suspects(std::span<const Tensor> was,
                                      std::span<const Tensor> now) const;

@@ -8,6 +8,7 @@
 #include "engine/ops/infer.h"
 #include "engine/rewrite/apply/test_case.h"
 
+#include "engine/base/refusable.h"
 #include "runtime/session.h"
 #include "verify/compare.h"
 #include "verify/model/sample_inputs.h"
@@ -53,19 +54,17 @@ void make_positive(NamedTensors& inputs) {
 }
 
 /// It sees finer differences than a fixed tolerance can, but takes only small plain graphs.
-std::optional<Judge> make_judge(const Model& before, const Model& after, const FoldLog& log) {
-  try {
+Refusable<Judge> make_judge(const Model& before, const Model& after, const FoldLog& log) {
+  return refusing_bad_input([&] {
     return Judge({before.graph, before.ops, log}, {after.graph, after.ops, log});
-  } catch (const Error&) {
-    return std::nullopt;
-  }
+  });
 }
 
 std::optional<std::string> compare_runs(Model before, Model after, const FoldLog& log,
                                         TestCase::Values values, bool& values_suit) {
   const CompileOptions reference{.device = Device::Reference, .threads = 1};
   const std::map<std::string, Bounds> dims = infer_model(before);
-  const std::optional<Judge> judge = make_judge(before, after, log);
+  const Refusable<Judge> judge = make_judge(before, after, log);
   Session original(CompiledModel(before.clone(), reference)),
       rewritten(CompiledModel(std::move(after), reference));
   std::optional<std::string> refusal;

@@ -1,9 +1,12 @@
 #include "verify/rules/rule_verifier.h"
 
+#include "engine/base/refusable.h"
 #include "engine/base/text.h"
 #include "engine/ops/filled_dims.h"
 #include "engine/ops/infer.h"
 #include "engine/rewrite/apply/test_case.h"
+#include "runtime/session.h"
+#include "verify/compare.h"
 #include "verify/rules/instances/generator.h"
 #include "verify/rules/instances/mutation.h"
 #include "verify/rules/instances/test_block.h"
@@ -55,12 +58,26 @@ bool is_valid_at_its_sizes(const Instance& instance, const OpSet& ops) {
   Graph graph = instance.graph.clone();
   for (size_t i = 0; i < instance.inputs.size(); ++i)
     graph.inputs()[i]->type = type_of(instance.inputs[i].tensor);
-  try {
-    infer_graph(ops, graph);
-    return true;
-  } catch (const Error&) {
-    return false;
-  }
+  return bool(refusing_bad_input([&] { infer_graph(ops, graph); }));
+}
+
+bool has_sequences(const Graph& graph) {
+  return std::ranges::any_of(graph.sorted_nodes(), [](const Node* node) {
+    return has_trait(node->op, Trait::OnSequences);
+  });
+}
+
+/// For graphs that hold more than tensors, which a Judge cannot run. Throws if the instance fails.
+Judgement compare_sessions(const Instance& instance, const Model& rewritten) {
+  const auto run = [&](const Graph& graph) {
+    Model model{.ops = rewritten.ops};
+    model.graph = graph.clone();
+    return Session(CompiledModel(std::move(model), {.device = Device::Reference, .threads = 1}))
+        .run(instance.inputs);
+  };
+  const NamedTensors expected = run(instance.graph);
+  const Refusable<NamedTensors> found = refusing_bad_input([&] { return run(rewritten.graph); });
+  return {true, found ? find_difference(expected, *found) : found.refusal().reason};
 }
 
 class RuleVerifier {
@@ -81,7 +98,7 @@ class RuleVerifier {
     }
     // A rule that seldom fires gets longer.
     while (!guilty_ && work_ < (verdict_.fired < 20 ? 3 : 1) * work) {
-      if (std::optional<Instance> instance = attempt([&] { return propose(); }))
+      if (Refusable<Instance> instance = attempt([&] { return propose(); }))
         examine(std::move(*instance));
     }
     if (guilty_) {
@@ -92,19 +109,15 @@ class RuleVerifier {
   }
 
  private:
-  std::optional<Instance> attempt(FunctionRef<Draft()> draw) {
+  Refusable<Instance> attempt(absl::FunctionRef<Draft()> draw) {
     work_ += kWorkPerAttempt;
-    try {
-      return verify::finish(draw(), shell_, dice_);
-    } catch (const Error&) {
-      return std::nullopt;
-    }
+    return refusing_bad_input([&] { return verify::finish(draw(), shell_, dice_); });
   }
 
   void add_test(const lang::Definition& test) {
     // With other rules out of the way, the engine's clean-up may still be what lets this one fire.
     for (const bool cleaned : {false, true}) {
-      std::optional<Instance> instance = attempt([&] {
+      Refusable<Instance> instance = attempt([&] {
         TestCase test_case(test, ops_, reference_evaluator(), dice_.next());
         if (cleaned) test_case.rewrite({});
         Instance given{test_case.model().graph.clone()};
@@ -159,30 +172,34 @@ class RuleVerifier {
   /// On a difference, the instance keeps the inputs that show it.
   Judgement try_rule(Instance& instance, int draws) {
     work_ += kWorkPerNode * static_cast<int64_t>(instance.graph.node_count());
+    // The graph may be too large, or have an op that cannot run.
+    const auto outcome = refusing_bad_input([&] { return rewrite_and_compare(instance, draws); });
+    const bool counts = outcome && (!outcome->difference || is_valid_at_its_sizes(instance, ops_));
+    return counts ? *outcome : Judgement();
+  }
+
+  Judgement rewrite_and_compare(Instance& instance, int draws) {
     Judgement outcome;
-    try {
-      const FoldLog log;
-      FewRewrites observer;
-      shell_.graph = instance.graph.clone();
-      assume_by_name(shell_);
-      if (rewrite_model(shell_, std::array{&rule_}, log, {.observer = &observer}).hits() == 0)
-        return {};
-      const Judge judge({instance.graph, ops_, log}, {shell_.graph, ops_, log}, wrapping_);
-      NamedTensors inputs = instance.inputs;
-      for (int draw = 0; draw < draws && !outcome.difference; ++draw) {
-        for (NamedTensor& input : inputs) {
-          if (draw > 0)
-            input.tensor = dice_.values(input.tensor.dtype(), input.tensor.sizes(), false);
-        }
-        const Judgement judgement = judge.compare(inputs);
-        work_ += static_cast<int64_t>(judge.step_count()) * (draw == 0 ? 3 : 1);
-        outcome = {outcome.compared || judgement.compared, judgement.difference};
-        if (judgement.compared) instance.inputs = inputs;
+    const FoldLog log;
+    FewRewrites observer;
+    shell_.graph = instance.graph.clone();
+    assume_by_name(shell_);
+    if (rewrite_model(shell_, std::array{&rule_}, log, {.observer = &observer}).hits() == 0)
+      return {};
+    if (has_sequences(instance.graph)) return compare_sessions(instance, shell_);
+    const Judge judge({instance.graph, ops_, log}, {shell_.graph, ops_, log}, wrapping_);
+    NamedTensors inputs = instance.inputs;
+    for (int draw = 0; draw < draws && !outcome.difference; ++draw) {
+      for (NamedTensor& input : inputs) {
+        if (draw > 0)
+          input.tensor = dice_.values(input.tensor.dtype(), input.tensor.sizes(), false);
       }
-    } catch (const Error&) {
-      // The graph is too large, or has an op that cannot run.
+      const Judgement judgement = judge.compare(inputs);
+      work_ += static_cast<int64_t>(judge.step_count()) * (draw == 0 ? 3 : 1);
+      outcome = {outcome.compared || judgement.compared, judgement.difference};
+      if (judgement.compared) instance.inputs = inputs;
     }
-    return outcome.difference && !is_valid_at_its_sizes(instance, ops_) ? Judgement() : outcome;
+    return outcome;
   }
 
   void examine(Instance instance) {
@@ -217,7 +234,7 @@ class RuleVerifier {
   void shrink() {
     int64_t bulk = bulk_of(*guilty_, ops_);
     for (int fruitless = 0; fruitless < kFruitlessShrinkings; ++fruitless) {
-      std::optional<Instance> smaller = attempt([&] {
+      Refusable<Instance> smaller = attempt([&] {
         Draft draft(*guilty_);
         for (int64_t changes = dice_.between(1, 3); changes > 0; --changes)
           verify::simplify(draft, ops_, dice_);
@@ -228,7 +245,7 @@ class RuleVerifier {
       if (!judgement.difference || bulk_of(*smaller, ops_) >= bulk) continue;
       bulk = bulk_of(*smaller, ops_);
       difference_ = *judgement.difference;
-      guilty_ = std::move(smaller);
+      guilty_ = std::move(*smaller);
       fruitless = 0;
     }
   }

@@ -87,6 +87,9 @@ struct Kernel {
   std::function<KernelFunction(const KernelNode&)> bind{};
   /// Where the data of its calls lies.
   Device device = Device::Cpu;
+  /// The inputs and attributes that it computes, of those that the op's definition names after
+  /// `adding`. It is offered no node that uses another.
+  std::vector<std::string> additions{};
 };
 
 }  // namespace rwengine

@@ -30,7 +30,7 @@ void check_writable(const std::filesystem::path& path) {
   }
 }
 
-void naming_file(const std::filesystem::path& path, FunctionRef<void()> work) {
+void naming_file(const std::filesystem::path& path, absl::FunctionRef<void()> work) {
   try {
     work();
   } catch (const Error& problem) {

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <filesystem>
 #include <string>
-
-#include "engine/base/function_ref.h"
 
 namespace rw::io {
 
@@ -16,6 +16,6 @@ std::filesystem::path folder_of(const std::filesystem::path& path);
 void check_writable(const std::filesystem::path& path);
 
 /// Runs `work`, and puts the file's name before an Error that does not start with it.
-void naming_file(const std::filesystem::path& path, FunctionRef<void()> work);
+void naming_file(const std::filesystem::path& path, absl::FunctionRef<void()> work);
 
 }  // namespace rw::io

@@ -123,7 +123,7 @@ const MappedFile& WeightSources::open(const std::string& location) {
   return files_.emplace(location, file).first->second;
 }
 
-std::vector<fs::path> weights_opened_by(FunctionRef<void()> work) {
+std::vector<fs::path> weights_opened_by(absl::FunctionRef<void()> work) {
   std::vector<fs::path> opened;
   const Scoped listing(opened_weights, &opened);
   work();
@@ -171,7 +171,7 @@ void commit_model(AtomicFile& model, WeightSink* weights) {
 }
 
 void stream_tensor(const Tensor& tensor, Progress& progress,
-                   FunctionRef<void(std::string_view)> write) {
+                   absl::FunctionRef<void(std::string_view)> write) {
   constexpr size_t kStep = size_t{1} << 22;
   const std::span<const std::byte> stored = tensor.misaligned_bytes();
   const Tensor ready = stored.empty() ? tensor.resolved() : Tensor();

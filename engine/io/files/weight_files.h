@@ -1,12 +1,13 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <filesystem>
 #include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "engine/base/function_ref.h"
 #include "engine/base/progress.h"
 #include "engine/io/files/atomic_file.h"
 #include "engine/io/files/mapped_file.h"
@@ -30,7 +31,7 @@ class WeightSources {
 };
 
 /// Runs `work`, and lists the files that any WeightSources opened on this thread meanwhile.
-std::vector<std::filesystem::path> weights_opened_by(FunctionRef<void()> work);
+std::vector<std::filesystem::path> weights_opened_by(absl::FunctionRef<void()> work);
 
 /// The weights beside a model that is being saved: `STEM.HASH.EXTENSION`. As the name follows from
 /// the contents, they never replace other weights that an earlier model file needs.
@@ -57,6 +58,6 @@ void commit_model(AtomicFile& model, WeightSink* weights);
 
 /// Hands the tensor's bytes to `write`, and keeps none of them in memory afterwards.
 void stream_tensor(const Tensor& tensor, Progress& progress,
-                   FunctionRef<void(std::string_view)> write);
+                   absl::FunctionRef<void(std::string_view)> write);
 
 }  // namespace rw::io

@@ -103,7 +103,7 @@ void Json::expected(std::string_view what) const {
 
 void Json::reject(const std::string& message) const { throw JsonError(token_, message); }
 
-void Json::within(FunctionRef<std::string()> subject, FunctionRef<void()> work) const {
+void Json::within(absl::FunctionRef<std::string()> subject, absl::FunctionRef<void()> work) const {
   try {
     work();
   } catch (const JsonError& problem) {

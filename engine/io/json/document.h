@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -8,7 +10,6 @@
 #include <vector>
 
 #include "engine/base/error.h"
-#include "engine/base/function_ref.h"
 
 namespace rw::io {
 
@@ -63,7 +64,7 @@ class Json {
   [[noreturn]] void expected(std::string_view what) const;
   [[noreturn]] void reject(const std::string& message) const;
   /// Runs `work`. An Error from it gets `subject()` before it, and this place if it has none.
-  void within(FunctionRef<std::string()> subject, FunctionRef<void()> work) const;
+  void within(absl::FunctionRef<std::string()> subject, absl::FunctionRef<void()> work) const;
 
  private:
   Json next() const { return Json(token_ + 1 + (kind() >= Kind::Array ? token_->payload : 0)); }
@@ -102,7 +103,7 @@ class Json::Range {
 /// Parses `bytes` and hands the root to `read`, which may keep no view into it. Besides strict
 /// JSON it takes a byte order mark, UTF-16, comments, trailing commas, and Python's NaN and
 /// Infinity. Errors about a value come out as "name:line:column: message".
-void read_json(std::string_view bytes, const std::string& name, FunctionRef<void(Json)> read);
+void read_json(std::string_view bytes, const std::string& name, absl::FunctionRef<void(Json)> read);
 
 /// An Error about a value, whose line is not looked up until it leaves `read_json`.
 class JsonError : public Error {

@@ -151,7 +151,8 @@ std::string made_strict(std::string_view rest) {
 
 }  // namespace
 
-void read_json(std::string_view bytes, const std::string& name, FunctionRef<void(Json)> read) {
+void read_json(std::string_view bytes, const std::string& name,
+               absl::FunctionRef<void(Json)> read) {
   if (bytes.size() > kMaxJsonBytes) fail("{}: a JSON file has at most 4 GiB", name);
   std::string changed;
   std::string_view text = bytes;

@@ -2,6 +2,7 @@
 #include <unordered_map>
 
 #include "engine/base/progress.h"
+#include "engine/base/refusable.h"
 #include "engine/base/text.h"
 #include "engine/base/text_file.h"
 #include "engine/io/files/weight_files.h"
@@ -77,11 +78,12 @@ Type read_json_type(Json json, std::string_view input = "") {
 }
 
 /// Runs `work`, and puts "`what` 'name'" before its errors.
-void about(Json json, std::string_view what, std::string_view name, FunctionRef<void()> work) {
+void about(Json json, std::string_view what, std::string_view name,
+           absl::FunctionRef<void()> work) {
   json.within([&] { return fmt::format("{} '{}'", what, printable(name)); }, work);
 }
 
-void about_node(Json json, FunctionRef<void()> work) {
+void about_node(Json json, absl::FunctionRef<void()> work) {
   const auto subject = [&] {
     const std::optional<Json> op = json.is_object() ? json.find("op") : std::nullopt;
     return op && op->is_string() ? "node " + printable(op->text()) : "a node";
@@ -123,7 +125,7 @@ class JsonGraphReader {
 
  private:
   static void each_member(Json object, std::string_view key, std::string_view what,
-                          FunctionRef<void(const std::string&, Json)> read) {
+                          absl::FunctionRef<void(const std::string&, Json)> read) {
     const std::optional<Json> section = object.find(key);
     if (!section) return;
     for (const Json::Member member : section->members()) {
@@ -356,9 +358,7 @@ Model read_json_model(const MappedFile& file, const std::filesystem::path& path)
     return read_onnx(MappedFile::in_memory(onnx_from_json(decode_text(file.bytes(), name))), path);
   }
   drop_mapped_pages(std::as_bytes(std::span(file.bytes())));
-  try {
-    infer_model(model);
-  } catch (const Error&) {
+  if (!refusing_bad_input([&] { infer_model(model); })) {
     // A typed graph may call an op whose body needs what a `test` block takes for granted.
     assume_by_name(model);
     infer_model(model);

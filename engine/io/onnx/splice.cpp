@@ -27,9 +27,9 @@ std::optional<Message> nested_message(Message outer, int field) {
 /// Copies a model, and lets `edit` replace the fields of its tensors.
 class TensorEditor {
  public:
-  using Edit = FunctionRef<Piece(const wire::Field&)>;
+  using Edit = absl::FunctionRef<Piece(const wire::Field&)>;
 
-  using Filter = FunctionRef<bool(std::string_view)>;
+  using Filter = absl::FunctionRef<bool(std::string_view)>;
 
   /// A message for which `may_need_edit` is false is copied without a look.
   TensorEditor(Edit edit, Filter may_need_edit) : edit_(edit), may_need_edit_(may_need_edit) {}
@@ -94,7 +94,7 @@ std::string skim_model(std::string_view file) {
   return skimmed;
 }
 
-std::vector<Piece> splice_tensors(std::string_view model, FunctionRef<Piece(size_t)> data) {
+std::vector<Piece> splice_tensors(std::string_view model, absl::FunctionRef<Piece(size_t)> data) {
   const auto edit = [&](const wire::Field& field) {
     return field.number == kTensorIndexField ? data(field.integer)
                                              : Piece{std::string(field.whole)};

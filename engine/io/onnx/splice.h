@@ -1,10 +1,11 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "engine/base/function_ref.h"
 #include "engine/graph/tensor.h"
 
 /// Protobuf copies every byte that it reads or writes, so it only sees models without their large
@@ -28,6 +29,6 @@ struct Piece {
 };
 
 /// The serialised ModelProto with each index replaced by what `data` gives for it.
-std::vector<Piece> splice_tensors(std::string_view model, FunctionRef<Piece(size_t)> data);
+std::vector<Piece> splice_tensors(std::string_view model, absl::FunctionRef<Piece(size_t)> data);
 
 }  // namespace rw::io

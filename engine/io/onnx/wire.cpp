@@ -42,7 +42,7 @@ bool read_field(CodedInputStream& stream, std::string_view message, Field& field
 
 }  // namespace
 
-void for_each_field(std::string_view message, FunctionRef<void(const Field&)> visit) {
+void for_each_field(std::string_view message, absl::FunctionRef<void(const Field&)> visit) {
   if (message.size() > INT_MAX) fail("an ONNX file holds at most 2 GiB, besides external data");
   CodedInputStream stream(reinterpret_cast<const uint8_t*>(message.data()),
                           static_cast<int>(message.size()));

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
-
-#include "engine/base/function_ref.h"
 
 /// Protobuf messages as bytes: for fields newer than our schema, and for weights that must not be
 /// copied.
@@ -20,7 +20,7 @@ struct Field {
 };
 
 /// Throws if the message is damaged.
-void for_each_field(std::string_view message, FunctionRef<void(const Field&)> visit);
+void for_each_field(std::string_view message, absl::FunctionRef<void(const Field&)> visit);
 /// Of each string or message with this number.
 std::vector<std::string_view> payloads(std::string_view message, int number);
 /// Of the last one, or empty.

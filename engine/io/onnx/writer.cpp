@@ -116,12 +116,8 @@ class OnnxExport {
     const int64_t first = passes::first_usable_opset(schema);
     if (first <= opset_) return need(passes::downgrade_node(graph, node, schema, opset_), node);
     Node& call = without_unsaved_results(model_.ops, graph, node);
-    std::optional<Graph> body;
-    try {
-      if (schema.body) body = expand_node(model_.ops, call);
-    } catch (const Error&) {
-      body.reset();  // it asks for a type or a rank that is not known
-    }
+    if (!schema.body) return need(first, call);
+    Refusable<Graph> body = try_expand_node(model_.ops, call);
     body ? call_function(graph, call, std::move(*body)) : need(first, call);
   }
 

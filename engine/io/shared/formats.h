@@ -34,7 +34,8 @@ NamedTensors read_npz(const MappedFile& file);
 Tensor read_npy(const MappedFile& file);
 NamedTensors read_json_tensors(const MappedFile& file, const std::filesystem::path& path);
 
-void write_safetensors(const NamedTensors& tensors, FunctionRef<void(std::string_view)> write);
+void write_safetensors(const NamedTensors& tensors,
+                       absl::FunctionRef<void(std::string_view)> write);
 std::string npz_bytes(const NamedTensors& tensors);
 std::string json_tensors_text(const NamedTensors& tensors);
 /// The tensor itself if safetensors can hold it, and else its bytes as a list of u8.

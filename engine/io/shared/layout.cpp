@@ -35,9 +35,9 @@ std::string base_name(const Value& value) {
 
 bool UniqueNames::claim(std::string_view name) {
   for (const UniqueNames* set = outer_; set; set = set->outer_) {
-    if (set->taken_.find(name)) return false;
+    if (set->taken_.contains(name)) return false;
   }
-  return taken_.add(name);
+  return taken_.insert(name).second;
 }
 
 std::string_view UniqueNames::invent(const std::string& base) {

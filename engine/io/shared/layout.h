@@ -1,12 +1,13 @@
 #pragma once
 
+#include <absl/container/flat_hash_set.h>
+
 #include <deque>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
 
-#include "engine/io/shared/name_index.h"
 #include "engine/ops/op_set.h"
 
 namespace rw::io {
@@ -24,7 +25,7 @@ class UniqueNames {
 
  private:
   const UniqueNames* outer_;
-  NameIndex taken_;
+  absl::flat_hash_set<std::string_view> taken_;
   std::unordered_map<std::string, int64_t> suffixes_;
   std::deque<std::string> invented_;
 };

@@ -15,13 +15,12 @@ Scope::Scope(Graph& graph, Scope& outer, std::vector<Value*>& captures)
 }
 
 void Scope::define(std::string_view name, Value* value) {
-  if (!names_.add(name)) fail("'{}' is defined twice", printable(name));
-  values_.push_back(value);
+  if (!values_.emplace(name, value).second) fail("'{}' is defined twice", printable(name));
 }
 
 Value* Scope::find_local(std::string_view name) const {
-  const std::optional<size_t> number = names_.find(name);
-  return number ? values_[*number] : nullptr;
+  const auto found = values_.find(name);
+  return found == values_.end() ? nullptr : found->second;
 }
 
 Value* Scope::find(std::string_view name) {
@@ -30,14 +29,16 @@ Value* Scope::find(std::string_view name) {
   if (!outer) return nullptr;
   const auto index = std::ranges::find(*captures_, outer) - captures_->begin();
   if (index == std::ssize(*captures_)) captures_->push_back(outer);
-  define(name, graph_.add_capture(static_cast<int>(index), outer->name));
-  return values_.back();
+  return values_[name] = graph_.add_capture(static_cast<int>(index), outer->name);
 }
 
 std::string Scope::suggest(std::string_view name) const {
   constexpr size_t kMostCandidates = 20000;
   if (values_.size() > kMostCandidates) return "";
-  return suggestion(name, std::vector<std::string>(names_.names().begin(), names_.names().end()));
+  std::vector<std::string> names;
+  for (const auto& entry : values_) names.emplace_back(entry.first);
+  std::ranges::sort(names);
+  return suggestion(name, names);
 }
 
 Dim unnamed_dim(std::string_view input, size_t axis) {

@@ -1,10 +1,11 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <string_view>
 #include <vector>
 
 #include "engine/graph/graph.h"
-#include "engine/io/shared/name_index.h"
 
 namespace rw::io {
 
@@ -20,7 +21,7 @@ class Scope {
 
   Graph& graph() const { return graph_; }
   bool is_outermost() const { return outer_ == nullptr; }
-  void reserve(size_t count) { names_.reserve(count); }
+  void reserve(size_t count) { values_.reserve(count); }
   /// Throws if this graph has the name already.
   void define(std::string_view name, Value* value);
   /// Null unless this graph itself has the name.
@@ -35,8 +36,7 @@ class Scope {
   Scope* outer_ = nullptr;
   std::vector<Value*>* captures_ = nullptr;
   int depth_ = 0;
-  NameIndex names_;
-  std::vector<Value*> values_;  ///< By the number of the name.
+  absl::flat_hash_map<std::string_view, Value*> values_;
 };
 
 /// The dim of an input that the file leaves without a name.

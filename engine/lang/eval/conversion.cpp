@@ -54,7 +54,8 @@ AttributeKind natural_kind(const Datum& datum) {
   return real ? AttributeKind::Floats : AttributeKind::Ints;
 }
 
-Datum nest(std::span<const int64_t> sizes, int64_t& next, FunctionRef<Datum(int64_t)> element) {
+Datum nest(std::span<const int64_t> sizes, int64_t& next,
+           absl::FunctionRef<Datum(int64_t)> element) {
   if (sizes.empty()) return element(next++);
   Datum::List items;
   for (int64_t i = 0; i < sizes[0]; ++i) items.push_back(nest(sizes.subspan(1), next, element));

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "engine/base/error.h"
+#include "engine/base/refusable.h"
 #include "engine/lang/eval/conversion.h"
 
 namespace rw::lang {
@@ -116,7 +117,7 @@ size_t OpCall::own_result_count() const {
 
 std::vector<Value*> OpCall::build_with(size_t result_count, unsigned natural_literals) {
   const auto first = std::ranges::find_if(inputs_, &Datum::value);
-  SmallList<Value*, 8> values;
+  absl::InlinedVector<Value*, 8> values;
   for (size_t slot = 0; slot < inputs_.size(); ++slot) {
     const Datum& input = inputs_[slot];
     if (!is_literal(input)) {
@@ -140,11 +141,8 @@ std::vector<Value*> OpCall::build_fused(size_t result_count) {
   const int64_t literals = std::ranges::count_if(inputs_, is_literal);
   const unsigned choices = 1U << std::min(literals, kMostLiteralsTried);
   for (unsigned natural_literals = 0; natural_literals + 1 < choices; ++natural_literals) {
-    try {
-      return build_with(result_count, natural_literals);
-    } catch (const Error&) {
-      continue;
-    }
+    if (auto built = refusing_bad_input([&] { return build_with(result_count, natural_literals); }))
+      return std::move(*built);
   }
   return build_with(result_count, ~0U);
 }

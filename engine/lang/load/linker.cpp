@@ -7,6 +7,8 @@
 #include "engine/lang/check/fuse.h"
 #include "engine/lang/check/resolver.h"
 #include "engine/lang/eval/interpreter.h"
+#include "engine/lang/load/fingerprint.h"
+#include "engine/lang/load/rule_order.h"
 #include "engine/lang/load/saved_definition.h"
 
 namespace rw::lang {
@@ -26,13 +28,19 @@ class ModuleLinker {
     const auto clean = [&] { return diagnostics_.count() == errors; };
     std::vector<Definition*> written;
     for (Definition& definition : module_->definitions) written.push_back(&definition);
+    earlier_ops_ = scope_.ops;
     for (Definition* definition : written) declare(*definition);
     for (Definition* definition : written) check(*definition, scope_, diagnostics_);
     if (!clean()) return;
     for (Definition* definition : written) check_root(*definition);
+    rank_rules(*module_, diagnostics_);
     for (Entry& entry : entries_) complete(entry);
     if (!clean()) return;
-    for (Entry& entry : entries_) seal_and_compare(entry);
+    settle_versions();
+    for (Entry& entry : entries_) {
+      seal(*entry.body, scope_.ops);
+      if (entry.schema && entry.body->random) entry.schema->random = true;
+    }
     for (const auto& [later, earlier] : repeated_helpers_) require_same(*later, *earlier);
   }
 
@@ -129,16 +137,45 @@ class ModuleLinker {
       }
       ++spec;
     }
+    for (const Predecessor& predecessor : entry.definition->predecessors) {
+      entry.body->replaces.push_back(predecessor.version);
+      for (const Expr& name : predecessor.additions) mark_added(entry, name, specs);
+    }
   }
 
-  void seal_and_compare(Entry& entry) {
-    seal(*entry.body, scope_.ops);
-    if (entry.schema && entry.body->random) entry.schema->random = true;
-    if (!entry.earlier || authority_ == Authority::Saved ||
-        entry.earlier->fingerprint == entry.body->fingerprint)
-      return;
-    report_duplicate(*entry.definition,
-                     *static_cast<const DefinedBody&>(*entry.earlier).definition);
+  void mark_added(Entry& entry, const Expr& name, std::vector<AttributeSpec>& specs) {
+    const std::string prefix = entry.extension ? entry.extension->name + "." : "";
+    const auto spec = std::ranges::find(specs, prefix + name.text, &AttributeSpec::name);
+    if (spec != specs.end()) return void(spec->is_added = true);
+    // Saved nodes give their inputs by position, so only those at the end can be new.
+    for (size_t slot = entry.schema ? entry.schema->inputs.size() : 0; slot-- > 0;) {
+      Formal& input = entry.schema->inputs[slot];
+      if (input.arity != Formal::Arity::Optional) break;
+      input.is_added = true;
+      if (input.name == name.text) return;
+    }
+    diagnostics_.error(name.span,
+                       "what an op gains is an attribute, or an optional input at the end");
+  }
+
+  /// An older form of a known definition yields to it.
+  void settle_versions() {
+    bool redefines = false;
+    for (const auto& [definition, body, earlier, schema, extension] : entries_) {
+      body->version = version_of(*body->definition);
+      if (!earlier || earlier->version == body->version || earlier->supersedes(*body)) continue;
+      redefines = true;
+      if (authority_ == Authority::Saved || body->supersedes(*earlier)) continue;
+      report_duplicate(
+          *definition, *static_cast<const DefinedBody&>(*earlier).definition,
+          fmt::format(R"(; to extend or correct it, write: replaces "{}")", earlier->version));
+    }
+    // A graph that has its own meaning for one op keeps it in the ops that call that one.
+    if (redefines && authority_ == Authority::Saved) return;
+    for (const Entry& entry : entries_) {
+      if (entry.earlier && entry.earlier->supersedes(*entry.body))
+        scope_.ops.take(entry.definition->name, earlier_ops_);
+    }
   }
 
   void require_same(const Definition& later, const Definition& earlier) {
@@ -146,16 +183,18 @@ class ModuleLinker {
       report_duplicate(later, earlier);
   }
 
-  void report_duplicate(const Definition& later, const Definition& earlier) {
+  void report_duplicate(const Definition& later, const Definition& earlier,
+                        const std::string& advice = "") {
     diagnostics_.error(later.name_span,
                        fmt::format("'{}' is already defined, and differently", later.name),
-                       {{earlier.name_span, "the other definition"}});
+                       {{earlier.name_span, "the other definition" + advice}});
   }
 
   std::shared_ptr<Module> module_;
   FileScope& scope_;
   Authority authority_;
   Diagnostics& diagnostics_;
+  OpSet earlier_ops_;
   std::vector<Entry> entries_;
   std::vector<std::pair<const Definition*, const Definition*>> repeated_helpers_;
 };

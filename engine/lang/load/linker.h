@@ -6,7 +6,7 @@ namespace rw::lang {
 
 /// Who wrote a file decides what it may define.
 enum class Authority : uint8_t {
-  User,     ///< May repeat a definition that is in scope, but not change it.
+  User,     ///< May repeat a definition that is in scope, or name it after `replaces`.
   Saved,    ///< A graph's own copy, which takes the place of one in scope.
   Shipped,  ///< May also give a standard op its body.
 };

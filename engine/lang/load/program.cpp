@@ -9,8 +9,8 @@
 #include "engine/base/text_file.h"
 #include "engine/lang/load/built_in_files.h"
 #include "engine/lang/load/definitions.h"
+#include "engine/lang/load/fingerprint.h"
 #include "engine/lang/load/loader.h"
-#include "engine/lang/load/saved_definition.h"
 
 namespace rw::lang {
 namespace {
@@ -28,21 +28,27 @@ Source read_source(const fs::path& path) {
   return {path.string(), read_text_file(path)};
 }
 
+bool is_shipped(const Definition& rule) { return is_built_in(rule.span.source->name); }
+
 void add_rules(Program& program, Diagnostics& diagnostics) {
   std::map<std::string, const Definition*> by_name;
   for (const auto& module : program.modules) {
     for (const Definition& rule : module->definitions) {
       if (rule.kind != Definition::Kind::Rule) continue;
       const auto [known, is_new] = by_name.try_emplace(rule.name, &rule);
-      const Definition& first = *known->second;
-      if (is_new) {
-        program.rules.push_back(&rule);
-      } else if (std::tie(first.phase, first.priority, first.target) !=
-                     std::tie(rule.phase, rule.priority, rule.target) ||
-                 fingerprint_of(first, program.ops) != fingerprint_of(rule, program.ops)) {
+      const Definition* other = known->second;
+      if (is_new) program.rules.push_back(&rule);
+      if (is_new || (other->rank == rule.rank && other->target == rule.target &&
+                     fingerprint_of(*other, program.ops) == fingerprint_of(rule, program.ops)))
+        continue;
+      // A copy of an older `rules/` has such rules, and so may a file from before the shipped one.
+      if (is_shipped(*other) != is_shipped(rule)) {
+        if (is_shipped(*other)) *std::ranges::find(program.rules, other) = known->second = &rule;
+        program.overriding.push_back(known->second);
+      } else {
         diagnostics.error(rule.name_span,
                           fmt::format("there is already a different rule '{}'", rule.name),
-                          {{first.name_span, "the other rule"}});
+                          {{other->name_span, "the other rule"}});
       }
     }
   }

@@ -17,6 +17,8 @@ struct Program {
   std::vector<const Definition*> rules;
   /// The standard and shipped ops, and those that the files define or import.
   OpSet ops;
+  /// Those of `rules` that take the place of a different built-in rule of their name.
+  std::vector<const Definition*> overriding;
 };
 
 /// The files, and the `.rw` files in the folders and below, sorted by name.

@@ -8,74 +8,10 @@
 
 #include "engine/base/text.h"
 #include "engine/lang/analysis.h"
-#include "engine/lang/eval/builtins.h"
+#include "engine/lang/load/fingerprint.h"
 
 namespace rw::lang {
 namespace {
-
-const Definition* definition_of(const Body* body) {
-  return body ? static_cast<const DefinedBody*>(body)->definition : nullptr;
-}
-
-/// The definition and all that it uses, in an order that follows from its text alone.
-std::vector<const Definition*> closure_of(const Definition& root, const OpSet& ops,
-                                          bool as_written) {
-  std::vector<const Definition*> all;
-  std::set<const Definition*> seen;
-  std::set<std::string> seen_ops;
-  const auto add = [&](const Definition* definition) {
-    if (!definition) return;
-    const bool named =
-        definition->kind == Definition::Kind::Op || definition->kind == Definition::Kind::Attr;
-    if (named && !seen_ops.insert(definition->name).second) return;
-    if (as_written && definition->written_as) definition = definition->written_as;
-    if (seen.insert(definition).second) all.push_back(definition);
-  };
-  add(&root);
-  for (size_t next = 0; next < all.size(); ++next) {
-    for_each_expr(*all[next], [&](const Expr& expr) {
-      add(expr.callee);
-      for (const OpName op : expr.ops) {
-        const Schema* schema = ops.find(op);
-        if (schema && schema->is_fused()) add(definition_of(schema->body.get()));
-      }
-      const Extension* extension =
-          expr.kind == Expr::Kind::Keyword ? ops.find_extension(expr.text) : nullptr;
-      if (extension) add(definition_of(extension->body.get()));
-    });
-  }
-  return all;
-}
-
-std::string structure_of(const Definition& definition,
-                         const std::vector<const Definition*>& closure) {
-  const bool helper =
-      definition.kind == Definition::Kind::Function || definition.kind == Definition::Kind::Pattern;
-  std::string text =
-      fmt::format("\n{} {}", static_cast<int>(definition.kind), helper ? "" : definition.name);
-  for (const Parameter& parameter : definition.parameters) {
-    text += fmt::format(" {}:{}{}", helper ? "" : parameter.name, static_cast<int>(parameter.arity),
-                        parameter.default_value ? "=" : "");
-  }
-  for (const Clause& clause : definition.clauses) {
-    text += fmt::format(" {}:{}:{}", static_cast<int>(clause.kind), clause.targets.size(),
-                        clause.values.size());
-  }
-  for (const Expr& host : definition.hosts) text += " " + host.text;
-  for_each_expr(definition, [&](const Expr& expr) {
-    text += fmt::format("({} {} {} {}", static_cast<int>(expr.kind), expr.children.size(),
-                        static_cast<int>(expr.op), expr.optional_node);
-    if (expr.kind == Expr::Kind::Literal)
-      text += (expr.literal.as<double>() ? " real " : " ") + to_string(expr.literal);
-    if (expr.kind == Expr::Kind::Name) text += fmt::format(" {}", expr.slot);
-    if (expr.kind == Expr::Kind::Field || expr.kind == Expr::Kind::Keyword || expr.builtin)
-      text += " " + expr.text;
-    if (expr.callee)
-      text += fmt::format(" {}", std::ranges::find(closure, expr.callee) - closure.begin());
-    for (const OpName op : expr.ops) text += " " + op.str();
-  });
-  return text;
-}
 
 /// Helpers from two files may share a name, which one text cannot hold.
 std::map<const Definition*, std::string> distinct_names(
@@ -119,12 +55,6 @@ std::string text_of(const Definition& definition,
 }
 
 }  // namespace
-
-uint64_t fingerprint_of(const Definition& definition, const OpSet& ops) {
-  const std::vector<const Definition*> closure = closure_of(definition, ops, false);
-  return stable_hash(
-      join(closure, "", [&](const Definition* part) { return structure_of(*part, closure); }));
-}
 
 void seal(DefinedBody& body, const OpSet& ops) {
   const std::vector<const Definition*> closure = closure_of(*body.definition, ops, true);

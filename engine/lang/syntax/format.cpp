@@ -22,11 +22,9 @@ struct Opening {
 
 void find_openings(const Definition& definition, std::map<uint32_t, Opening>& openings) {
   openings[definition.span.begin].is_attr = definition.kind == Definition::Kind::Attr;
-  static constexpr std::string_view kWords[]{"match", "where", "let",    "rewrite",
-                                             "input", "const", "output", "expect"};
   size_t width = 0;
   for (const Clause& clause : definition.clauses)
-    width = std::max(width, kWords[static_cast<size_t>(clause.kind)].size());
+    width = std::max(width, spelling_of(clause.kind).size());
   const bool has_block = definition.span.text().ends_with('}');
   for (const Clause& clause : definition.clauses) {
     if (has_block) openings[clause.span.begin].width = width;
@@ -118,10 +116,11 @@ class Formatter {
     }
     padding_ = opening && opening->width > 0 && starts_line ? opening->width - text.size() + 1 : 0;
     const bool is_keyword =
-        opening ||
-        (previous_ != "." && (is_among(text, {"if", "then", "else", "or", "and", "not", "in", "for",
-                                              "each", "const", "shared"}) ||
-                              (after_operand_ && is_among(text, {"priority", "sharing", "on"}))));
+        opening || (previous_ != "." &&
+                    (is_among(text, {"if", "then", "else", "or", "and", "not", "in", "for", "each",
+                                     "const", "shared"}) ||
+                     (after_operand_ && is_among(text, {"priority", "before", "after", "sharing",
+                                                        "on", "replaces", "adding"}))));
     const bool is_word =
         std::isalnum(static_cast<unsigned char>(text[0])) || text[0] == '_' || text[0] == '"';
     after_sign_ = text == "-" && !after_operand_;

@@ -31,6 +31,28 @@ struct FetchableTokens : antlr4::CommonTokenStream {
   using CommonTokenStream::fetch;
 };
 
+/// ANTLR takes a lock and searches a map for each character. This keeps what it finds in a table.
+class TabledLexing : public antlr4::atn::LexerATNSimulator {
+ public:
+  TabledLexing(RwLexer& lexer, LexerATNSimulator& plain)
+      : LexerATNSimulator(&lexer, plain.atn, plain._decisionToDFA, plain.getSharedContextCache()) {}
+
+ private:
+  using State = antlr4::dfa::DFAState;
+
+  State* getExistingTargetState(State* from, size_t letter) override {
+    constexpr size_t kLetters = 128;
+    if (letter >= kLetters) return nullptr;
+    const size_t place = from->stateNumber * kLetters + letter;
+    if (place >= edges_.size()) edges_.resize(2 * place + 1);
+    if (!edges_[place]) edges_[place] = LexerATNSimulator::getExistingTargetState(from, letter);
+    return edges_[place];
+  }
+
+  static inline thread_local std::vector<State*> all_edges_;
+  std::vector<State*>& edges_ = all_edges_;
+};
+
 struct TokenStream {
   const Source& source;
   antlr4::ANTLRInputStream characters;
@@ -40,6 +62,8 @@ struct TokenStream {
   TokenStream(const Source& source, Tests tests)
       : source(source), characters(masked_to_ascii(source.text)) {
     lexer.removeErrorListeners();
+    lexer.setInterpreter(
+        new TabledLexing(lexer, *lexer.getInterpreter<antlr4::atn::LexerATNSimulator>()));
     tokens.fetch(kMaxTokens + 2);  // the end of the file is a token too
     if (tests == Tests::Skip) hide_tests();
   }

@@ -54,7 +54,13 @@ class DefinitionReader : public ExprReader {
                     .name = title->getText(),
                     .span = span(tree),
                     .name_span = span(title)};
-    if (tree->NUMBER()) made.priority = priority(tree);
+    if (tree->placement()) place(tree->placement(), made);
+    for (auto* each : tree->predecessor()) {
+      if (made.kind != Op && made.kind != Attr)
+        throw SyntaxError{span(each), "only an 'op' or an 'attr' replaces an earlier one"};
+      made.predecessors.push_back({*literal(each->STRING()->getSymbol()).literal.text()});
+      if (each->names()) made.predecessors.back().additions = new_names(each->names());
+    }
     for (size_t i = 1; i < tree->dottedName().size(); ++i)
       made.hosts.push_back(name(tree->dottedName(i)));
     if (tree->parameters()) {
@@ -90,13 +96,18 @@ class DefinitionReader : public ExprReader {
   }
 
  private:
-  int priority(Grammar::ItemContext* tree) const {
+  void place(Grammar::PlacementContext* tree, Definition& rule) const {
+    if (tree->name()) {
+      const int side = (keyword(tree) == "after") - (keyword(tree) == "before");
+      rule.placement = {side, span(tree), span(tree->name())};
+      return;
+    }
     constexpr int kHighest = 1'000'000'000;
     const Expr number = literal(tree->NUMBER()->getSymbol());
     if (number.literal.as<double>() || number.literal.to_integer() > kHighest) {
       throw SyntaxError{number.span, fmt::format("expected a whole number up to {}", kHighest)};
     }
-    return static_cast<int>(number.literal.to_integer()) * (tree->MINUS() ? -1 : 1);
+    rule.rank.priority = static_cast<int>(number.literal.to_integer()) * (tree->MINUS() ? -1 : 1);
   }
 
   Parameter parameter(Grammar::ParameterContext* tree) const {
@@ -121,10 +132,9 @@ class DefinitionReader : public ExprReader {
   }
 
   Clause clause(Grammar::ClauseContext* tree) const {
-    static constexpr std::string_view kWords[]{"match", "where", "let",    "rewrite",
-                                               "input", "const", "output", "expect"};
-    Clause made{static_cast<Clause::Kind>(std::ranges::find(kWords, keyword(tree)) - kWords),
-                span(tree)};
+    Clause made{
+        static_cast<Clause::Kind>(std::ranges::find(kClauseWords, keyword(tree)) - kClauseWords),
+        span(tree)};
     if (auto* receivers = tree->receivers()) {
       made.targets = new_names(receivers->names());
       Expr& last = made.targets.back();
@@ -179,7 +189,7 @@ void ModuleAssembler::add(antlr4::ParserRuleContext& item, std::string doc) {
   } else {
     Definition& definition = module_.definitions.emplace_back(reader.definition(tree));
     definition.doc = std::move(doc);
-    definition.phase = phase_.value_or(Phase::Fuse);
+    definition.rank.phase = phase_.value_or(Phase::Fuse);
     definition.target = module_.target.name;
   }
 }

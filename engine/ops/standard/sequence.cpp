@@ -39,7 +39,10 @@ void infer_sequence_at(Inference& in) {
       sequence_part_size(cut->input(1), shape[axis],
                          index.is_constant() ? std::optional(index.value()) : std::nullopt);
   if (cut->attributes.get_or<int64_t>("keepdims", 1) == 0) {
-    if (cut->input(1)) return;  // Runtimes disagree on whether `split` overrides it.
+    // ONNX ignores `keepdims` beside a length. PyTorch's `unbind` relies on ONNX Runtime, which
+    // heeds it beside a scalar.
+    const Value* split = cut->input(1);
+    if (split && (split->type.rank() != 0 || split->elements != Elements{1})) return;
     shape.erase(shape.begin() + static_cast<int64_t>(axis));
   }
   in.set_shape(std::move(shape));

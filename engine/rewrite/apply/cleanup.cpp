@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/base/error.h"
+#include "engine/base/refusable.h"
 #include "engine/graph/walk.h"
 #include "engine/ops/fold.h"
 #include "engine/ops/infer.h"
@@ -10,16 +11,17 @@
 namespace rw {
 namespace {
 
-/// Commits what `draft` builds in the place of `values`. An error, or no results, leaves them be.
-bool try_replace(Rewriter& rewriter, std::span<Value* const> values,
-                 FunctionRef<std::vector<Value*>()> build) {
+/// Commits what `build` gives in the place of `values`. A refusal, or no results, leaves them be.
+Refusable<bool> try_replace(Rewriter& rewriter, std::span<Value* const> values,
+                            absl::FunctionRef<std::vector<Value*>()> build) {
   const Rewriter::Draft draft = rewriter.begin();
-  std::vector<Replacement> replacements;
-  try {
-    for (Value* result : build()) replacements.push_back({values[replacements.size()], result});
-  } catch (const Error&) {
-    replacements.clear();  // the fault, if it is one, shows when the graph runs
+  const Refusable<std::vector<Value*>> results = refusing_bad_input(build);
+  if (!results) {
+    rewriter.roll_back(draft);
+    return results.refusal();
   }
+  std::vector<Replacement> replacements;
+  for (Value* result : *results) replacements.push_back({values[replacements.size()], result});
   if (replacements.empty() || rewriter.changes_nothing(draft, replacements)) {
     rewriter.roll_back(draft);
     return false;
@@ -36,12 +38,7 @@ void sharpen_types(Rewriter& rewriter, Node& node) {
     return;
   std::vector<Value> before(node.outputs().size());
   for (const Value* result : node.outputs()) copy_facts(*result, before[result->index()]);
-  bool inferred = true;
-  try {
-    infer_node(rewriter.ops(), node);
-  } catch (const Error&) {
-    inferred = false;
-  }
+  const auto inferred = refusing_bad_input([&] { infer_node(rewriter.ops(), node); });
   for (Value* result : node.outputs()) {
     if (!inferred || is_vague(result)) {
       copy_facts(before[result->index()], *result);
@@ -53,7 +50,7 @@ void sharpen_types(Rewriter& rewriter, Node& node) {
   }
 }
 
-bool fold(Rewriter& rewriter, Node& node) {
+Refusable<bool> fold(Rewriter& rewriter, Node& node) {
   if (node.op == "Identity" && node.output()->is_output() && node.input(0)->is_constant)
     return false;
   if (!node.output()->elements && !rewriter.builder().may_fold(node)) return false;
@@ -88,16 +85,16 @@ std::vector<Value*> copy_branch(Rewriter& rewriter, const Node& node, const Grap
   return results;
 }
 
-bool inline_taken_branch(Rewriter& rewriter, Node& node) {
+Refusable<bool> inline_taken_branch(Rewriter& rewriter, Node& node) {
   if (node.op != "If") return false;
   const auto& condition = node.input(0)->elements;
   if (!condition || condition->size() != 1 || !condition->front().is_constant()) return false;
   const Subgraph* branch =
       node.attributes.get_if<Subgraph>(condition->front() != 0 ? "then_branch" : "else_branch");
   // A branch that was rewritten under assumptions of its own stays within them.
-  return branch && (*branch)->assumptions.empty() && try_replace(rewriter, node.outputs(), [&] {
-           return copy_branch(rewriter, node, **branch);
-         });
+  if (!branch || !(*branch)->assumptions.empty()) return false;
+  return try_replace(rewriter, node.outputs(),
+                     [&] { return copy_branch(rewriter, node, **branch); });
 }
 
 bool is_shape_value(const Value* value) {
@@ -109,13 +106,15 @@ bool rebuild_shape_value(Rewriter& rewriter, Value* value) {
   if (!is_shape_value(value) || !is_integer(value->type.dtype) || rewriter.is_settled(*value))
     return false;
   rewriter.settle(*value);
-  return try_replace(rewriter, {&value, 1}, [&] {
+  // It is refused where no input shows some dim, and the value then stays as it was written.
+  const Refusable<bool> replaced = try_replace(rewriter, {&value, 1}, [&] {
     Builder& builder = rewriter.builder();
     Value* rebuilt = builder.dims(*value->elements, *value->type.sizes());
     if (value->type.dtype != DType::I64)
       rebuilt = builder.call("Cast", {rebuilt}, {{"to", static_cast<int64_t>(value->type.dtype)}});
     return std::vector{rebuilt};
   });
+  return replaced && *replaced;
 }
 
 int64_t rebuild_shape_values(Rewriter& rewriter, Node& node) {
@@ -140,9 +139,13 @@ void clean_up(Rewriter& rewriter, Node& node, CleanupCounts& counts) {
   rewriter.remove_if_dead(node);
   if (node.is_removed()) return;
   sharpen_types(rewriter, node);
-  if (fold(rewriter, node)) {
+  const auto took_place = [&](const Refusable<bool>& outcome) {
+    if (!outcome) counts.refusals.try_emplace(describe(node), outcome.refusal().reason);
+    return outcome && *outcome;
+  };
+  if (took_place(fold(rewriter, node))) {
     ++counts.folded;
-  } else if (inline_taken_branch(rewriter, node)) {
+  } else if (took_place(inline_taken_branch(rewriter, node))) {
     ++counts.branches_inlined;
   } else {
     counts.merged += merge_with_twin(rewriter, node);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "engine/rewrite/apply/rewriter.h"
 
 namespace rw {
@@ -7,6 +9,8 @@ namespace rw {
 /// How often each of the rewrites that are no pattern took place.
 struct CleanupCounts {
   int64_t folded = 0, merged = 0, shapes_rebuilt = 0, branches_inlined = 0;
+  /// By node, why it could not be folded or inlined. The fault, if it is one, shows in a run.
+  std::map<std::string, std::string> refusals;
 };
 
 /// Whether the rank or some dim is known only while running. False for null.

@@ -122,7 +122,8 @@ class FixedPoint {
 
   /// A rewrite that leans on a presumption is never committed. If the rule does as well without,
   /// that one is; otherwise the assumption is asked for.
-  bool apply(const lang::Definition& rule, Node& root, FunctionRef<bool(const Rewrite&)> approve) {
+  bool apply(const lang::Definition& rule, Node& root,
+             absl::FunctionRef<bool(const Rewrite&)> approve) {
     const size_t presumed = Presumption::count();
     size_t presumed_size = 0;
     bool applied = false;
@@ -137,7 +138,7 @@ class FixedPoint {
       return rewrite.matched.size() >= presumed_size && approve(rewrite);
     };
     if (applier_.apply(rule, root, approve_if_as_large, nullptr)) return true;
-    if (presumed_size > 0) assumer_.request(rule.phase == lang::Phase::Simplify);
+    if (presumed_size > 0) assumer_.request(rule.rank.phase == lang::Phase::Simplify);
     return false;
   }
 
@@ -281,8 +282,8 @@ RewriteStats rewrite_model(Model& model, std::span<const lang::Definition* const
 
 void probe_rule(Graph& graph, const OpSet& ops, const lang::Definition& rule,
                 const Evaluator& evaluator,
-                FunctionRef<void(const Node& root, const Miss*)> report) {
-  const RuleIndex index(std::array{&rule}, rule.phase, rule.phase);
+                absl::FunctionRef<void(const Node& root, const Miss*)> report) {
+  const RuleIndex index(std::array{&rule}, rule.rank.phase, rule.rank.phase);
   Worklist worklist(graph, index, std::nullopt);
   Rewriter rewriter(graph, ops, evaluator, worklist);
   RuleApplier applier(rewriter);

@@ -60,6 +60,6 @@ RewriteStats rewrite_model(Model& model, std::span<const lang::Definition* const
 /// `report` gets the root and how near it came, or null where the rule would fire.
 void probe_rule(Graph& graph, const OpSet& ops, const lang::Definition& rule,
                 const Evaluator& evaluator,
-                FunctionRef<void(const Node& root, const Miss*)> report);
+                absl::FunctionRef<void(const Node& root, const Miss*)> report);
 
 }  // namespace rw

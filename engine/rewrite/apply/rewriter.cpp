@@ -41,6 +41,12 @@ bool only_keeps_name_of(const Value& output, const Value& value) {
   return output.is_output() && needed && node && node->op == "Identity" && node->input(0) == &value;
 }
 
+bool may_have_type(const Type& known, const Type& type) {
+  const auto fits = [](Dim a, Dim b) { return a.is_opaque() || a == b; };
+  return (known.dtype == DType::Undefined || known.dtype == type.dtype) &&
+         (!known.shape || (type.shape && std::ranges::equal(*known.shape, *type.shape, fits)));
+}
+
 }  // namespace
 
 Rewriter::Rewriter(Graph& graph, const OpSet& ops, const Evaluator& evaluator, Worklist& worklist)
@@ -66,6 +72,9 @@ std::optional<std::string> Rewriter::find_fault(std::span<const Replacement> rep
                                                 bool has_unknown_op) const {
   for (const auto& [from, to] : replacements) {
     if (has_unknown_op && !has_known_shape(*from) && agrees_with_hint(*from, to->type)) continue;
+    // A sequence has no type, so inference knows less of an item than of what was put in.
+    const bool is_item = from->producer() && has_trait(from->producer()->op, Trait::OnSequences);
+    if (is_item && may_have_type(from->type, to->type)) continue;
     if (from != to && !provably_same_type(from->type, to->type)) {
       return fmt::format("the replacement is {}, which is not provably {}", to_string(to->type),
                          to_string(from->type));
@@ -79,7 +88,7 @@ bool Rewriter::makes_cycle(std::span<const Replacement> replacements) const {
   const uint32_t earliest = earliest_replaced(replacements);
   for (const auto& [from, to] : replacements) {
     if (from == to) continue;
-    SmallList<const Value*, 16> open;
+    absl::InlinedVector<const Value*, 16> open;
     open.push_back(to);
     SeenNodes seen;
     for (size_t swaps = 0; !open.empty();) {
@@ -254,12 +263,12 @@ void Rewriter::remove_if_dead(Node& node) {
     return !other.is_removed() && std::ranges::none_of(other.outputs(), &Value::is_read);
   };
   if (!is_dead(node)) return;
-  SmallList<Node*, 16> open;
+  absl::InlinedVector<Node*, 16> open;
   for (open.push_back(&node); !open.empty();) {
     Node& dead = *open.back();
     open.pop_back();
     if (!is_dead(dead)) continue;
-    const SmallList<Value*, 8> operands(dead.operands());
+    const absl::InlinedVector<Value*, 8> operands(dead.operands().begin(), dead.operands().end());
     graph_.remove_node(dead);
     worklist_.touch(*dead.output());
     for (const Value* operand : operands) {

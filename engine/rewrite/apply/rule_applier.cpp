@@ -92,7 +92,7 @@ std::vector<Node*> RuleApplier::matched_nodes() const {
 }
 
 bool RuleApplier::apply(const lang::Definition& rule, Node& root,
-                        FunctionRef<bool(const Rewrite&)> approve, Miss* miss) {
+                        absl::FunctionRef<bool(const Rewrite&)> approve, Miss* miss) {
   const Rewriter::Draft draft = rewriter_.begin();
   const lang::Clause& rewrite = rule.clauses.back();
   std::vector<Replacement> replacements;

@@ -24,8 +24,8 @@ class RuleApplier {
   /// The most nodes that the rule's pattern matches at `root`; 0 if none. Guards are not run.
   size_t match_size(const lang::Definition& rule, Node& root);
   /// Applies the first match that the engine and `approve` accept. `miss` may be null.
-  bool apply(const lang::Definition& rule, Node& root, FunctionRef<bool(const Rewrite&)> approve,
-             Miss* miss);
+  bool apply(const lang::Definition& rule, Node& root,
+             absl::FunctionRef<bool(const Rewrite&)> approve, Miss* miss);
 
  private:
   std::vector<Node*> matched_nodes() const;

@@ -114,7 +114,8 @@ RewriteStats rewrite_for_target(Model& model, const lang::Program& program,
 
   const auto run_phases = [&](std::initializer_list<lang::Phase> phases) {
     std::vector<const lang::Definition*> some(rules.begin(), rules.end());
-    std::erase_if(some, [&](auto* rule) { return std::ranges::count(phases, rule->phase) == 0; });
+    std::erase_if(some,
+                  [&](auto* rule) { return std::ranges::count(phases, rule->rank.phase) == 0; });
     add_stats(stats, rewrite_model(model, some, evaluator, options));
   };
   // One level at a time, so that the rules see the fused ops inside a body.

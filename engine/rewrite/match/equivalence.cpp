@@ -49,7 +49,7 @@ bool is_default(const Node& node, const AttributeSpec& spec, const Attribute& va
 }
 
 Node* find_twin(const OpSet& ops, const Node& node, std::span<Value* const> inputs,
-                FunctionRef<bool(const Node&)> accept) {
+                absl::FunctionRef<bool(const Node&)> accept) {
   const Value* rarest = nullptr;
   for (const Value* input : inputs) {
     if (input && (!rarest || input->uses().size() < rarest->uses().size())) rarest = input;

@@ -1,8 +1,9 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <span>
 
-#include "engine/base/function_ref.h"
 #include "engine/ops/op_set.h"
 
 // Common subexpressions: which nodes are sure to hold the same values.
@@ -15,6 +16,6 @@ int axis_rank(const Node& node, AxisOf axis_of);
 
 /// Another node that `accept` takes, and that computes what `node` would from `inputs`.
 Node* find_twin(const OpSet& ops, const Node& node, std::span<Value* const> inputs,
-                FunctionRef<bool(const Node&)> accept);
+                absl::FunctionRef<bool(const Node&)> accept);
 
 }  // namespace rw

@@ -16,7 +16,7 @@ struct Matcher::Operands {
   const Node& node;
   Frame& frame;
   /// The slots that are spoken for, in any order.
-  SmallList<size_t, 4> taken;
+  absl::InlinedVector<size_t, 4> taken;
 
   bool is_named(size_t slot) const {
     return std::ranges::count(call.keywords, static_cast<int>(slot), &Pattern::slot) > 0;
@@ -82,8 +82,8 @@ bool Matcher::unnamed_attributes_fit(const Pattern& call, const Node& node) {
   for (const auto& entry : node.attributes) {
     const auto& [name, value] = entry;
     if (call.keyword(name)) continue;
-    if (call.is_open && !ops.find_extension(name)) continue;
     const AttributeSpec* spec = lang::find_attribute_spec(ops, ops.find(node.op), name);
+    if (call.is_open && !ops.find_extension(name) && !(spec && spec->is_added)) continue;
     if (spec && is_default(node, *spec, value)) continue;
     return refuse(Miss::Cause::Attribute, call.span, [&] {
       return fmt::format("found {} = {}, which the pattern does not name", printable(entry.first),
@@ -141,9 +141,15 @@ bool Matcher::match_in_order(Operands& operands, size_t argument, size_t slot, N
     return match_input(pattern, operands.node, slot, operands.frame,
                        [&] { return match_in_order(operands, argument + 1, slot + 1, next); });
   }
+  // A run stops at the inputs that the op has gained, of which its author may not have known.
+  const Schema* schema = interpreter_.builder().ops().find(operands.node.op);
+  size_t limit = inputs.size();
+  while (schema && limit > slot && limit <= schema->inputs.size() &&
+         schema->inputs[limit - 1].is_added)
+    --limit;
   const bool last = argument + 1 == operands.call.parts.size();
   const size_t first = std::min(slot, inputs.size());
-  for (size_t end = last ? inputs.size() : first; end <= inputs.size(); ++end) {
+  for (size_t end = last ? limit : first; end <= limit; ++end) {
     const auto then_rest = [&] { return match_in_order(operands, argument + 1, end, next); };
     if (pattern.inner().kind == Pattern::Kind::Wildcard
             ? then_rest()

@@ -80,7 +80,7 @@ bool Matcher::matches(const Pattern& pattern, Value& value, Frame& frame) {
   return match(pattern, {&value, true}, frame, [&] { return finish(0); });
 }
 
-bool Matcher::refuse(Miss::Cause cause, lang::Span span, FunctionRef<std::string()> reason,
+bool Matcher::refuse(Miss::Cause cause, lang::Span span, absl::FunctionRef<std::string()> reason,
                      const Node* node) {
   const int matched = static_cast<int>(nodes_.size());
   const int parts = depth_ + (cause >= Miss::Cause::Guard ? static_cast<int>(cause) : 0);

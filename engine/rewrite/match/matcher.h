@@ -1,6 +1,7 @@
 #pragma once
 
-#include "engine/base/function_ref.h"
+#include <absl/functional/function_ref.h>
+
 #include "engine/lang/eval/interpreter.h"
 #include "engine/rewrite/match/miss.h"
 #include "engine/rewrite/match/worklist.h"
@@ -26,7 +27,7 @@ struct MatchStep {
 /// returns true once some continuation has accepted; what it bound is undone on return.
 class Matcher {
  public:
-  using Next = FunctionRef<bool()>;
+  using Next = absl::FunctionRef<bool()>;
 
   /// `worklist`, if given, gets a watch on all that a match looks at.
   Matcher(lang::Interpreter& interpreter, Worklist* worklist)
@@ -49,7 +50,7 @@ class Matcher {
   /// From now on, appends the steps of each accepted match to `trail`.
   void record_trail(std::vector<MatchStep>* trail) { trail_ = trail; }
   /// Notes a failure, and returns false.
-  bool refuse(Miss::Cause cause, lang::Span span, FunctionRef<std::string()> reason,
+  bool refuse(Miss::Cause cause, lang::Span span, absl::FunctionRef<std::string()> reason,
               const Node* node = nullptr);
 
  private:

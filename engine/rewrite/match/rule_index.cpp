@@ -10,17 +10,14 @@ namespace rw {
 RuleIndex::RuleIndex(std::span<const lang::Definition* const> rules, lang::Phase first,
                      lang::Phase last)
     : outlines_(rules.size()) {
-  const auto level_key = [](const lang::Definition* rule) {
-    return std::pair(rule->phase, -rule->priority);
-  };
-  std::map<std::pair<lang::Phase, int>, size_t> levels;
+  std::map<lang::Rank, size_t> levels;
   for (const lang::Definition* rule : rules) {
-    if (rule->phase >= first && rule->phase <= last) levels[level_key(rule)];
+    if (rule->rank.phase >= first && rule->rank.phase <= last) levels[rule->rank];
   }
   for (auto& [key, level] : levels) level = level_count_++;
 
   for (size_t place = 0; place < rules.size(); ++place) {
-    const auto level = levels.find(level_key(rules[place]));
+    const auto level = levels.find(rules[place]->rank);
     if (level == levels.end()) continue;
     outlines_[place] = outline_of(*rules[place]);
     for (const OpName op : lang::top_ops(*lang::root_clause(*rules[place]).pattern).ops) {

@@ -9,7 +9,7 @@
 namespace rw {
 
 /// Rules by the op of their root, by an op that must feed the root, and by level. A level is a
-/// phase and a priority. Level 0 is the clean-up's; lower levels go first.
+/// rank. Level 0 is the clean-up's; lower levels go first.
 class RuleIndex {
  public:
   /// Indexes those of `rules` whose phase is between `first` and `last`.

@@ -24,7 +24,7 @@ class SeenNodes {
 
  private:
   static constexpr uint32_t kFew = 16;
-  SmallList<const Node*, kFew> first_;
+  absl::InlinedVector<const Node*, kFew> first_;
   std::unordered_set<const Node*> others_;
 };
 

@@ -16,7 +16,7 @@ namespace {
 /// and a residual that does not broadcast. Otherwise the epilogue is a second pass.
 void start_linear(Product product, const TensorView& bias, const TensorView& residual,
                   Activation activation, const TensorView& y, Launcher& launcher,
-                  FunctionRef<void(const Product&)> multiply) {
+                  absl::FunctionRef<void(const Product&)> multiply) {
   launcher.require(y.count() == product.rows * product.columns);
   product.y.data = y.data;
   const bool is_fused = (!bias || (bias.count() == product.columns && bias.rank() == 1)) &&

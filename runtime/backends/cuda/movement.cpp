@@ -3,6 +3,7 @@
 #include "kernels/cuda/movement.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "runtime/backends/cuda/binding.h"
 

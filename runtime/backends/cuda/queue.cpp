@@ -42,7 +42,7 @@ class StreamQueue final : public DeviceQueue {
                              " is out of range for an axis of size " + std::to_string(fault.size));
   }
 
-  void record(FunctionRef<void()> work) override {
+  void record(absl::FunctionRef<void()> work) override {
     recording_.reset();
     // In this mode the sessions of other threads may go on allocating.
     check(cudaStreamBeginCapture(stream_.handle, cudaStreamCaptureModeThreadLocal),

@@ -1,6 +1,7 @@
 #include "runtime/backends/cuda/tiles.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "kernels/cuda/tile_source.h"
 #include "runtime/backends/cuda/linear.h"

@@ -60,7 +60,7 @@ class Fourier {
   }
 
   /// The spectrum of the signal `sample(0)`, `sample(1)`, ..., valid until the next call.
-  const Complex* transform(FunctionRef<Complex(int64_t)> sample) {
+  const Complex* transform(absl::FunctionRef<Complex(int64_t)> sample) {
     for (int64_t i = 0; i < length_; ++i) work_[i] = chirp_ ? sample(i) * chirp_[i] : sample(i);
     std::fill(work_ + length_, work_ + padded_, Complex());
     butterflies(work_);

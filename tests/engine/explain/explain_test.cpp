@@ -85,7 +85,7 @@ TEST_CASE("explain names the rule that took the nodes first") {
     test "" { input a: f32[2] let y = Mul(a, Sigmoid(a)) output y })");
   const std::string text = scene.explain("my.Gate");
   CHECK(says(text, "1 site taken by another rule: Mul 'y'"));
-  CHECK(says(text, "'early' rewrote these nodes first: its priority is 1, against 0"));
+  CHECK(says(text, "'early' rewrote these nodes first: its turn (priority 1) comes before"));
 }
 
 TEST_CASE("a fusion that takes most sites warns of the one it missed") {

@@ -2,24 +2,10 @@
 
 #include <string>
 
-#include "engine/base/small_list.h"
+#include <vector>
 #include "engine/base/stable_list.h"
 
 namespace rw {
-
-TEST_CASE("a small list keeps its items as it outgrows its object, and so do its copies") {
-  SmallList<int, 2> list;
-  std::vector<int> wanted;
-  for (int item = 0; item < 9; ++item) {
-    list.push_back(item);
-    wanted.push_back(item);
-    SmallList<int, 2> copy = list;
-    copy[0] = -1;
-    CHECK(std::ranges::equal(list, wanted));
-    copy = list;
-    CHECK(std::ranges::equal(copy, wanted));
-  }
-}
 
 TEST_CASE("a stable list's items stay in place while it grows, shrinks and moves") {
   StableList<std::string> list;

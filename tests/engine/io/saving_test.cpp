@@ -18,7 +18,7 @@ namespace {
 constexpr int64_t kWeightCount = 300000;
 
 /// The wait status of a process that runs `work`.
-int status_of_child(FunctionRef<int()> work) {
+int status_of_child(absl::FunctionRef<int()> work) {
   const pid_t child = fork();
   if (child == 0) _exit(work());
   int status = 0;

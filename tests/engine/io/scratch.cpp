@@ -55,7 +55,7 @@ std::string Scratch::refusal(std::string_view bytes, const std::string& name) co
   return message;
 }
 
-std::string error_of(FunctionRef<void()> work) {
+std::string error_of(absl::FunctionRef<void()> work) {
   try {
     work();
   } catch (const Error& problem) {

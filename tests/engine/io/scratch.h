@@ -1,12 +1,13 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <doctest/doctest.h>
 
 #include <filesystem>
 #include <string>
 #include <vector>
 
-#include "engine/base/function_ref.h"
 #include "engine/io/listing.h"
 #include "engine/io/model_file.h"
 
@@ -38,7 +39,7 @@ class Scratch {
 };
 
 /// The message of the Error that `work` throws, or "no error".
-std::string error_of(FunctionRef<void()> work);
+std::string error_of(absl::FunctionRef<void()> work);
 
 /// Prints both texts when a check fails.
 struct Text {

@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 
+#include "engine/lang/load/fingerprint.h"
 #include "engine/lang/load/program.h"
-#include "engine/lang/load/saved_definition.h"
 
 namespace rw::lang {
 namespace {

@@ -52,6 +52,12 @@ MatchTrace read_trail(std::span<const MatchStep> trail) {
   return trace;
 }
 
+bool holds_value_from(uint32_t first_id, const lang::Datum& datum) {
+  if (!datum.list()) return datum.value() && datum.value()->id() >= first_id;
+  return std::ranges::any_of(*datum.list(),
+                             [&](auto& item) { return holds_value_from(first_id, item); });
+}
+
 }  // namespace
 
 lang::Span Choice::span() const {
@@ -101,9 +107,8 @@ std::optional<MatchTrace> MatchTrace::find(const lang::Definition& rule, Graph& 
     const bool found = matcher.match_rule(rule, graph.node_at(id), frame, [&] {
       return matcher.run_guards(rule, frame, [] { return true; });
     });
-    std::erase_if(trail, [&](const MatchStep& step) {
-      return step.subject.value() && step.subject.value()->id() >= values;
-    });
+    std::erase_if(trail,
+                  [&](const MatchStep& step) { return holds_value_from(values, step.subject); });
     graph.truncate(nodes, values);
     if (found) return read_trail(trail);
   }
