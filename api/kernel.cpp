@@ -1,3 +1,5 @@
+// Fits a user's kernel to the runtime's kernel interface.
+
 #include <exception>
 #include <mutex>
 

@@ -1,3 +1,5 @@
+// The public Model, over the engine's.
+
 #include "api/access.h"
 #include "engine/explain/report.h"
 #include "engine/io/listing.h"
@@ -47,12 +49,14 @@ std::vector<Port> Model::outputs() const {
   return ports;
 }
 
-int64_t Model::count(const std::string& op) const { return rw::count_ops(state_->model.graph)[op]; }
+int64_t Model::count(const std::string& op) const {
+  return rw::explain::count_ops(state_->model.graph)[op];
+}
 
 std::string Model::listing() const { return rw::list_nodes(as_suggested(state_->model)); }
 
 Tensors Model::sample_inputs(const Dims& dims, uint64_t seed) const {
-  return detail::copy_of(rw::sample_inputs(state_->model, {.dims = dims, .seed = seed}));
+  return detail::copy_of(rw::verify::sample_inputs(state_->model, {.dims = dims, .seed = seed}));
 }
 
 }  // namespace rwengine

@@ -1,3 +1,5 @@
+// The public rule suites and test graphs, over the rule tester and verifier.
+
 #include "rwengine/rule_testing.h"
 
 #include "api/access.h"
@@ -15,7 +17,7 @@ namespace rwengine {
 
 struct RuleSuite::State {
   explicit State(rw::lang::Program loaded)
-      : program(std::move(loaded)), tests(rw::find_tests(program)) {}
+      : program(std::move(loaded)), tests(rw::verify::find_tests(program)) {}
 
   /// A file whose one item is a test with these lines.
   std::shared_ptr<const rw::lang::Module> compile(const std::string& lines) const {
@@ -29,13 +31,13 @@ struct RuleSuite::State {
   }
 
   rw::lang::Program program;
-  std::vector<rw::RuleTest> tests;
+  std::vector<rw::verify::RuleTest> tests;
 };
 
 struct Rewritten::State {
   RuleSuite suite;
   std::string lines;
-  rw::Rules rules;
+  rw::explain::Rules rules;
   rw::Model model;
   int64_t hits;
 };
@@ -64,18 +66,19 @@ TestGraph& TestGraph::output(const std::string& expression) {
 int64_t Rewritten::hits() const { return state_->hits; }
 
 int64_t Rewritten::count(const std::string& op) const {
-  return rw::count_ops(state_->model.graph)[op];
+  return rw::explain::count_ops(state_->model.graph)[op];
 }
 
 bool Rewritten::matches(const std::string& expectation) const {
   const auto module = state_->suite.state_->compile(state_->lines + "expect " + expectation + "\n");
-  rw::TestCase test(module->definitions[0], state_->model.ops, rw::reference_evaluator());
+  rw::rewrite::TestCase test(module->definitions[0], state_->model.ops, rw::reference_evaluator());
   return test.unmet_expectations(test.rewrite(state_->rules)).empty();
 }
 
 bool Rewritten::keeps_results() const {
   const auto module = state_->suite.state_->compile(state_->lines);
-  return rw::run_test({"", &module->definitions[0], state_->rules}, state_->model.ops).empty();
+  return rw::verify::run_test({"", &module->definitions[0], state_->rules}, state_->model.ops)
+      .empty();
 }
 
 std::string Rewritten::listing() const { return rw::list_nodes(state_->model); }
@@ -85,7 +88,7 @@ RuleSuite::RuleSuite(const Rules& rules)
 
 std::vector<RuleSuite::Test> RuleSuite::tests() const {
   std::vector<Test> tests;
-  for (const rw::RuleTest& test : state_->tests) {
+  for (const rw::verify::RuleTest& test : state_->tests) {
     const rw::lang::Span& span = test.test->name_span;
     tests.push_back({test.name, span.source->name, span.line()});
   }
@@ -93,17 +96,18 @@ std::vector<RuleSuite::Test> RuleSuite::tests() const {
 }
 
 std::string RuleSuite::run_test(size_t index) const {
-  return rw::join(rw::run_test(state_->tests.at(index), state_->program.ops), "\n");
+  return rw::join(rw::verify::run_test(state_->tests.at(index), state_->program.ops), "\n");
 }
 
 Rewritten RuleSuite::apply(const TestGraph& graph, const std::string& rule,
                            const std::string& target) const {
   const rw::lang::Program& program = state_->program;
-  const rw::Rules rules = rule.empty() ? rw::rules_for_target(program, target)
-                                       : rw::Rules{&rw::find_rule(program.rules, rule)};
+  const rw::explain::Rules rules =
+      rule.empty() ? rw::rewrite::rules_for_target(program, target)
+                   : rw::explain::Rules{&rw::explain::find_rule(program.rules, rule)};
   const std::string lines = graph.lines_ + graph.outputs_;
   const auto module = state_->compile(lines);
-  rw::TestCase test(module->definitions[0], program.ops, rw::reference_evaluator());
+  rw::rewrite::TestCase test(module->definitions[0], program.ops, rw::reference_evaluator());
   const int64_t hits = test.rewrite(rules).hits();
   Rewritten result;
   result.state_ = std::make_shared<const Rewritten::State>(
@@ -113,9 +117,10 @@ Rewritten RuleSuite::apply(const TestGraph& graph, const std::string& rule,
 
 std::string RuleSuite::verify(const std::string& rule, uint64_t seed) const {
   const rw::lang::Program& program = state_->program;
-  const rw::RuleVerdict verdict = rw::verify_rule(rw::find_rule(program.rules, rule), program.ops,
-                                                  state_->tests, seed, rw::work_per_rule(1));
-  return verdict.passed() ? "" : rw::summarize({&verdict, 1});
+  const rw::verify::RuleVerdict verdict =
+      rw::verify::verify_rule(rw::explain::find_rule(program.rules, rule), program.ops,
+                              state_->tests, seed, rw::verify::work_per_rule(1));
+  return verdict.passed() ? "" : rw::verify::summarize({&verdict, 1});
 }
 
 }  // namespace rwengine

@@ -1,3 +1,5 @@
+// The public Rules, over a loaded program and the apply job.
+
 #include "api/access.h"
 #include "api/jobs/apply_job.h"
 #include "engine/base/text.h"
@@ -29,12 +31,12 @@ Rules Rules::operator+(const Rules& other) const {
 
 Applied Rules::apply(const Model& model, const ApplyOptions& options) const {
   rw::Model rewritten = detail::Access::inside(model).clone();
-  const rw::ApplyJob job{.target = options.target,
-                         .dims = options.dims,
-                         .only = options.only,
-                         .skip = options.skip,
-                         .verifies = options.verify};
-  rw::ApplyOutcome outcome = rw::run_job(job, state_->program, rewritten);
+  const rw::jobs::ApplyJob job{.target = options.target,
+                               .dims = options.dims,
+                               .only = options.only,
+                               .skip = options.skip,
+                               .verifies = options.verify};
+  rw::jobs::ApplyOutcome outcome = rw::jobs::run_job(job, state_->program, rewritten);
   if (!outcome.failures.empty()) throw VerificationError(rw::join(outcome.failures, "\n"));
   return {detail::Access::wrap(std::move(rewritten)), std::move(outcome.hits),
           std::move(outcome.warnings)};

@@ -1,3 +1,5 @@
+// The public CompiledModel and Session, over the runtime's.
+
 #include "rwengine/session.h"
 
 #include <algorithm>

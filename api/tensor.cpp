@@ -1,3 +1,5 @@
+// The public Tensor, over the engine's.
+
 #include <algorithm>
 
 #include "api/access.h"

@@ -1,5 +1,7 @@
 #pragma once
 
+// Measures the machine's arithmetic and memory limits.
+
 namespace rw::bench {
 
 /// The best of several short trials, on all the threads at once.

@@ -1,3 +1,5 @@
+// `rwengine apply`: rewrites a model and saves it.
+
 #include <charconv>
 #include <cmath>
 
@@ -73,7 +75,7 @@ class Apply : public Command {
     sources.add(job_.source, "the model");
     sources.claim_output(job_.report, "the report");
 
-    const ApplyOutcome outcome = run_job(job_, program, model);
+    const jobs::ApplyOutcome outcome = jobs::run_job(job_, program, model);
     print_result(outcome.summary);
     for (const std::string& warning : outcome.warnings) print_message(warning);
     if (outcome.failures.empty()) return Status::Done;
@@ -83,7 +85,7 @@ class Apply : public Command {
   }
 
   RulesAndModel given_;
-  ApplyJob job_;
+  jobs::ApplyJob job_;
   std::vector<std::string> dims_;
   std::string output_, inputs_, report_, tolerance_;
   int shuffle_ = 0;

@@ -1,5 +1,7 @@
 #pragma once
 
+// What each command implements, and how it registers itself.
+
 #include <cstdint>
 #include <memory>
 #include <string>

@@ -1,3 +1,5 @@
+// `rwengine completion`: a script for bash, zsh or fish.
+
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "engine/base/error.h"

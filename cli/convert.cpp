@@ -1,3 +1,5 @@
+// `rwengine convert`: a model from one format to another.
+
 #include <fmt/format.h>
 
 #include "cli/command.h"

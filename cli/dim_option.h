@@ -1,5 +1,7 @@
 #pragma once
 
+// The `--dim` option, which several commands have.
+
 #include <cstdint>
 #include <map>
 #include <string>

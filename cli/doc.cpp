@@ -1,3 +1,5 @@
+// `rwengine doc`: a page that lists rules and ops.
+
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "engine/explain/catalogue.h"
@@ -11,7 +13,7 @@ class Doc : public Command {
   }
 
   Status run() override {
-    print_plain(catalogue_of(lang::load_program(rules_)));
+    print_plain(explain::catalogue_of(lang::load_program(rules_)));
     return Status::Done;
   }
 

@@ -1,3 +1,5 @@
+// `rwengine explain`: why a rule did not fire.
+
 #include "engine/explain/explain.h"
 
 #include "cli/command.h"
@@ -23,13 +25,13 @@ class Explain : public Command {
   Status run() override {
     const std::string input = given_.model_path();
     const lang::Program program = lang::with_shipped_target(given_.load_rules(), given_.target());
-    const Rules rules = rules_for_target(program, given_.target());
-    const lang::Definition& rule = find_rule(rules, rule_);
+    const explain::Rules rules = rewrite::rules_for_target(program, given_.target());
+    const lang::Definition& rule = explain::find_rule(rules, rule_);
     Model model = load_model(input);
-    add_ops_for_target(model, program, given_.target());
+    rewrite::add_ops_for_target(model, program, given_.target());
     passes::fix_dims(model, parse_dims(dims_));
-    print_result(
-        explain_rule(rule, program, given_.target(), model, reference_evaluator(), causes_));
+    print_result(explain::explain_rule(rule, program, given_.target(), model, reference_evaluator(),
+                                       causes_));
     return Status::Done;
   }
 

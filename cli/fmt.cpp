@@ -1,3 +1,5 @@
+// `rwengine fmt`: lays rule files out.
+
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "engine/base/error.h"

@@ -1,3 +1,5 @@
+// Parses the arguments, runs the command, and turns errors into exit statuses.
+
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>

@@ -1,3 +1,5 @@
+// `rwengine prune`: makes weights 2:4 sparse.
+
 #include "engine/passes/prune.h"
 
 #include <fmt/format.h>

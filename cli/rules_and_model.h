@@ -1,5 +1,7 @@
 #pragma once
 
+// The `[RULES...] MODEL` arguments.
+
 #include "cli/command.h"
 #include "engine/lang/load/program.h"
 

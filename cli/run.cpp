@@ -1,3 +1,5 @@
+// `rwengine run`: runs, times and profiles a model.
+
 #include "api/jobs/given_inputs.h"
 #include "api/jobs/run_report.h"
 #include "cli/command.h"
@@ -51,19 +53,20 @@ class Run : public Command {
     Session session(compiled);
     Profile profile;
     const bool profiles = prints_profile_ || !trace_.empty();
-    const TimedRuns runs = time_runs(session, inputs, repeat_, profiles ? &profile : nullptr);
+    const jobs::TimedRuns runs =
+        jobs::time_runs(session, inputs, repeat_, profiles ? &profile : nullptr);
     if (!output_.empty()) save_tensors(runs.outputs, output_);
     if (!trace_.empty()) io::write_file(trace_, chrome_trace(profile));
-    print_plain(summarize(runs.outputs) + summarize_times(runs.seconds) + "\n");
+    print_plain(jobs::summarize(runs.outputs) + jobs::summarize_times(runs.seconds) + "\n");
     if (prints_profile_) print_plain("\n" + profile_table(profile));
     return Status::Done;
   }
 
  private:
   NamedTensors read_inputs(const Model& model) const {
-    if (inputs_.empty()) return sample_inputs(model, {.dims = parse_dims(dims_)});
+    if (inputs_.empty()) return verify::sample_inputs(model, {.dims = parse_dims(dims_)});
     if (!dims_.empty()) fail("--dim sizes made-up inputs, so it cannot go with --inputs");
-    return load_inputs(inputs_, model.graph);
+    return jobs::load_inputs(inputs_, model.graph);
   }
 
   CompileOptions compile_options() const {

@@ -1,3 +1,5 @@
+// `rwengine show`: lists or draws a graph.
+
 #include <fmt/format.h>
 
 #include "cli/command.h"

@@ -1,3 +1,5 @@
+// `rwengine test`: runs the tests in rule files.
+
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "engine/base/error.h"
@@ -18,12 +20,12 @@ class Test : public Command {
 
   Status run() override {
     const lang::Program program = lang::load_program(rules_);
-    for (const lang::Diagnostic& warning : find_warnings(program, reference_evaluator()))
+    for (const lang::Diagnostic& warning : explain::find_warnings(program, reference_evaluator()))
       print_message(lang::render(warning));
     int passed = 0, failed = 0;
-    for (const RuleTest& test : find_tests(program)) {
+    for (const verify::RuleTest& test : verify::find_tests(program)) {
       if (test.name.find(only_) == std::string::npos) continue;
-      const std::vector<std::string> reports = run_test(test, program.ops);
+      const std::vector<std::string> reports = verify::run_test(test, program.ops);
       ++(reports.empty() ? passed : failed);
       if (verbose_ || !reports.empty())
         print_result((reports.empty() ? "ok   " : "FAIL ") + printable(test.name) + "\n");

@@ -1,3 +1,5 @@
+// `rwengine verify`: searches for graphs that rules get wrong.
+
 #include <algorithm>
 
 #include "cli/command.h"
@@ -20,17 +22,18 @@ class Verify : public Command {
 
   Status run() override {
     const lang::Program program = lang::load_program(rules_);
-    for (const lang::Diagnostic& warning : find_warnings(program, reference_evaluator()))
+    for (const lang::Diagnostic& warning : explain::find_warnings(program, reference_evaluator()))
       print_message(lang::render(warning));
     options_.seed = seed_;
-    const std::vector<RuleVerdict> verdicts = verify_rules(program, options_);
+    const std::vector<verify::RuleVerdict> verdicts = verify::verify_rules(program, options_);
     if (verdicts.empty()) print_message("warning: these files have no rules");
     print_result(summarize(verdicts));
-    return std::ranges::all_of(verdicts, &RuleVerdict::passed) ? Status::Done : Status::CheckFailed;
+    return std::ranges::all_of(verdicts, &verify::RuleVerdict::passed) ? Status::Done
+                                                                       : Status::CheckFailed;
   }
 
   std::vector<std::string> rules_;
-  VerifyOptions options_;
+  verify::VerifyOptions options_;
   int seed_ = 0;
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// Finds and loads the CUDA back end.
+
 #include "runtime/compile/options.h"
 #include "runtime/interface/device.h"
 

@@ -20,7 +20,7 @@ namespace rw {
 
 using runtime::CompileContext;
 using runtime::Frame;
-using runtime::Program;
+using runtime::Schedule;
 
 namespace {
 
@@ -52,7 +52,7 @@ struct CompiledModel::State {
         assumption_check(model.graph) {
     infer_as_suggested(model);
     context.input_symbols = runtime::number_input_symbols(model.graph);
-    program = compile_model_graph(context, model.graph);
+    schedule = compile_model_graph(context, model.graph);
     notices = context.notices;
     assuming_branches = find_assuming_branches(model.graph);
   }
@@ -61,7 +61,7 @@ struct CompiledModel::State {
   mutable CompileContext context;
   runtime::AssumptionCheck assumption_check;
   std::vector<Graph*> assuming_branches;
-  Program program;
+  Schedule schedule;
   std::vector<std::string> notices;
 };
 
@@ -96,14 +96,14 @@ struct Specialization {
   }
 
   Model model;
-  Program program;
+  Schedule schedule;
 };
 
 }  // namespace
 
 struct Session::State {
   explicit State(std::shared_ptr<const CompiledModel::State> of)
-      : compiled(std::move(of)), executor(compiled->context), general(compiled->program) {
+      : compiled(std::move(of)), executor(compiled->context), general(compiled->schedule) {
     if (compiled->context.device) device.emplace(compiled->context, executor);
   }
 
@@ -124,8 +124,8 @@ struct Session::State {
     } catch (const Error& error) {
       fail("{}\n{}", surprise, error.what());
     }
-    special->program = compile_model_graph(compiled->context, model.graph);
-    special_frame.emplace(special->program);
+    special->schedule = compile_model_graph(compiled->context, model.graph);
+    special_frame.emplace(special->schedule);
   }
 
   void adopt_new_sizes() {
@@ -168,8 +168,8 @@ struct Session::State {
     if (!std::exchange(last_run_ended, false) || !same_sizes) adopt_new_sizes();
     Frame& frame = special_frame ? *special_frame : general;
     for (size_t i = 0; i < inputs.size(); ++i) {
-      if (frame.program->inputs[i] == runtime::kNoSlot) continue;
-      runtime::Slot& slot = frame.slots[frame.program->inputs[i]];
+      if (frame.schedule->inputs[i] == runtime::kNoSlot) continue;
+      runtime::Slot& slot = frame.slots[frame.schedule->inputs[i]];
       slot.dtype = inputs[i]->dtype();
       slot.sizes = inputs[i]->sizes();
       slot.data = const_cast<std::byte*>(inputs[i]->bytes());

@@ -1,5 +1,7 @@
 #pragma once
 
+// The runtime's front door: compile once, and run in sessions.
+
 #include <memory>
 #include <string>
 #include <vector>

@@ -8,7 +8,7 @@
 #include "engine/base/text.h"
 #include "engine/graph/type.h"
 
-namespace rw {
+namespace rw::verify {
 namespace {
 
 double tolerance_of(DType dtype) {
@@ -68,4 +68,4 @@ std::optional<std::string> find_difference(const NamedTensors& expected, const N
   return std::nullopt;
 }
 
-}  // namespace rw
+}  // namespace rw::verify

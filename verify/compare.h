@@ -1,11 +1,13 @@
 #pragma once
 
+// Compares the outputs of two runs within a tolerance.
+
 #include <optional>
 #include <string>
 
 #include "engine/graph/tensor.h"
 
-namespace rw {
+namespace rw::verify {
 
 /// Whether there is something to compare. An empty tensor has its shape.
 bool has_finite_element(const Tensor& tensor);
@@ -19,4 +21,4 @@ double typical_magnitude(const Tensor& tensor, double least = 1);
 std::optional<std::string> find_difference(const NamedTensors& expected, const NamedTensors& found,
                                            double least_tolerance = 0);
 
-}  // namespace rw
+}  // namespace rw::verify

@@ -13,18 +13,19 @@
 #include "runtime/backends/reference/evaluator.h"
 #include "verify/model/model_check.h"
 
-namespace rw {
+namespace rw::jobs {
 namespace {
 
 void check_destinations(const ApplyJob& job) {
   if (!job.output.empty()) check_model_destination(job.output);
-  if (!job.report.empty()) check_report_destination(job.report);
+  if (!job.report.empty()) explain::check_report_destination(job.report);
 }
 
-std::string trace_of(const History& history) {
+std::string trace_of(const explain::History& history) {
   std::string text;
   size_t number = 0;
-  for (const History::Entry& entry : history.entries()) text += to_diff(entry, ++number) + "\n";
+  for (const explain::History::Entry& entry : history.entries())
+    text += explain::to_diff(entry, ++number) + "\n";
   return text;
 }
 
@@ -32,12 +33,14 @@ std::string trace_of(const History& history) {
 
 ApplyOutcome run_job(const ApplyJob& job, const lang::Program& given, Model& model) {
   const lang::Program program = lang::with_shipped_target(given, job.target);
-  const Rules rules = select_rules(rules_for_target(program, job.target), job.only, job.skip);
-  const std::vector<Requirement> requirements = parse_requirements(rules, job.required);
+  const explain::Rules rules =
+      explain::select_rules(rewrite::rules_for_target(program, job.target), job.only, job.skip);
+  const std::vector<explain::Requirement> requirements =
+      explain::parse_requirements(rules, job.required);
   check_destinations(job);
-  add_ops_for_target(model, program, job.target);
+  rewrite::add_ops_for_target(model, program, job.target);
   passes::fix_dims(model, job.dims);
-  std::optional<ModelCheck> check;
+  std::optional<verify::ModelCheck> check;
   if (job.verifies) {
     check.emplace(
         model.clone(),
@@ -46,20 +49,21 @@ ApplyOutcome run_job(const ApplyJob& job, const lang::Program& given, Model& mod
   }
 
   const bool reports = !job.report.empty();
-  const OpCounts ops_before = reports ? count_ops(model.graph) : OpCounts();
-  History history(model.ops);
-  NearMissWatch watch(model, reports || job.traces ? &history : nullptr);
-  const auto rewrite = [&](Model& subject, RewriteObserver& observer) {
-    return rewrite_for_target(
+  const explain::OpCounts ops_before =
+      reports ? explain::count_ops(model.graph) : explain::OpCounts();
+  explain::History history(model.ops);
+  explain::NearMissWatch watch(model, reports || job.traces ? &history : nullptr);
+  const auto rewrite = [&](Model& subject, rewrite::RewriteObserver& observer) {
+    return rewrite::rewrite_for_target(
         subject, program, job.target, rules, reference_evaluator(),
         {.shuffle_seed = job.shuffle_seed, .timed = reports, .observer = &observer});
   };
-  const RewriteStats stats = rewrite(model, watch);
+  const rewrite::RewriteStats stats = rewrite(model, watch);
 
   ApplyOutcome outcome{(job.traces ? trace_of(history) : "") + summarize(stats) +
                        describe_assumptions(model.graph)};
-  for (const RuleStats& rule : stats.rules) outcome.hits[rule.rule->name] = rule.hits;
-  outcome.failures = unmet_requirements(requirements, stats);
+  for (const rewrite::RuleStats& rule : stats.rules) outcome.hits[rule.rule->name] = rule.hits;
+  outcome.failures = explain::unmet_requirements(requirements, stats);
   if (check) check->try_bounds_of(model);
   if (check && check->find_fault(model.clone())) {
     outcome.failures.push_back(check->blame(rewrite, stats.hits()));
@@ -71,8 +75,9 @@ ApplyOutcome run_job(const ApplyJob& job, const lang::Program& given, Model& mod
     outcome.summary += fmt::format("wrote {}\n", printable(job.output.string()));
   }
   if (reports) {
-    save_report({job.source.string(), ops_before, model.graph, stats, history, outcome.failures},
-                job.report);
+    explain::save_report(
+        {job.source.string(), ops_before, model.graph, stats, history, outcome.failures},
+        job.report);
     outcome.summary += fmt::format("wrote {}\n", printable(job.report.string()));
   }
   // A lowered model no longer shows which fusions were missed.
@@ -81,4 +86,4 @@ ApplyOutcome run_job(const ApplyJob& job, const lang::Program& given, Model& mod
   return outcome;
 }
 
-}  // namespace rw
+}  // namespace rw::jobs

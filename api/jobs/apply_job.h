@@ -1,5 +1,7 @@
 #pragma once
 
+// The work of `apply`, apart from how it was asked for.
+
 #include <filesystem>
 #include <map>
 #include <optional>
@@ -9,7 +11,7 @@
 #include "engine/lang/load/program.h"
 #include "engine/ops/model.h"
 
-namespace rw {
+namespace rw::jobs {
 
 /// Everything that `rwengine apply` can be asked for.
 struct ApplyJob {
@@ -37,4 +39,4 @@ struct ApplyOutcome {
 /// Rewrites `model`, checks it and saves it. Throws on bad input.
 ApplyOutcome run_job(const ApplyJob& job, const lang::Program& given, Model& model);
 
-}  // namespace rw
+}  // namespace rw::jobs

@@ -9,7 +9,7 @@
 #include "engine/io/tensor_file.h"
 #include "runtime/interface/convert.h"
 
-namespace rw {
+namespace rw::jobs {
 namespace {
 
 const Value* find_input(const Graph& graph, const std::string& name) {
@@ -176,4 +176,4 @@ NamedTensors load_inputs(const std::filesystem::path& path, const Graph& graph) 
   return inputs;
 }
 
-}  // namespace rw
+}  // namespace rw::jobs

@@ -6,7 +6,7 @@
 
 #include "engine/graph/graph.h"
 
-namespace rw {
+namespace rw::jobs {
 
 /// Names each `arr_N` after the one input that it can be. Throws if it could be several, or none.
 void adopt_input_names(const Graph& graph, NamedTensors& inputs);
@@ -18,4 +18,4 @@ void adopt_input_types(const Graph& graph, NamedTensors& inputs);
 /// The tensors in a file, as the inputs of this graph.
 NamedTensors load_inputs(const std::filesystem::path& path, const Graph& graph);
 
-}  // namespace rw
+}  // namespace rw::jobs

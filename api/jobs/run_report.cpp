@@ -9,7 +9,7 @@
 #include "engine/base/text.h"
 #include "runtime/interface/convert.h"
 
-namespace rw {
+namespace rw::jobs {
 namespace {
 
 std::string summarize_values(const Tensor& tensor) {
@@ -75,4 +75,4 @@ std::string summarize_times(std::vector<double> seconds) {
                      first * 1e3);
 }
 
-}  // namespace rw
+}  // namespace rw::jobs

@@ -1,11 +1,13 @@
 #pragma once
 
+// Times repeated runs, and words the result.
+
 #include <string>
 #include <vector>
 
 #include "runtime/session.h"
 
-namespace rw {
+namespace rw::jobs {
 
 struct TimedRuns {
   NamedTensors outputs;
@@ -21,4 +23,4 @@ std::string summarize(const NamedTensors& tensors);
 /// "1.25 ms a run (median of 20; fastest 1.20 ms, first 2.10 ms)".
 std::string summarize_times(std::vector<double> seconds);
 
-}  // namespace rw
+}  // namespace rw::jobs

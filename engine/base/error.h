@@ -1,5 +1,7 @@
 #pragma once
 
+// The one error type that users see.
+
 #include <fmt/format.h>
 
 #include <stdexcept>

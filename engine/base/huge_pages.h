@@ -1,5 +1,7 @@
 #pragma once
 
+// A hint that saves page faults in large allocations.
+
 #include <cstddef>
 
 namespace rw {

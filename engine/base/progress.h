@@ -1,5 +1,7 @@
 #pragma once
 
+// A progress line for long work on a terminal.
+
 #include <cstdint>
 #include <string_view>
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// Seeded random numbers that are the same everywhere.
+
 #include <cmath>
 #include <cstdint>
 #include <numbers>

@@ -1,5 +1,7 @@
 #pragma once
 
+// A temporary change to a variable.
+
 #include <type_traits>
 #include <utility>
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// Block storage for nodes and values, which point at each other.
+
 #include <algorithm>
 #include <memory>
 #include <utility>

@@ -1,5 +1,7 @@
 #pragma once
 
+// Wording messages: lists, counts, suggestions and safe quotation.
+
 #include <cstdint>
 #include <string>
 #include <string_view>

@@ -1,5 +1,7 @@
 #pragma once
 
+// Reads text files as editors save them.
+
 #include <filesystem>
 #include <string>
 #include <string_view>

@@ -7,7 +7,7 @@
 #include "engine/base/text.h"
 #include "engine/lang/load/rule_order.h"
 
-namespace rw {
+namespace rw::explain {
 namespace {
 
 using lang::Definition;
@@ -73,4 +73,4 @@ std::string catalogue_of(const lang::Program& program) {
   return page;
 }
 
-}  // namespace rw
+}  // namespace rw::explain

@@ -1,12 +1,14 @@
 #pragma once
 
+// The page that `rwengine doc` writes.
+
 #include <string>
 
 #include "engine/lang/load/program.h"
 
-namespace rw {
+namespace rw::explain {
 
 /// A Markdown page of the program's ops, extension attributes and rules, from their doc comments.
 std::string catalogue_of(const lang::Program& program);
 
-}  // namespace rw
+}  // namespace rw::explain

@@ -13,11 +13,11 @@
 #include "engine/ops/dim_survey.h"
 #include "engine/rewrite/apply/target.h"
 
-namespace rw {
+namespace rw::explain {
 namespace {
 
 /// Notes the sites where one rule matches just as another rule rewrites some of their nodes.
-class RivalWatch : public RewriteObserver {
+class RivalWatch : public rewrite::RewriteObserver {
  public:
   struct Loss {
     const lang::Definition* rival;
@@ -30,7 +30,7 @@ class RivalWatch : public RewriteObserver {
         evaluator_(evaluator),
         root_ops_(lang::top_ops(*lang::root_clause(rule).pattern).ops) {}
 
-  bool approve(const Rewrite& rewrite) override {
+  bool approve(const rewrite::Rewrite& rewrite) override {
     if (&rewrite.rule == &rule_) {
       for (const Node* node : rewrite.matched) losses.erase(name_of(*node));
       return true;
@@ -46,7 +46,7 @@ class RivalWatch : public RewriteObserver {
   std::map<std::string, Loss> losses;
 
  private:
-  std::vector<Node*> roots_near(const Rewrite& rewrite) const {
+  std::vector<Node*> roots_near(const rewrite::Rewrite& rewrite) const {
     constexpr size_t kMostVisited = 100;
     std::vector<Node*> near = rewrite.matched;
     std::set<const Node*> seen(near.begin(), near.end());
@@ -63,17 +63,17 @@ class RivalWatch : public RewriteObserver {
     return near;
   }
 
-  bool would_lose(Node& root, const Rewrite& rewrite) const {
+  bool would_lose(Node& root, const rewrite::Rewrite& rewrite) const {
     // Guards may build constants, which are taken away again.
     auto& graph = const_cast<Graph&>(rewrite.graph);
     const uint32_t nodes = graph.node_id_limit(), values = graph.value_id_limit();
     Builder builder(graph, ops_, &evaluator_);
     lang::Interpreter interpreter(builder);
-    Matcher matcher(interpreter, nullptr);
+    rewrite::Matcher matcher(interpreter, nullptr);
     lang::Frame frame(rule_.variables.size());
     const bool loses = matcher.match_rule(rule_, root, frame, [&] {
-      const auto is_ours = [&](const Replacement& replacement) {
-        return is_matched(replacement.from->producer(), matcher.nodes());
+      const auto is_ours = [&](const rewrite::Replacement& replacement) {
+        return rewrite::is_matched(replacement.from->producer(), matcher.nodes());
       };
       return std::ranges::any_of(rewrite.replacements, is_ours) &&
              matcher.run_guards(rule_, frame, [] { return true; });
@@ -134,7 +134,7 @@ std::string describe_misses(const MissGroups& misses, size_t most_causes) {
 MissGroups find_misses(const lang::Definition& rule, Rules rules, Model model,
                        const Evaluator& evaluator) {
   std::erase_if(rules, [&](const lang::Definition* other) { return other->rank > rule.rank; });
-  rewrite_model(model, rules, evaluator);
+  rewrite::rewrite_model(model, rules, evaluator);
   // What the rule could have had assumed is not why it missed.
   infer_as_suggested(model);
   std::vector<Graph*> graphs{&model.graph};
@@ -143,9 +143,10 @@ MissGroups find_misses(const lang::Definition& rule, Rules rules, Model model,
   });
   MissGroups misses;
   for (Graph* graph : graphs) {
-    probe_rule(*graph, model.ops, rule, evaluator, [&](const Node& root, const Miss* miss) {
-      if (miss) misses.add(root, *miss);
-    });
+    rewrite::probe_rule(*graph, model.ops, rule, evaluator,
+                        [&](const Node& root, const rewrite::Miss* miss) {
+                          if (miss) misses.add(root, *miss);
+                        });
   }
   return misses;
 }
@@ -155,12 +156,12 @@ MissGroups find_misses(const lang::Definition& rule, Rules rules, Model model,
 std::string explain_rule(const lang::Definition& rule, const lang::Program& program,
                          const std::string& target, const Model& model, const Evaluator& evaluator,
                          size_t most_causes) {
-  const Rules rules = rules_for_target(program, target);
+  const Rules rules = rewrite::rules_for_target(program, target);
   Model rewritten = model.clone();
   RivalWatch watch(rule, model.ops, evaluator);
-  const RewriteStats stats =
-      rewrite_for_target(rewritten, program, target, rules, evaluator, {.observer = &watch});
-  const int64_t hits = std::ranges::find(stats.rules, &rule, &RuleStats::rule)->hits;
+  const rewrite::RewriteStats stats = rewrite::rewrite_for_target(rewritten, program, target, rules,
+                                                                  evaluator, {.observer = &watch});
+  const int64_t hits = std::ranges::find(stats.rules, &rule, &rewrite::RuleStats::rule)->hits;
   std::string text =
       describe_losses(rule, watch, rules) +
       describe_misses(find_misses(rule, rules, model.clone(), evaluator), most_causes);
@@ -172,4 +173,4 @@ std::string explain_rule(const lang::Definition& rule, const lang::Program& prog
   return fmt::format("'{}' fired {}\n{}", rule.name, counted(hits, "time"), text);
 }
 
-}  // namespace rw
+}  // namespace rw::explain

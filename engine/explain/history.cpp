@@ -6,7 +6,7 @@
 #include "engine/io/dot.h"
 #include "engine/io/listing.h"
 
-namespace rw {
+namespace rw::explain {
 namespace {
 
 constexpr size_t kMostSources = 200, kMostExampleNodes = 80;
@@ -66,7 +66,7 @@ std::vector<std::string> History::sources_of(std::span<Node* const> nodes) const
   return sources;
 }
 
-bool History::approve(const Rewrite& rewrite) {
+bool History::approve(const rewrite::Rewrite& rewrite) {
   const std::vector<Node*> nodes = in_dataflow_order(rewrite.matched);
   graph_ = &rewrite.graph;
   first_new_node_ = rewrite.first_new_node;
@@ -119,4 +119,4 @@ std::string to_diff(const History::Entry& entry, size_t number) {
   return text;
 }
 
-}  // namespace rw
+}  // namespace rw::explain

@@ -1,5 +1,7 @@
 #pragma once
 
+// The record of a run's rewrites, for traces and reports.
+
 #include <map>
 #include <string>
 #include <unordered_map>
@@ -7,10 +9,10 @@
 
 #include "engine/rewrite/apply/driver.h"
 
-namespace rw {
+namespace rw::explain {
 
 /// Records each rewrite as text, and where each new node came from.
-class History : public RewriteObserver {
+class History : public rewrite::RewriteObserver {
  public:
   struct Entry {
     const lang::Definition* rule;
@@ -30,7 +32,7 @@ class History : public RewriteObserver {
   /// `ops` must outlive it.
   explicit History(const OpSet& ops) : ops_(ops) {}
 
-  bool approve(const Rewrite& rewrite) override;
+  bool approve(const rewrite::Rewrite& rewrite) override;
   void committed() override;
 
   const std::vector<Entry>& entries() const { return entries_; }
@@ -58,4 +60,4 @@ std::string name_of(const Node& node);
 /// "#3 rule (file:line:column)", and the nodes as a diff. `number` counts from 1.
 std::string to_diff(const History::Entry& entry, size_t number);
 
-}  // namespace rw
+}  // namespace rw::explain

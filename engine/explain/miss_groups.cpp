@@ -6,7 +6,7 @@
 
 #include "engine/base/text.h"
 
-namespace rw {
+namespace rw::explain {
 namespace {
 
 /// A node that a rule made may have no name, so it is placed by the next one that has.
@@ -24,7 +24,7 @@ std::string describe_site(const Node& root) {
 
 }  // namespace
 
-void MissGroups::add(const Node& root, const Miss& miss) {
+void MissGroups::add(const Node& root, const rewrite::Miss& miss) {
   constexpr size_t kRootsShown = 3;
   if (!miss.span.source) return;
   auto group = std::ranges::find_if(groups_, [&](const Group& other) {
@@ -35,7 +35,7 @@ void MissGroups::add(const Node& root, const Miss& miss) {
   if (group == groups_.end()) {
     group = groups_.insert(group, {miss});
     const bool names_node =
-        !miss.node || miss.node == &root || miss.cause == Miss::Cause::OutsideReader;
+        !miss.node || miss.node == &root || miss.cause == rewrite::Miss::Cause::OutsideReader;
     if (!names_node)
       group->miss.reason = fmt::format("at {}: {}", describe(*miss.node), miss.reason);
   }
@@ -55,19 +55,19 @@ std::vector<MissGroups::Group> MissGroups::sorted() const {
   return groups;
 }
 
-std::string_view describe(Miss::Cause cause) {
+std::string_view describe(rewrite::Miss::Cause cause) {
   switch (cause) {
-    case Miss::Cause::Op: return "another op";
-    case Miss::Cause::Input: return "other inputs";
-    case Miss::Cause::Attribute: return "an attribute";
-    case Miss::Cause::Type: return "a type or shape";
-    case Miss::Cause::Constant: return "a constant";
-    case Miss::Cause::Binding: return "two values for one name";
-    case Miss::Cause::Guard: return "a guard";
-    case Miss::Cause::Evaluation: return "an expression with no value";
-    case Miss::Cause::OutsideReader: return "an outside reader";
+    case rewrite::Miss::Cause::Op: return "another op";
+    case rewrite::Miss::Cause::Input: return "other inputs";
+    case rewrite::Miss::Cause::Attribute: return "an attribute";
+    case rewrite::Miss::Cause::Type: return "a type or shape";
+    case rewrite::Miss::Cause::Constant: return "a constant";
+    case rewrite::Miss::Cause::Binding: return "two values for one name";
+    case rewrite::Miss::Cause::Guard: return "a guard";
+    case rewrite::Miss::Cause::Evaluation: return "an expression with no value";
+    case rewrite::Miss::Cause::OutsideReader: return "an outside reader";
     default: return "the replacement";
   }
 }
 
-}  // namespace rw
+}  // namespace rw::explain

@@ -1,18 +1,20 @@
 #pragma once
 
+// Counts failed matches by their cause.
+
 #include <string>
 #include <vector>
 
 #include "engine/rewrite/match/miss.h"
 
-namespace rw {
+namespace rw::explain {
 
 /// Misses of one rule, grouped by where in the rule they went wrong.
 class MissGroups {
  public:
   struct Group {
     /// The first of those that came nearest. Its node may be gone.
-    Miss miss;
+    rewrite::Miss miss;
     int64_t count = 0;
     /// The first few roots.
     std::vector<std::string> roots;
@@ -20,7 +22,7 @@ class MissGroups {
     std::vector<std::string> variants;
   };
 
-  void add(const Node& root, const Miss& miss);
+  void add(const Node& root, const rewrite::Miss& miss);
   int64_t count() const { return count_; }
   /// Nearest first.
   std::vector<Group> sorted() const;
@@ -31,6 +33,6 @@ class MissGroups {
 };
 
 /// "a guard", "an attribute".
-std::string_view describe(Miss::Cause cause);
+std::string_view describe(rewrite::Miss::Cause cause);
 
-}  // namespace rw
+}  // namespace rw::explain

@@ -6,7 +6,7 @@
 #include "engine/explain/miss_groups.h"
 #include "engine/rewrite/match/rule_index.h"
 
-namespace rw {
+namespace rw::explain {
 namespace {
 
 /// With more misses than one to this many hits, they are another kind of layer and no accident.
@@ -15,12 +15,14 @@ constexpr size_t kMostRootsPerOp = 2000, kMostCopiedNodes = 10'000;
 /// What a fusion of fewer nodes leaves is usually meant for a later rule.
 constexpr size_t kLargeFusion = 4;
 
-bool is_narrow(const Miss& miss, const NearMissWatch::Sites& sites) {
+bool is_narrow(const rewrite::Miss& miss, const NearMissWatch::Sites& sites) {
   const auto matched = static_cast<size_t>(std::max(miss.matched_nodes, 0));
   // Arithmetic with another constant, or with none, is everywhere.
-  if (miss.cause == Miss::Cause::Constant && 2 * matched < sites.fewest_nodes) return false;
-  const bool same_ops = miss.cause != Miss::Cause::Op && miss.cause != Miss::Cause::Input &&
-                        miss.cause != Miss::Cause::Binding;
+  if (miss.cause == rewrite::Miss::Cause::Constant && 2 * matched < sites.fewest_nodes)
+    return false;
+  const bool same_ops = miss.cause != rewrite::Miss::Cause::Op &&
+                        miss.cause != rewrite::Miss::Cause::Input &&
+                        miss.cause != rewrite::Miss::Cause::Binding;
   return same_ops ? matched >= 2 && 3 * matched >= sites.fewest_nodes
                   : matched >= 4 && matched + 1 >= sites.fewest_nodes;
 }
@@ -35,9 +37,9 @@ class Prober {
         interpreter_(builder_),
         matcher_(interpreter_, nullptr) {}
 
-  Miss probe(const lang::Definition& rule, Node& root) {
+  rewrite::Miss probe(const lang::Definition& rule, Node& root) {
     const uint32_t nodes = graph_.node_id_limit(), values = graph_.value_id_limit();
-    Miss miss;
+    rewrite::Miss miss;
     matcher_.record_misses(&miss);
     lang::Frame frame(rule.variables.size());
     const bool matches = matcher_.match_rule(rule, root, frame, [] { return true; });
@@ -50,7 +52,7 @@ class Prober {
     }
     miss = {};
     applier_->apply(
-        rule, root, [](const Rewrite&) { return false; }, &miss);
+        rule, root, [](const rewrite::Rewrite&) { return false; }, &miss);
     return miss;
   }
 
@@ -59,11 +61,11 @@ class Prober {
   const Evaluator& evaluator_;
   Builder builder_;
   lang::Interpreter interpreter_;
-  Matcher matcher_;
-  RuleIndex no_rules_{{}, lang::Phase::Fuse, lang::Phase::Fuse};
-  Worklist worklist_{graph_, no_rules_, std::nullopt};
-  std::optional<Rewriter> rewriter_;
-  std::optional<RuleApplier> applier_;
+  rewrite::Matcher matcher_;
+  rewrite::RuleIndex no_rules_{{}, lang::Phase::Fuse, lang::Phase::Fuse};
+  rewrite::Worklist worklist_{graph_, no_rules_, std::nullopt};
+  std::optional<rewrite::Rewriter> rewriter_;
+  std::optional<rewrite::RuleApplier> applier_;
 };
 
 /// A graph's nodes by op, and a way to try rules at them.
@@ -83,7 +85,7 @@ struct SearchSpace {
 };
 
 /// Without the nodes that the rewrite has drafted, which nothing reads yet.
-std::shared_ptr<Graph> copy_before(const Rewrite& rewrite) {
+std::shared_ptr<Graph> copy_before(const rewrite::Rewrite& rewrite) {
   auto copy = std::make_shared<Graph>(rewrite.graph.clone());
   const std::vector<Node*> nodes = copy->sorted_nodes();
   for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
@@ -94,7 +96,7 @@ std::shared_ptr<Graph> copy_before(const Rewrite& rewrite) {
 
 }  // namespace
 
-void NearMissWatch::end_turns_before(const Rewrite& rewrite) {
+void NearMissWatch::end_turns_before(const rewrite::Rewrite& rewrite) {
   if (&rewrite.graph != &model_.graph || rewrite.graph.node_count() > kMostCopiedNodes) return;
   std::shared_ptr<Graph> copy;
   for (auto& [rule, sites] : sites_) {
@@ -107,7 +109,7 @@ void NearMissWatch::end_turns_before(const Rewrite& rewrite) {
   }
 }
 
-bool NearMissWatch::approve(const Rewrite& rewrite) {
+bool NearMissWatch::approve(const rewrite::Rewrite& rewrite) {
   if (rewrite.rule.rank.phase != lang::Phase::Simplify) end_turns_before(rewrite);
   if (rewrite.rule.rank.phase == lang::Phase::Fuse) {
     Sites& sites = sites_[&rewrite.rule];
@@ -120,11 +122,11 @@ bool NearMissWatch::approve(const Rewrite& rewrite) {
   return !next_ || next_->approve(rewrite);
 }
 
-std::vector<std::string> NearMissWatch::warnings(const RewriteStats& stats,
+std::vector<std::string> NearMissWatch::warnings(const rewrite::RewriteStats& stats,
                                                  const Evaluator& evaluator) const {
   std::unordered_map<const Graph*, SearchSpace> spaces;
   std::vector<std::string> warnings;
-  for (const RuleStats& fusion : stats.rules) {
+  for (const rewrite::RuleStats& fusion : stats.rules) {
     const auto found = sites_.find(fusion.rule);
     if (fusion.hits < kHitsPerMiss || found == sites_.end() || found->second.fewest_nodes < 2)
       continue;
@@ -135,7 +137,7 @@ std::vector<std::string> NearMissWatch::warnings(const RewriteStats& stats,
     for (const OpName op : sites.root_ops) {
       for (Node* root : space.roots[op.index()]) {
         if (misses.count() * kHitsPerMiss > fusion.hits) break;
-        const Miss miss = space.prober.probe(*fusion.rule, *root);
+        const rewrite::Miss miss = space.prober.probe(*fusion.rule, *root);
         if (is_narrow(miss, sites)) misses.add(*root, miss);
       }
     }
@@ -149,4 +151,4 @@ std::vector<std::string> NearMissWatch::warnings(const RewriteStats& stats,
   return warnings;
 }
 
-}  // namespace rw
+}  // namespace rw::explain

@@ -1,5 +1,7 @@
 #pragma once
 
+// The warning of a fusion that was narrowly missed.
+
 #include <memory>
 #include <string>
 #include <unordered_map>
@@ -7,21 +9,22 @@
 
 #include "engine/rewrite/apply/driver.h"
 
-namespace rw {
+namespace rw::explain {
 
 /// Finds the one layer that a fusion lost: a rule that took many sites and narrowly missed a few.
-class NearMissWatch : public RewriteObserver {
+class NearMissWatch : public rewrite::RewriteObserver {
  public:
   /// `next`, which may be null, sees the rewrites too.
-  NearMissWatch(Model& model, RewriteObserver* next) : model_(model), next_(next) {}
+  NearMissWatch(Model& model, rewrite::RewriteObserver* next) : model_(model), next_(next) {}
 
-  bool approve(const Rewrite& rewrite) override;
+  bool approve(const rewrite::Rewrite& rewrite) override;
   void committed() override {
     if (next_) next_->committed();
   }
 
   /// A warning for each such rule, from a bounded search once the model is rewritten.
-  std::vector<std::string> warnings(const RewriteStats& stats, const Evaluator& evaluator) const;
+  std::vector<std::string> warnings(const rewrite::RewriteStats& stats,
+                                    const Evaluator& evaluator) const;
 
   /// What a rule's sites were like.
   struct Sites {
@@ -35,11 +38,11 @@ class NearMissWatch : public RewriteObserver {
   };
 
  private:
-  void end_turns_before(const Rewrite& rewrite);
+  void end_turns_before(const rewrite::Rewrite& rewrite);
 
   Model& model_;
-  RewriteObserver* next_;
+  rewrite::RewriteObserver* next_;
   std::unordered_map<const lang::Definition*, Sites> sites_;
 };
 
-}  // namespace rw
+}  // namespace rw::explain

@@ -7,7 +7,7 @@
 #include "engine/io/json/spelling.h"
 #include "engine/io/shared/layout.h"
 
-namespace rw {
+namespace rw::explain {
 namespace {
 
 void put_side(std::string& out, size_t nodes, const OpCounts& counts) {
@@ -19,7 +19,7 @@ void put_side(std::string& out, size_t nodes, const OpCounts& counts) {
   side.close();
 }
 
-void put_rule(std::string& out, const RuleStats& stats) {
+void put_rule(std::string& out, const rewrite::RuleStats& stats) {
   io::JsonList rule(out, '{');
   io::put_name(rule.key("name"), stats.rule->name);
   io::put_name(rule.key("source"), stats.rule->name_span.location());
@@ -39,7 +39,7 @@ void put_origin(std::string& out, const Node& node, size_t rewrite, const Histor
   origin.close();
 }
 
-void put_cleanups(std::string& out, const CleanupCounts& counts) {
+void put_cleanups(std::string& out, const rewrite::CleanupCounts& counts) {
   io::JsonList cleanups(out, '{');
   io::put_integer(cleanups.key("folded"), counts.folded);
   io::put_integer(cleanups.key("merged"), counts.merged);
@@ -80,7 +80,7 @@ std::string report_json(const Report& report) {
   put_side(top.key("after"), report.stats.nodes_after, count_ops(report.result));
   put_cleanups(top.key("cleanups"), report.stats.cleanups);
   io::JsonList rules(top.key("rules"), '[', 4);
-  for (const RuleStats& stats : report.stats.rules) put_rule(rules.item(), stats);
+  for (const rewrite::RuleStats& stats : report.stats.rules) put_rule(rules.item(), stats);
   rules.close();
   io::JsonList nodes(top.key("new_nodes"), '[', 4);
   for_each_node(report.result, [&](const Node& node) {
@@ -92,4 +92,4 @@ std::string report_json(const Report& report) {
   return out + "\n";
 }
 
-}  // namespace rw
+}  // namespace rw::explain

@@ -1,5 +1,7 @@
 #pragma once
 
+// What `apply --report` writes, and its JSON form.
+
 #include <filesystem>
 #include <map>
 #include <string>
@@ -7,7 +9,7 @@
 
 #include "engine/explain/history.h"
 
-namespace rw {
+namespace rw::explain {
 
 using OpCounts = std::map<std::string, int64_t>;
 /// With the nodes in subgraphs.
@@ -18,7 +20,7 @@ struct Report {
   std::string model;
   const OpCounts& ops_before;
   const Graph& result;
-  const RewriteStats& stats;
+  const rewrite::RewriteStats& stats;
   const History& history;
   /// The checks that did not hold. With any, the model was not written.
   std::vector<std::string> failures;
@@ -32,4 +34,4 @@ std::string report_json(const Report& report);
 /// One self-contained page. Without Graphviz it says so, and shows the rewrites as text only.
 std::string report_html(const Report& report);
 
-}  // namespace rw
+}  // namespace rw::explain

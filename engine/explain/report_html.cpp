@@ -1,10 +1,12 @@
+// The report as one self-contained page.
+
 #include <algorithm>
 
 #include "engine/base/text.h"
 #include "engine/explain/report.h"
 #include "engine/io/dot.h"
 
-namespace rw {
+namespace rw::explain {
 namespace {
 
 constexpr std::string_view kPageHead = R"(<!DOCTYPE html>
@@ -53,9 +55,9 @@ std::string op_table(const OpCounts& before, const OpCounts& after) {
   return html + "</table></div>\n";
 }
 
-std::string rule_table(std::span<const RuleStats> fired, size_t rule_count) {
+std::string rule_table(std::span<const rewrite::RuleStats> fired, size_t rule_count) {
   std::string html = "<div><h2>Rules</h2><table><tr><th>Rule<th>Hits<th>Attempts<th>ms\n";
-  for (const RuleStats& stats : fired) {
+  for (const rewrite::RuleStats& stats : fired) {
     html +=
         fmt::format("<tr><td><a href=\"#rule-{0}\">{0}</a><td>{1}<td>{2}<td>{3:.2f}\n",
                     html_text(stats.rule->name), stats.hits, stats.attempts, stats.seconds * 1e3);
@@ -101,7 +103,8 @@ class Illustrator {
   std::string problem;
 };
 
-std::string rule_section(const RuleStats& stats, const History& history, Illustrator& illustrator) {
+std::string rule_section(const rewrite::RuleStats& stats, const History& history,
+                         Illustrator& illustrator) {
   const lang::Definition& rule = *stats.rule;
   const History::Example& example = *history.example_of(rule);
   const History::Entry& entry = history.entries()[example.entry];
@@ -121,12 +124,13 @@ std::string rule_section(const RuleStats& stats, const History& history, Illustr
 }  // namespace
 
 std::string report_html(const Report& report) {
-  std::vector<RuleStats> fired;
-  std::ranges::copy_if(report.stats.rules, std::back_inserter(fired), &RuleStats::hits);
-  std::ranges::stable_sort(fired, std::greater<>(), &RuleStats::hits);
+  std::vector<rewrite::RuleStats> fired;
+  std::ranges::copy_if(report.stats.rules, std::back_inserter(fired), &rewrite::RuleStats::hits);
+  std::ranges::stable_sort(fired, std::greater<>(), &rewrite::RuleStats::hits);
   Illustrator illustrator;
   std::string sections;
-  for (const RuleStats& stats : fired) sections += rule_section(stats, report.history, illustrator);
+  for (const rewrite::RuleStats& stats : fired)
+    sections += rule_section(stats, report.history, illustrator);
   if (!illustrator.problem.empty())
     sections.insert(0,
                     "<p><strong>The graphs are not drawn: " +
@@ -142,4 +146,4 @@ std::string report_html(const Report& report) {
       rule_table(fired, report.stats.rules.size()), sections);
 }
 
-}  // namespace rw
+}  // namespace rw::explain

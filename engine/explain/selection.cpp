@@ -8,7 +8,7 @@
 
 #include "engine/base/text.h"
 
-namespace rw {
+namespace rw::explain {
 namespace {
 
 [[noreturn]] void no_such_rule(const Rules& rules, const std::string& name) {
@@ -71,10 +71,10 @@ std::vector<Requirement> parse_requirements(const Rules& rules,
 }
 
 std::vector<std::string> unmet_requirements(std::span<const Requirement> requirements,
-                                            const RewriteStats& stats) {
+                                            const rewrite::RewriteStats& stats) {
   std::vector<std::string> messages;
   for (const auto& [rule, least_hits] : requirements) {
-    const int64_t hits = std::ranges::find(stats.rules, rule, &RuleStats::rule)->hits;
+    const int64_t hits = std::ranges::find(stats.rules, rule, &rewrite::RuleStats::rule)->hits;
     if (hits >= least_hits) continue;
     messages.push_back(fmt::format(
         "'{0}' fired {1}, and {2} required; `rwengine explain {0} ...` shows why", rule->name,
@@ -83,4 +83,4 @@ std::vector<std::string> unmet_requirements(std::span<const Requirement> require
   return messages;
 }
 
-}  // namespace rw
+}  // namespace rw::explain

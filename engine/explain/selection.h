@@ -6,7 +6,7 @@
 #include "engine/rewrite/apply/driver.h"
 
 // Rules as the command line names them.
-namespace rw {
+namespace rw::explain {
 
 using Rules = std::vector<const lang::Definition*>;
 
@@ -29,6 +29,6 @@ std::vector<Requirement> parse_requirements(const Rules& rules,
                                             const std::vector<std::string>& texts);
 /// A message for each that does not hold.
 std::vector<std::string> unmet_requirements(std::span<const Requirement> requirements,
-                                            const RewriteStats& stats);
+                                            const rewrite::RewriteStats& stats);
 
-}  // namespace rw
+}  // namespace rw::explain

@@ -9,7 +9,7 @@
 #include "engine/lang/analysis.h"
 #include "engine/rewrite/apply/test_case.h"
 
-namespace rw {
+namespace rw::explain {
 namespace {
 
 /// Decides whether one pattern matches all that another does.
@@ -155,8 +155,8 @@ bool fires_in_a_test(const lang::Definition& second, std::span<const lang::Defin
                      const OpSet& ops, const Evaluator& evaluator) {
   return std::ranges::any_of(second.tests, [&](const lang::Definition& test) {
     const auto stats =
-        refusing_bad_input([&] { return TestCase(test, ops, evaluator).rewrite(both); });
-    return stats && std::ranges::find(stats->rules, &second, &RuleStats::rule)->hits > 0;
+        refusing_bad_input([&] { return rewrite::TestCase(test, ops, evaluator).rewrite(both); });
+    return stats && std::ranges::find(stats->rules, &second, &rewrite::RuleStats::rule)->hits > 0;
   });
 }
 
@@ -184,4 +184,4 @@ bool shadows(const lang::Definition& first, const lang::Definition& second, bool
                           ops, evaluator);
 }
 
-}  // namespace rw
+}  // namespace rw::explain

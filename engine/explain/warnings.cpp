@@ -6,7 +6,7 @@
 #include "engine/base/error.h"
 #include "engine/explain/shadowing.h"
 
-namespace rw {
+namespace rw::explain {
 namespace {
 
 /// Capitalised names label dims for the reader, and a leading `_` says that a name is spare.
@@ -55,4 +55,4 @@ std::vector<lang::Diagnostic> find_warnings(const lang::Program& program,
   return warnings;
 }
 
-}  // namespace rw
+}  // namespace rw::explain

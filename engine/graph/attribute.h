@@ -1,5 +1,7 @@
 #pragma once
 
+// The attribute values of nodes.
+
 #include <memory>
 #include <string>
 #include <string_view>

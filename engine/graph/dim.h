@@ -1,5 +1,7 @@
 #pragma once
 
+// Symbolic sizes, and what can be proved of them.
+
 #include <absl/functional/function_ref.h>
 
 #include <cstdint>

@@ -1,5 +1,7 @@
 #pragma once
 
+// The normal form of a Dim: a polynomial over symbols, quotients and extremes.
+
 #include <array>
 #include <string>
 #include <vector>

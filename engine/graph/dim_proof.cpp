@@ -1,3 +1,5 @@
+// Proves comparisons of dims from their atoms' bounds.
+
 #include <algorithm>
 
 #include "engine/graph/dim.h"

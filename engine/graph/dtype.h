@@ -1,5 +1,7 @@
 #pragma once
 
+// Element types and their properties.
+
 #include <bit>
 #include <cstdint>
 #include <optional>

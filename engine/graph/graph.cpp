@@ -208,12 +208,12 @@ Graph Graph::clone() const {
   for (const Value* capture : captures_) adopt(*capture, copy.add_capture(capture->index_));
   for (const Value* constant : constants()) adopt(*constant, copy.add_constant(constant->tensor));
   for (const Node* node : sorted_nodes()) {
-    Node& twin = *copy.add_node(node->op, copies_of(node->inputs()),
-                                clone_attributes(node->attributes), node->outputs_.size());
-    if (!node->captures().empty()) copy.set_captures(twin, copies_of(node->captures()));
-    twin.name = node->name;
-    twin.extra = node->extra;
-    for (const Value* result : node->outputs_) adopt(*result, twin.output(result->index_));
+    Node& duplicate = *copy.add_node(node->op, copies_of(node->inputs()),
+                                     clone_attributes(node->attributes), node->outputs_.size());
+    if (!node->captures().empty()) copy.set_captures(duplicate, copies_of(node->captures()));
+    duplicate.name = node->name;
+    duplicate.extra = node->extra;
+    for (const Value* result : node->outputs_) adopt(*result, duplicate.output(result->index_));
   }
   for (const GraphOutput& output : outputs_) {
     copy.add_output(copies[output.value->id_], output.declared, output.extra);

@@ -1,5 +1,7 @@
 #pragma once
 
+// The graph: nodes, values and their use lists.
+
 #include <absl/container/inlined_vector.h>
 
 #include <memory>

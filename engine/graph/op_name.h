@@ -1,5 +1,7 @@
 #pragma once
 
+// Op names that compare as integers.
+
 #include <algorithm>
 #include <cstdint>
 #include <initializer_list>

@@ -1,5 +1,7 @@
 #pragma once
 
+// Immutable, shared arrays, which may be mapped from a file or computed on demand.
+
 #include <cstddef>
 #include <cstdint>
 #include <functional>

@@ -1,5 +1,7 @@
 #pragma once
 
+// An element type with a symbolic shape.
+
 #include <optional>
 #include <string>
 #include <vector>

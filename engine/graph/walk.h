@@ -1,5 +1,7 @@
 #pragma once
 
+// Visits and copies whole graphs.
+
 #include <absl/functional/function_ref.h>
 
 #include "engine/graph/graph.h"

@@ -1,5 +1,7 @@
 #pragma once
 
+// Draws graphs with Graphviz.
+
 #include <filesystem>
 #include <span>
 #include <string>

@@ -1,5 +1,7 @@
 #pragma once
 
+// Loads and saves models, in the format that their name or content says.
+
 #include <filesystem>
 
 #include "engine/ops/model.h"

@@ -1,3 +1,5 @@
+// Reads and writes `.npy` and `.npz`.
+
 #include <zip.h>
 
 #include <algorithm>

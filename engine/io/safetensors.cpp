@@ -1,3 +1,5 @@
+// Reads and writes safetensors files.
+
 #include <algorithm>
 #include <array>
 #include <bit>

@@ -1,5 +1,7 @@
 #pragma once
 
+// Loads and saves the inputs and outputs of runs.
+
 #include <filesystem>
 
 #include "engine/io/shared/formats.h"

@@ -1,5 +1,7 @@
 #pragma once
 
+// The values of the rule language.
+
 #include <memory>
 #include <optional>
 #include <string>

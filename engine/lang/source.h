@@ -1,5 +1,7 @@
 #pragma once
 
+// Rule text, and places in it.
+
 #include <cstdint>
 #include <string>
 #include <string_view>

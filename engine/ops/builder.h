@@ -1,5 +1,7 @@
 #pragma once
 
+// Builds graphs whose types are always inferred.
+
 #include <span>
 #include <vector>
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// Keeps one copy of each small constant.
+
 #include <unordered_map>
 
 #include "engine/graph/graph.h"

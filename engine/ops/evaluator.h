@@ -1,5 +1,7 @@
 #pragma once
 
+// The engine's one way to reach a kernel.
+
 #include <span>
 #include <vector>
 

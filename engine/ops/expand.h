@@ -1,5 +1,7 @@
 #pragma once
 
+// Replaces a fused op or an extension attribute by its body.
+
 #include "engine/base/refusable.h"
 #include "engine/ops/op_set.h"
 

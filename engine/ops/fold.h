@@ -1,5 +1,7 @@
 #pragma once
 
+// Constant folding, within a budget.
+
 #include <vector>
 
 #include "engine/ops/evaluator.h"

@@ -1,5 +1,7 @@
 #pragma once
 
+// Shape and type inference for nodes and graphs.
+
 #include <map>
 #include <string>
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// What an op's inference function works with.
+
 #include <absl/functional/function_ref.h>
 
 #include <optional>

@@ -1,5 +1,7 @@
 #pragma once
 
+// A graph with its ops and its file's metadata.
+
 #include <map>
 #include <string>
 #include <vector>

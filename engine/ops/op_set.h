@@ -1,5 +1,7 @@
 #pragma once
 
+// Looks ops up by name.
+
 #include <memory>
 #include <string>
 #include <vector>

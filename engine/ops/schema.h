@@ -1,5 +1,7 @@
 #pragma once
 
+// What is known of an op: its operands, attributes, traits and body.
+
 #include <memory>
 #include <optional>
 #include <string>

@@ -1,5 +1,7 @@
 #pragma once
 
+// Checks a node against its schema.
+
 #include "engine/ops/op_set.h"
 
 namespace rw {

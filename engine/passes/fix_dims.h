@@ -1,5 +1,7 @@
 #pragma once
 
+// Specialises a model to given sizes.
+
 #include <map>
 
 #include "engine/ops/model.h"

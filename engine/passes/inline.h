@@ -1,5 +1,7 @@
 #pragma once
 
+// Inlines bodies.
+
 #include <absl/functional/function_ref.h>
 
 #include "engine/ops/op_set.h"

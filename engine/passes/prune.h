@@ -1,5 +1,7 @@
 #pragma once
 
+// Magnitude pruning to 2:4 sparsity.
+
 #include <string>
 #include <vector>
 

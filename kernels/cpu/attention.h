@@ -1,5 +1,7 @@
 #pragma once
 
+// Tiled attention with an online softmax.
+
 #include <cmath>
 
 #include "kernels/cpu/simd.h"

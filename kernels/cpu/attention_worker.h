@@ -1,5 +1,7 @@
 #pragma once
 
+// One thread's share of attention.
+
 #include "kernels/cpu/attention.h"
 #include "kernels/cpu/sizes.h"
 

@@ -1,3 +1,5 @@
+// Counts the CPUs that this process may use.
+
 #include <sched.h>
 
 #include <algorithm>

@@ -1,5 +1,7 @@
 #pragma once
 
+// Matrix products on OpenBLAS.
+
 #include "kernels/cpu/simd.h"
 
 namespace rw::cpu {

@@ -1,5 +1,7 @@
 #pragma once
 
+// Broadcast arithmetic with an activation.
+
 #include "kernels/cpu/simd.h"
 #include "kernels/cpu/sizes.h"
 #include "kernels/cpu/thread_pool.h"

@@ -1,5 +1,7 @@
 #pragma once
 
+// Fully connected layers, with their epilogues.
+
 #include "kernels/cpu/weights.h"
 
 namespace rw::cpu {

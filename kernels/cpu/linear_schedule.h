@@ -1,5 +1,7 @@
 #pragma once
 
+// Cuts a product into tasks that fit the caches.
+
 #include "kernels/cpu/linear.h"
 
 namespace rw::cpu {

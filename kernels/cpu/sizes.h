@@ -1,5 +1,7 @@
 #pragma once
 
+// Arithmetic on sizes and strides.
+
 #include <array>
 #include <cstddef>
 #include <cstdint>

@@ -1,5 +1,7 @@
 #pragma once
 
+// The threads that kernels share.
+
 #include <cstdint>
 #include <memory>
 

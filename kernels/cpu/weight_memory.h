@@ -1,5 +1,7 @@
 #pragma once
 
+// Memory for packed weights.
+
 #include <cstddef>
 #include <memory>
 

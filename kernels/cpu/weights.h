@@ -1,5 +1,7 @@
 #pragma once
 
+// Packs weights into the panels that products read.
+
 #include <memory>
 
 #include "kernels/cpu/simd.h"

@@ -1,5 +1,7 @@
 #pragma once
 
+// 3x3 convolutions by Winograd's method.
+
 #include "kernels/cpu/conv.h"
 
 namespace rw::cpu {

@@ -1,5 +1,7 @@
 #pragma once
 
+// Convolution on the device.
+
 #include "kernels/cuda/stream.h"
 
 namespace rw::cuda {

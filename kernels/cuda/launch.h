@@ -1,5 +1,7 @@
 #pragma once
 
+// The one place that launches kernels, so that the emulation can replace it.
+
 #include "kernels/cuda/stream.h"
 
 namespace rw::cuda {

@@ -1,5 +1,7 @@
 #pragma once
 
+// Elementwise ops on the device.
+
 #include "kernels/cuda/stream.h"
 
 namespace rw::cuda {

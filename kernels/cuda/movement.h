@@ -1,5 +1,7 @@
 #pragma once
 
+// Strided copies and gathers on the device.
+
 #include "kernels/cuda/stream.h"
 
 namespace rw::cuda {

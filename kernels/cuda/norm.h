@@ -1,5 +1,7 @@
 #pragma once
 
+// LayerNorm and RMSNorm on the device, with their sums and embeddings.
+
 #include "kernels/cuda/stream.h"
 
 namespace rw::cuda {

@@ -1,5 +1,7 @@
 #pragma once
 
+// Matrix products on cuBLASLt.
+
 #include "kernels/cuda/stream.h"
 
 namespace rw::cuda {

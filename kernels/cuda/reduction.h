@@ -1,5 +1,7 @@
 #pragma once
 
+// Reductions, softmax and running sums on the device.
+
 #include "kernels/cuda/stream.h"
 
 namespace rw::cuda {

@@ -1,5 +1,7 @@
 #pragma once
 
+// Compiles generated source with NVRTC.
+
 #include <span>
 #include <string>
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// 2:4 products on cuSPARSELt.
+
 #include "kernels/cuda/product.h"
 
 namespace rw::cuda {

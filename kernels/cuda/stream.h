@@ -1,5 +1,7 @@
 #pragma once
 
+// A CUDA stream with its library handles, and device memory.
+
 #include <cuda_runtime_api.h>
 
 #include <cstddef>

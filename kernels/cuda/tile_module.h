@@ -1,5 +1,7 @@
 #pragma once
 
+// Loads and launches a generated kernel.
+
 #include <mutex>
 #include <string>
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// Writes a tile program as CUDA C++.
+
 #include <string>
 
 #include "kernels/tile/program.h"

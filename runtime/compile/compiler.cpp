@@ -14,49 +14,49 @@
 namespace rw::runtime {
 namespace {
 
-Program compile_nested(CompileContext& context, Graph& graph, const Node* origin);
+Schedule compile_nested(CompileContext& context, Graph& graph, const Node* origin);
 
 bool may_handle_sequences(const Node& node) {
   if (node.op == "Identity") return node.input(0)->type.dtype == DType::Undefined;
   return has_trait(node.op, Trait::OnSequences);
 }
 
-/// Adds the steps of one graph to a program.
+/// Adds the steps of one graph to a schedule.
 class GraphLowering {
  public:
   /// `origin` is the model's node whose body this is, if it is one.
-  GraphLowering(CompileContext& context, Program& program, Graph& graph, const Node* origin)
+  GraphLowering(CompileContext& context, Schedule& schedule, Graph& graph, const Node* origin)
       : context_(context),
-        program_(program),
+        schedule_(schedule),
         graph_(graph),
         origin_(origin),
         slots_(graph.value_id_limit(), kNoSlot),
         needed_(graph.value_id_limit()) {}
 
-  /// Lowers the graph as all of the program.
+  /// Lowers the graph as all of the schedule.
   void lower_whole() {
     for (const GraphOutput& output : graph_.outputs()) needed_[output.value->id()] = true;
     const auto parameter = [&](const Value* value) {
       return value->is_constant ? kNoSlot : slots_[value->id()] = add_slot();
     };
-    for (const Value* input : graph_.inputs()) program_.inputs.push_back(parameter(input));
+    for (const Value* input : graph_.inputs()) schedule_.inputs.push_back(parameter(input));
     for (const Value* capture : graph_.captures()) {
       const size_t index = capture->index();
-      if (index >= program_.captures.size()) program_.captures.resize(index + 1, kNoSlot);
-      if (program_.captures[index] == kNoSlot) program_.captures[index] = parameter(capture);
-      slots_[capture->id()] = program_.captures[index];
+      if (index >= schedule_.captures.size()) schedule_.captures.resize(index + 1, kNoSlot);
+      if (schedule_.captures[index] == kNoSlot) schedule_.captures[index] = parameter(capture);
+      slots_[capture->id()] = schedule_.captures[index];
     }
     lower_nodes();
     for (const GraphOutput& output : graph_.outputs()) {
-      program_.outputs.push_back(resident(slot_of(output.value)));
+      schedule_.outputs.push_back(resident(slot_of(output.value)));
     }
-    choose_layouts(program_);
+    choose_layouts(schedule_);
   }
 
  private:
   SlotId add_slot(Tensor constant = {}) {
-    program_.slots.push_back({std::move(constant)});
-    return static_cast<SlotId>(program_.slots.size() - 1);
+    schedule_.slots.push_back({std::move(constant)});
+    return static_cast<SlotId>(schedule_.slots.size() - 1);
   }
 
   SlotId slot_of(const Value* value) {
@@ -67,7 +67,7 @@ class GraphLowering {
   }
 
   SlotId resident(SlotId slot) {
-    if (slot != kNoSlot) program_.slots[slot].is_resident = true;
+    if (slot != kNoSlot) schedule_.slots[slot].is_resident = true;
     return slot;
   }
 
@@ -113,7 +113,7 @@ class GraphLowering {
     const PlainKernel plain = has_own_body ? nullptr : context_.backends.find_plain_kernel(node.op);
     if (!plain && !has_own_body && !schema->body) refuse(node);
     std::shared_ptr<const KernelChoices> choices =
-        KernelChoices::bind(context_, node, program_.allows_device);
+        KernelChoices::bind(context_, node, schedule_.allows_device);
     if (!choices && !plain) return inline_body(node);
 
     Step& step = add_step(node, choices ? Step::Kind::Tuned : Step::Kind::Plain);
@@ -135,17 +135,17 @@ class GraphLowering {
     for (const Value* operand : node.operands()) step.inputs.push_back(slot_of(operand));
     for (const Value* result : node.outputs())
       step.outputs.push_back(slots_[result->id()] = add_slot());
-    return program_.steps.emplace_back(std::move(step));
+    return schedule_.steps.emplace_back(std::move(step));
   }
 
   void add_size_steps(const Node& node) {
     for (const Value* result : node.outputs()) {
-      program_.steps.push_back({.kind = Step::Kind::Sizes,
-                                .is_repeatable = true,
-                                .node = &node,
-                                .origin = origin_ ? origin_ : &node,
-                                .known = result,
-                                .outputs = {slots_[result->id()] = add_slot()}});
+      schedule_.steps.push_back({.kind = Step::Kind::Sizes,
+                                 .is_repeatable = true,
+                                 .node = &node,
+                                 .origin = origin_ ? origin_ : &node,
+                                 .known = result,
+                                 .outputs = {slots_[result->id()] = add_slot()}});
     }
   }
 
@@ -173,8 +173,8 @@ class GraphLowering {
 
   void inline_body(const Node& node) {
     Graph& body =
-        *program_.graphs.emplace_back(std::make_unique<Graph>(expand_node(context_.ops, node)));
-    GraphLowering inner(context_, program_, body, origin_ ? origin_ : &node);
+        *schedule_.graphs.emplace_back(std::make_unique<Graph>(expand_node(context_.ops, node)));
+    GraphLowering inner(context_, schedule_, body, origin_ ? origin_ : &node);
     auto parameter = body.inputs().begin();
     for (const Value* input : node.inputs()) {
       if (input) inner.slots_[(*parameter++)->id()] = slot_of(input);
@@ -189,7 +189,7 @@ class GraphLowering {
   }
 
   CompileContext& context_;
-  Program& program_;
+  Schedule& schedule_;
   Graph& graph_;
   const Node* origin_;
   /// By value id.
@@ -197,30 +197,30 @@ class GraphLowering {
   std::vector<bool> needed_;
 };
 
-Program compile_nested(CompileContext& context, Graph& graph, const Node* origin) {
-  Program program;
-  GraphLowering(context, program, graph, origin).lower_whole();
-  plan_lifetimes(program);
-  return program;
+Schedule compile_nested(CompileContext& context, Graph& graph, const Node* origin) {
+  Schedule schedule;
+  GraphLowering(context, schedule, graph, origin).lower_whole();
+  plan_lifetimes(schedule);
+  return schedule;
 }
 
 }  // namespace
 
-Program compile_model_graph(CompileContext& context, Graph& graph) {
+Schedule compile_model_graph(CompileContext& context, Graph& graph) {
   const std::lock_guard lock(context.mutex);
-  Program program{.allows_device = true};
-  GraphLowering(context, program, graph, nullptr).lower_whole();
-  hoist_prologue(program);
-  plan_lifetimes(program);
-  place_model_outputs(program);
-  return program;
+  Schedule schedule{.allows_device = true};
+  GraphLowering(context, schedule, graph, nullptr).lower_whole();
+  hoist_prologue(schedule);
+  plan_lifetimes(schedule);
+  place_model_outputs(schedule);
+  return schedule;
 }
 
-Program compile_body(CompileContext& context, const Node& node, const Node& origin) {
+Schedule compile_body(CompileContext& context, const Node& node, const Node& origin) {
   auto body = std::make_unique<Graph>(expand_node(context.ops, node));
-  Program program = compile_nested(context, *body, &origin);
-  program.graphs.push_back(std::move(body));
-  return program;
+  Schedule schedule = compile_nested(context, *body, &origin);
+  schedule.graphs.push_back(std::move(body));
+  return schedule;
 }
 
 }  // namespace rw::runtime

@@ -1,5 +1,7 @@
 #pragma once
 
+// Computes, at load, the nodes that read only constants.
+
 #include "engine/ops/evaluator.h"
 #include "engine/ops/op_set.h"
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// The state of compiling one model.
+
 #include <mutex>
 #include <string>
 #include <unordered_map>
@@ -25,7 +27,7 @@ class PoolWorkers final : public Workers {
   cpu::ThreadPool pool_;
 };
 
-/// What all programs of one model share. Fallbacks are compiled when a session first needs them,
+/// What all schedules of one model share. Fallbacks are compiled when a session first needs them,
 /// so whatever compiles holds `mutex`.
 class CompileContext final : public KernelRegistry {
  public:

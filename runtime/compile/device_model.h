@@ -1,5 +1,7 @@
 #pragma once
 
+// A model's weights and kernels on a device.
+
 #include <mutex>
 
 #include "engine/ops/op_set.h"

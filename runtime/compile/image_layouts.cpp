@@ -42,10 +42,10 @@ bool takes_image(const LayoutUser* user, size_t slot) {
 
 }  // namespace
 
-void choose_layouts(const Program& program) {
-  LayoutSets sets(program.slots.size());
-  std::vector<bool> made_as_image(program.slots.size());
-  for (const Step& step : program.steps) {
+void choose_layouts(const Schedule& schedule) {
+  LayoutSets sets(schedule.slots.size());
+  std::vector<bool> made_as_image(schedule.slots.size());
+  for (const Step& step : schedule.steps) {
     const auto* user = layout_user(step);
     if (user && user->image_output) made_as_image[step.outputs[0]] = true;
     for (size_t slot = 0; slot < step.inputs.size(); ++slot) {
@@ -55,9 +55,9 @@ void choose_layouts(const Program& program) {
       if (takes_image(user, slot) && user->one_layout) sets.join(value, step.outputs[0]);
     }
   }
-  for (const int value : program.outputs) sets.pin(value);
+  for (const int value : schedule.outputs) sets.pin(value);
 
-  for (const Step& step : program.steps) {
+  for (const Step& step : schedule.steps) {
     auto* user = layout_user(step);
     if (!user) continue;
     user->channels_last_output = user->image_output && sets.is_free(step.outputs[0]);

@@ -113,7 +113,7 @@ void KernelChoices::bind_registered(const KernelDef& candidate) const {
   bound_.push_back(std::move(bound));
 }
 
-const Program& KernelChoices::body(const Node& origin) const {
+const Schedule& KernelChoices::body(const Node& origin) const {
   const std::lock_guard lock(context_.mutex);
   if (!body_) body_ = compile_body(context_, node_, origin);
   return *body_;

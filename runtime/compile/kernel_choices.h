@@ -1,9 +1,11 @@
 #pragma once
 
+// Chooses a node's kernel.
+
 #include <optional>
 
 #include "runtime/compile/context.h"
-#include "runtime/compile/program.h"
+#include "runtime/compile/schedule.h"
 
 namespace rw::runtime {
 
@@ -29,7 +31,7 @@ class KernelChoices {
 
   /// Null past the last.
   const BoundKernel* at(size_t rank) const;
-  const Program& body(const Node& origin) const;
+  const Schedule& body(const Node& origin) const;
   /// Whether the node's sizes can change while those of the model's inputs do not.
   bool is_data_dependent() const { return is_data_dependent_; }
 
@@ -45,7 +47,7 @@ class KernelChoices {
   std::vector<const KernelDef*> candidates_;
   mutable size_t tried_ = 0;
   mutable std::vector<std::unique_ptr<BoundKernel>> bound_;
-  mutable std::optional<Program> body_;
+  mutable std::optional<Schedule> body_;
 };
 
 /// A dim of the node's results, given a way to look up the symbols of the model's inputs and the

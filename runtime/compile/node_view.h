@@ -1,5 +1,7 @@
 #pragma once
 
+// Shows a node to a kernel.
+
 #include <vector>
 
 #include "runtime/compile/context.h"

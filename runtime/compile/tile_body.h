@@ -1,5 +1,7 @@
 #pragma once
 
+// Lowers an op's body to a tile program.
+
 #include <optional>
 #include <vector>
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// Standard ops as tile instructions.
+
 #include <optional>
 #include <span>
 

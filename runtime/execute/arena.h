@@ -1,5 +1,7 @@
 #pragma once
 
+// Places a run's tensors in memory.
+
 #include <cstddef>
 #include <cstdint>
 #include <functional>

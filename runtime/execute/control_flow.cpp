@@ -16,8 +16,8 @@ Frame& enter_subgraph(Executor& executor, const StepSite& site, size_t which) {
     children.emplace_back(site.step.bodies[children.size()]);
   Frame& frame = children[which];
   const size_t first = site.step.node->inputs().size();
-  for (size_t index = 0; index < frame.program->captures.size(); ++index) {
-    const SlotId slot = frame.program->captures[index];
+  for (size_t index = 0; index < frame.schedule->captures.size(); ++index) {
+    const SlotId slot = frame.schedule->captures[index];
     if (slot != kNoSlot) executor.share(*site.input(first + index), frame.slots[slot]);
   }
   return frame;
@@ -25,7 +25,7 @@ Frame& enter_subgraph(Executor& executor, const StepSite& site, size_t which) {
 
 /// Null if the subgraph does not read it.
 Slot* subgraph_input(Frame& frame, size_t place) {
-  const SlotId slot = frame.program->inputs[place];
+  const SlotId slot = frame.schedule->inputs[place];
   return slot == kNoSlot ? nullptr : &frame.slots[slot];
 }
 

@@ -61,19 +61,19 @@ void DeviceRunner::run_model(Frame& frame, NamedTensors& outputs) try {
 /// What later steps read of its results goes to the device now, so that each run finds the arena
 /// as the first did.
 void DeviceRunner::run_prologue() {
-  const Program& program = *frame_->program;
-  executor_.run_steps(*frame_, 0, program.prologue);
-  places_.resize(program.slots.size());
-  is_fixed_.assign(program.slots.size(), false);
+  const Schedule& schedule = *frame_->schedule;
+  executor_.run_steps(*frame_, 0, schedule.prologue);
+  places_.resize(schedule.slots.size());
+  is_fixed_.assign(schedule.slots.size(), false);
   for (size_t slot = 0; slot < places_.size(); ++slot) {
     places_[slot] = {};
-    is_fixed_[slot] = static_cast<bool>(program.slots[slot].constant);
+    is_fixed_[slot] = static_cast<bool>(schedule.slots[slot].constant);
   }
-  const std::span<const Step> steps = program.steps;
-  for (const Step& step : steps.first(program.prologue)) {
+  const std::span<const Step> steps = schedule.steps;
+  for (const Step& step : steps.first(schedule.prologue)) {
     for (const SlotId slot : step.outputs) is_fixed_[slot] = true;
   }
-  for (const Step& step : steps.subspan(program.prologue)) {
+  for (const Step& step : steps.subspan(schedule.prologue)) {
     const BoundKernel* kernel = device_kernel_of(step);
     for (size_t place = 0; kernel && place < step.inputs.size(); ++place) {
       const SlotId slot = step.inputs[place];
@@ -88,7 +88,7 @@ void DeviceRunner::run_prologue() {
 
 /// A recording reads them where they were when it was made.
 void DeviceRunner::upload_inputs() {
-  for (const SlotId slot : frame_->program->inputs) {
+  for (const SlotId slot : frame_->schedule->inputs) {
     if (slot == kNoSlot) continue;
     if (stage_ != Stage::Recorded) places_[slot] = {};
     if (!is_computable(frame_->slots[slot].dtype)) continue;
@@ -98,10 +98,10 @@ void DeviceRunner::upload_inputs() {
 }
 
 void DeviceRunner::run_steps() {
-  const Program& program = *frame_->program;
-  for (size_t index = program.prologue; index < program.steps.size(); ++index) {
-    run_step({*frame_, program.steps[index], index});
-    for (const SlotId slot : program.steps[index].releases) release(slot);
+  const Schedule& schedule = *frame_->schedule;
+  for (size_t index = schedule.prologue; index < schedule.steps.size(); ++index) {
+    run_step({*frame_, schedule.steps[index], index});
+    for (const SlotId slot : schedule.steps[index].releases) release(slot);
   }
 }
 
@@ -201,9 +201,9 @@ void DeviceRunner::run_on_host(const StepSite& site) {
 }
 
 void DeviceRunner::deliver_outputs(NamedTensors& outputs) {
-  const Program& program = *frame_->program;
+  const Schedule& schedule = *frame_->schedule;
   for (size_t index = 0; index < outputs.size(); ++index) {
-    const SlotId id = program.outputs[index];
+    const SlotId id = schedule.outputs[index];
     const Slot& slot = frame_->slots[id];
     if (slot.dtype == DType::String) fail("outputs of strings are not supported");
     Tensor& tensor = outputs[index].tensor;
@@ -219,7 +219,7 @@ void DeviceRunner::deliver_outputs(NamedTensors& outputs) {
     }
   }
   queue_->wait();
-  for (const SlotId slot : program.final_releases) {
+  for (const SlotId slot : schedule.final_releases) {
     executor_.arena().release(std::exchange(frame_->slots[slot].block, Arena::kNoBlock));
     release(slot);
   }
@@ -238,7 +238,7 @@ void DeviceRunner::upload(SlotId slot) {
 
 void DeviceRunner::to_device(SlotId slot) {
   if (slot == kNoSlot || places_[slot].device) return;
-  if (const Tensor& constant = frame_->program->slots[slot].constant) {
+  if (const Tensor& constant = frame_->schedule->slots[slot].constant) {
     places_[slot].device = model_.resident(constant);
     return;
   }
@@ -249,7 +249,7 @@ void DeviceRunner::to_device(SlotId slot) {
 void DeviceRunner::to_host(SlotId slot) {
   if (slot == kNoSlot) return;
   Slot& value = frame_->slots[slot];
-  const Tensor& constant = frame_->program->slots[slot].constant;
+  const Tensor& constant = frame_->schedule->slots[slot].constant;
   if (constant) value.data = const_cast<std::byte*>(constant.bytes());
   needed_host_ |= !is_fixed_[slot];
   if (std::exchange(places_[slot].is_on_host, true)) return;

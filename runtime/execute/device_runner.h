@@ -1,10 +1,12 @@
 #pragma once
 
+// Runs a schedule on a device.
+
 #include "runtime/execute/executor.h"
 
 namespace rw::runtime {
 
-/// Runs a model's program on a device, for one session. The executor runs the prologue, and each
+/// Runs a model's schedule on a device, for one session. The executor runs the prologue, and each
 /// step that has no device kernel; values cross over when the other side first needs them. A run
 /// that needed nothing of the host is recorded at the next one, and then replayed.
 class DeviceRunner {

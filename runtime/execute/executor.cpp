@@ -31,7 +31,7 @@ bool has_room_for(const Tensor& tensor, const Slot& slot) {
 /// The caller of a model can take only tensors.
 void check_model_outputs(const StepSite& site) {
   for (size_t place = 0; place < site.step.outputs.size(); ++place) {
-    if (site.frame.program->slots[site.step.outputs[place]].model_output >= 0 &&
+    if (site.frame.schedule->slots[site.step.outputs[place]].model_output >= 0 &&
         !site.output(place).is_tensor()) {
       fail("result {} is an output of the model, and is no tensor", place);
     }
@@ -108,17 +108,17 @@ void Executor::begin_sizes(std::span<const int64_t> symbols) {
 }
 
 void Executor::run_model(Frame& frame, NamedTensors& outputs) {
-  const Program& program = *frame.program;
+  const Schedule& schedule = *frame.schedule;
   outputs_ = &outputs;
-  run_steps(frame, prologue_has_run_ ? program.prologue : 0, program.steps.size());
+  run_steps(frame, prologue_has_run_ ? schedule.prologue : 0, schedule.steps.size());
   prologue_has_run_ = true;
   deliver_outputs(frame);
-  for (const SlotId slot : program.final_releases) arena_.release(frame.slots[slot].block);
+  for (const SlotId slot : schedule.final_releases) arena_.release(frame.slots[slot].block);
 }
 
 void Executor::deliver_outputs(const Frame& frame) {
   for (size_t index = 0; index < outputs_->size(); ++index) {
-    const Slot& slot = frame.slots[frame.program->outputs[index]];
+    const Slot& slot = frame.slots[frame.schedule->outputs[index]];
     Tensor& tensor = (*outputs_)[index].tensor;
     if (slot.dtype == DType::String) fail("outputs of strings are not supported");
     if (!has_room_for(tensor, slot)) tensor = Tensor::allocate(slot.dtype, slot.sizes);
@@ -129,15 +129,15 @@ void Executor::deliver_outputs(const Frame& frame) {
 }
 
 void Executor::run_nested(Frame& frame, absl::FunctionRef<void(size_t, const Slot&)> take) {
-  const Program& program = *frame.program;
-  run_steps(frame, 0, program.steps.size());
-  for (size_t i = 0; i < program.outputs.size(); ++i) take(i, frame.slots[program.outputs[i]]);
-  for (const SlotId slot : program.final_releases) arena_.release(frame.slots[slot].block);
+  const Schedule& schedule = *frame.schedule;
+  run_steps(frame, 0, schedule.steps.size());
+  for (size_t i = 0; i < schedule.outputs.size(); ++i) take(i, frame.slots[schedule.outputs[i]]);
+  for (const SlotId slot : schedule.final_releases) arena_.release(frame.slots[slot].block);
 }
 
 void Executor::run_steps(Frame& frame, size_t begin, size_t end) {
   for (size_t index = begin; index < end; ++index) {
-    const StepSite site{frame, frame.program->steps[index], index};
+    const StepSite site{frame, frame.schedule->steps[index], index};
     const double start = profile ? seconds_now() : 0;
     try {
       const Work work = run_step(site);
@@ -235,7 +235,7 @@ void Executor::share(const Slot& from, Slot& to) {
 
 void Executor::place_result(const StepSite& site, size_t place, uint32_t overwritable) {
   Slot& slot = site.output(place);
-  if (const int32_t index = site.frame.program->slots[site.step.outputs[place]].model_output;
+  if (const int32_t index = site.frame.schedule->slots[site.step.outputs[place]].model_output;
       index >= 0) {
     Tensor& tensor = (*outputs_)[index].tensor;
     if (!has_room_for(tensor, slot)) tensor = Tensor::allocate(slot.dtype, slot.sizes);

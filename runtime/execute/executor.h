@@ -1,5 +1,7 @@
 #pragma once
 
+// Runs a schedule on the host.
+
 #include <map>
 #include <span>
 #include <vector>
@@ -31,14 +33,14 @@ struct StepSite {
   StepState& state() const;
 };
 
-/// Runs programs for one session.
+/// Runs schedules for one session.
 class Executor {
  public:
   explicit Executor(CompileContext& context) : context_(context) {}
 
   /// Starts afresh for inputs of new sizes; `symbols` are numbered as in the context.
   void begin_sizes(std::span<const int64_t> symbols);
-  /// Runs a model's program, whose input slots are set. `outputs` has a place for each output.
+  /// Runs a model's schedule, whose input slots are set. `outputs` has a place for each output.
   void run_model(Frame& frame, NamedTensors& outputs);
 
   /// Empty unless the sizes of the model's inputs settle it.

@@ -2,7 +2,7 @@
 
 namespace rw::runtime {
 
-Frame::Frame(const Program& of) : program(&of), slots(of.slots.size()), states(of.steps.size()) {
+Frame::Frame(const Schedule& of) : schedule(&of), slots(of.slots.size()), states(of.steps.size()) {
   for (size_t id = 0; id < slots.size(); ++id) {
     const SlotInfo& info = of.slots[id];
     if (!info.constant) continue;

@@ -1,9 +1,11 @@
 #pragma once
 
+// The values of one running schedule.
+
 #include <memory>
 #include <vector>
 
-#include "runtime/compile/program.h"
+#include "runtime/compile/schedule.h"
 #include "runtime/execute/arena.h"
 #include "runtime/interface/kernel.h"
 
@@ -36,11 +38,11 @@ struct StepState {
   std::vector<Frame> children;
 };
 
-/// A session's values for one program.
+/// A session's values for one schedule.
 struct Frame {
-  explicit Frame(const Program& of);
+  explicit Frame(const Schedule& of);
 
-  const Program* program;
+  const Schedule* schedule;
   std::vector<Slot> slots;
   /// By step; made on first use.
   std::vector<std::unique_ptr<StepState>> states;

@@ -1,5 +1,7 @@
 #pragma once
 
+// Checks a run's inputs against the model, and binds its symbolic dims.
+
 #include <optional>
 #include <unordered_map>
 #include <vector>

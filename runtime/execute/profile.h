@@ -1,5 +1,7 @@
 #pragma once
 
+// Records and tabulates the kernels' times.
+
 #include <string>
 #include <vector>
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// A way for the verifier to disturb a run.
+
 #include "engine/graph/graph.h"
 #include "runtime/interface/kernel.h"
 

@@ -94,7 +94,7 @@ void Executor::choose_kernel(const StepSite& site, StepState& state) {
   for (size_t place = 0; place < site.step.inputs.size(); ++place) {
     Slot* slot = site.input(place);
     if (!slot || slot->data || (state.kernel && state.kernel->released[place])) continue;
-    const Tensor& constant = site.frame.program->slots[site.step.inputs[place]].constant;
+    const Tensor& constant = site.frame.schedule->slots[site.step.inputs[place]].constant;
     slot->data = const_cast<std::byte*>(constant.bytes());
   }
 }
@@ -103,7 +103,7 @@ void Executor::run_body(const StepSite& site) {
   std::vector<Frame>& children = site.state().children;
   if (children.empty()) children.emplace_back(site.step.choices->body(*site.step.origin));
   Frame& body = children[0];
-  auto parameter = body.program->inputs.begin();
+  auto parameter = body.schedule->inputs.begin();
   for (size_t place = 0; place < site.step.inputs.size(); ++place) {
     if (!site.input(place)) continue;
     if (const SlotId slot = *parameter++; slot != kNoSlot)

@@ -1,5 +1,7 @@
 #pragma once
 
+// Converts elements between types.
+
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>

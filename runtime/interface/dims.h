@@ -1,5 +1,7 @@
 #pragma once
 
+// Short lists of sizes.
+
 #include <algorithm>
 #include <array>
 #include <initializer_list>

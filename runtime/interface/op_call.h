@@ -1,5 +1,7 @@
 #pragma once
 
+// The interface of plain kernels.
+
 #include <array>
 #include <span>
 #include <string_view>

@@ -1,5 +1,7 @@
 #pragma once
 
+// Walks strided arrays.
+
 #include <absl/functional/function_ref.h>
 
 #include <array>

@@ -8,6 +8,6 @@ file(GLOB pages RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/examples/*/
 list(FILTER pages EXCLUDE REGEX consumer)
 add_test(NAME manual WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
   COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/follow.py $<TARGET_FILE:rwengine>
-          README.md docs/tutorial.md ${pages})
+          README.md docs/tutorial.md docs/guide.md ${pages})
 add_test(NAME command_line WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
   COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/test_commands.py $<TARGET_FILE:rwengine>)

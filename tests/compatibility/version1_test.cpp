@@ -19,7 +19,7 @@ void check_outputs(const Model& model, const std::filesystem::path& folder) {
     const CompiledModel compiled(model.clone(), {.device = device});
     CHECK(compiled.notices().empty());
     const NamedTensors found = Session(compiled).run(load_tensors(folder / "inputs.json"));
-    CHECK(find_difference(load_tensors(folder / "outputs.json"), found).value_or("") == "");
+    CHECK(verify::find_difference(load_tensors(folder / "outputs.json"), found).value_or("") == "");
   }
 }
 

@@ -17,11 +17,12 @@ void check_on_device(const std::string& path, const std::vector<NamedSizes>& siz
   NamedTensors inputs;
   for (const NamedSizes& dims : sizes) {
     for (const uint64_t seed : {0, 1, 2}) {
-      inputs = sample_inputs(
-          original,
-          {.dims = dims, .seed = seed, .padding = seed > 0 ? Padding::Right : Padding::None});
+      inputs = verify::sample_inputs(
+          original, {.dims = dims,
+                     .seed = seed,
+                     .padding = seed > 0 ? verify::Padding::Right : verify::Padding::None});
       reverse_threads(seed == 1);
-      CHECK(find_difference(reference.run(inputs), device.run(inputs)).value_or("") == "");
+      CHECK(verify::find_difference(reference.run(inputs), device.run(inputs)).value_or("") == "");
     }
   }
   Profile profile;

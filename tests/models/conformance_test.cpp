@@ -23,7 +23,8 @@ TEST_CASE("ONNX's node tests give their results, also rewritten and exported") {
       INFO(path.string(), "\n", list_nodes(model));
       const NamedTensors all = Session(CompiledModel(std::move(model))).run({});
       const auto half = all.begin() + std::ssize(all) / 2;
-      CHECK(find_difference({half, all.end()}, {all.begin(), half}, 1e-4).value_or("") == "");
+      CHECK(verify::find_difference({half, all.end()}, {all.begin(), half}, 1e-4).value_or("") ==
+            "");
     };
     check(load_model(path));
     scratch.saved(with_shipped_rules(load_model(path)), "out.onnx");

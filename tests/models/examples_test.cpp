@@ -11,7 +11,7 @@ Model example(const std::string& name) { return load_model("examples/" + name + 
 /// The ops that the shipped rules leave, once the results are seen to be the same.
 std::string ops_left(const Model& model) {
   const Model rewritten = with_shipped_rules(model);
-  check_results_kept(model, rewritten, sample_inputs(model, {.batch = 2, .length = 3}));
+  check_results_kept(model, rewritten, verify::sample_inputs(model, {.batch = 2, .length = 3}));
   return op_counts(rewritten);
 }
 

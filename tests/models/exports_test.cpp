@@ -30,9 +30,10 @@ void check_export(const std::string& path, const OpCounts& wanted, const DimSize
   const Model original = load_model(path);
   const Model rewritten = with_shipped_rules(original);
   check_counts(rewritten, wanted);
-  check_results_kept(original, rewritten,
-                     sample_inputs(original, {.dims = usual, .padding = Padding::Right}));
-  check_results_kept(original, rewritten, sample_inputs(original, {.dims = ones}));
+  check_results_kept(
+      original, rewritten,
+      verify::sample_inputs(original, {.dims = usual, .padding = verify::Padding::Right}));
+  check_results_kept(original, rewritten, verify::sample_inputs(original, {.dims = ones}));
   for (const uint64_t seed : {1, 2, 3}) {
     CAPTURE(seed);
     check_counts(with_shipped_rules(original, seed), wanted);
@@ -43,7 +44,7 @@ void check_export(const std::string& path, const OpCounts& wanted, const DimSize
   passes::fix_dims(fixed, ones);
   const Model specialised = with_shipped_rules(fixed);
   check_counts(specialised, wanted);
-  check_results_kept(original, specialised, sample_inputs(original, {.dims = ones}));
+  check_results_kept(original, specialised, verify::sample_inputs(original, {.dims = ones}));
 }
 
 TEST_CASE("BERT fuses") {

@@ -8,13 +8,15 @@
 namespace rw::testing {
 namespace {
 
-RewriteStats apply_shipped(Draft& g) {
+rewrite::RewriteStats apply_shipped(Draft& g) {
   static const lang::Program program = lang::load_program({"rules"});
-  return rewrite_model(g.model, rules_for_target(program, ""), reference_evaluator());
+  return rewrite::rewrite_model(g.model, rewrite::rules_for_target(program, ""),
+                                reference_evaluator());
 }
 
-const RuleStats& stats_of(const RewriteStats& stats, const std::string& rule) {
-  return *std::ranges::find(stats.rules, rule, [](const RuleStats& of) { return of.rule->name; });
+const rewrite::RuleStats& stats_of(const rewrite::RewriteStats& stats, const std::string& rule) {
+  return *std::ranges::find(stats.rules, rule,
+                            [](const rewrite::RuleStats& of) { return of.rule->name; });
 }
 
 TEST_CASE("a wide Concat is not tried again for each operand that changes") {
@@ -24,7 +26,7 @@ TEST_CASE("a wide Concat is not tried again for each operand that changes") {
   for (size_t i = 0; i < branches.size(); ++i)
     branches[i] = g("Relu", {g("Add", {x, g.scalar(static_cast<double>(i + 1), DType::F32)})});
   g.out(g.concat(branches, 1));
-  const RewriteStats stats = apply_shipped(g);
+  const rewrite::RewriteStats stats = apply_shipped(g);
   CHECK(stats_of(stats, "attach_activation").hits == 2000);
   CHECK(stats_of(stats, "drop_empty_concat_operand").attempts < 10);
 }

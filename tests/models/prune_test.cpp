@@ -82,7 +82,7 @@ TEST_CASE("a pruned BERT has only sparse layers, and nothing more to prune") {
                            &passes::PruneOutcome::reason) == 12);
   const Model sparse = with_shipped_rules(model);
   CHECK(Text{op_counts(sparse)} == doctest::Contains("rw.SparseLinear 8"));
-  check_results_kept(model, sparse, sample_inputs(model, {.batch = 2}));
+  check_results_kept(model, sparse, verify::sample_inputs(model, {.batch = 2}));
 }
 
 TEST_CASE("every float type compresses alike, and a negative zero is a zero") {

@@ -16,8 +16,8 @@ Model with_shipped_rules(const Model& model, std::optional<uint64_t> shuffle_see
   static const lang::Program program = lang::load_program({"rules"});
   Model rewritten = model.clone();
   rewritten.ops.merge(program.ops);
-  rewrite_model(rewritten, rules_for_target(program, ""), reference_evaluator(),
-                {.shuffle_seed = shuffle_seed});
+  rewrite::rewrite_model(rewritten, rewrite::rules_for_target(program, ""), reference_evaluator(),
+                         {.shuffle_seed = shuffle_seed});
   return rewritten;
 }
 
@@ -33,8 +33,8 @@ void check_results_kept(const Model& before, const Model& after, const NamedTens
     return Session(CompiledModel(model.clone(), {.device = device, .threads = 1})).run(inputs);
   };
   const NamedTensors expected = run(before, Device::Reference);
-  CHECK(find_difference(expected, run(after, Device::Reference)).value_or("") == "");
-  CHECK(find_difference(expected, run(after, Device::Cpu)).value_or("") == "");
+  CHECK(verify::find_difference(expected, run(after, Device::Reference)).value_or("") == "");
+  CHECK(verify::find_difference(expected, run(after, Device::Cpu)).value_or("") == "");
 }
 
 }  // namespace rw::testing

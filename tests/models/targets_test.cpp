@@ -17,9 +17,9 @@ const lang::Program& shipped_program() {
 Model lowered(const Model& model, const std::string& target,
               const lang::Program& program = shipped_program()) {
   Model result = model.clone();
-  add_ops_for_target(result, program, target);
-  rewrite_for_target(result, program, target, rules_for_target(program, target),
-                     reference_evaluator());
+  rewrite::add_ops_for_target(result, program, target);
+  rewrite::rewrite_for_target(result, program, target, rewrite::rules_for_target(program, target),
+                              reference_evaluator());
   return result;
 }
 
@@ -40,7 +40,8 @@ void check_target(const std::string& name, const std::string& target, int64_t op
     CHECK((" " + counts + ",").find(" " + entry + ",") != std::string::npos);
   for (const char* gone : {"rw.", "Softmax"}) CHECK(counts.find(gone) == std::string::npos);
   check_results_kept(original, model,
-                     sample_inputs(original, {.batch = 2, .length = 7, .padding = Padding::Right}));
+                     verify::sample_inputs(
+                         original, {.batch = 2, .length = 7, .padding = verify::Padding::Right}));
   CHECK(op_counts(lowered(model, target)) == counts);
 }
 
@@ -66,8 +67,9 @@ TEST_CASE("a model that was fused before lowers too") {
   const Model model = lowered(with_shipped_rules(original), "onnx23");
   CHECK(Text{op_counts(model)} == doctest::Contains(" Attention 2,"));
   CHECK(op_counts(model).find("rw.") == std::string::npos);
-  check_results_kept(original, model,
-                     sample_inputs(original, {.batch = 2, .padding = Padding::Right}));
+  check_results_kept(
+      original, model,
+      verify::sample_inputs(original, {.batch = 2, .padding = verify::Padding::Right}));
 }
 
 TEST_CASE("the rules that a shipped target turns off exist") {
@@ -114,7 +116,7 @@ TEST_CASE("a target of one's own keeps its ops, and sees into the bodies of othe
   CHECK(op_counts(model) == "Exp 1, npu.Low 1");
   CHECK(model.opsets.at("ai.onnx") == 13);
   CHECK(scratch.saved(model, "again.onnx") == file);
-  check_results_kept(original, model, sample_inputs(original, {}));
+  check_results_kept(original, model, verify::sample_inputs(original, {}));
 }
 
 TEST_CASE("a target's faults are named") {

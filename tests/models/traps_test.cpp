@@ -12,10 +12,10 @@ namespace {
 constexpr size_t kMostTrapBytes = 64 << 10;
 
 /// Overrides the inputs that have defaults too.
-NamedTensors all_inputs(const Model& trap, const SampleOptions& options) {
+NamedTensors all_inputs(const Model& trap, const verify::SampleOptions& options) {
   Model without_defaults = trap.clone();
   for (Value* input : without_defaults.graph.inputs()) input->tensor = {};
-  return sample_inputs(without_defaults, options);
+  return verify::sample_inputs(without_defaults, options);
 }
 
 TEST_CASE("the shipped rules survive every trap") {

@@ -110,12 +110,12 @@ Value* GraphMaker::any_order(OpName op, Value* a, Value* b) {
 }
 
 Value* GraphMaker::like(Value* x) {
-  std::vector<Value*> twins;
+  std::vector<Value*> duplicates;
   for (uint32_t id = 0; id < model.graph.value_id_limit(); ++id) {
     Value& value = model.graph.value_at(id);
-    if (&value != x && !value.is_constant && value.type == x->type) twins.push_back(&value);
+    if (&value != x && !value.is_constant && value.type == x->type) duplicates.push_back(&value);
   }
-  return twins.empty() ? x : one_of(twins);
+  return duplicates.empty() ? x : one_of(duplicates);
 }
 
 bool is_filled(const Value* x) {

@@ -21,12 +21,13 @@ namespace {
 /// Rules may reassociate, and a random graph stacks several layers.
 constexpr double kRewriteTolerance = 5e-4;
 
-RewriteStats apply_shipped_rules(Model& model, std::optional<uint64_t> shuffle_seed = {},
-                                 const std::string& target = "") {
+rewrite::RewriteStats apply_shipped_rules(Model& model, std::optional<uint64_t> shuffle_seed = {},
+                                          const std::string& target = "") {
   static const lang::Program program = lang::load_program({"rules"});
-  add_ops_for_target(model, program, target);
-  return rewrite_for_target(model, program, target, rules_for_target(program, target),
-                            reference_evaluator(), {.shuffle_seed = shuffle_seed});
+  rewrite::add_ops_for_target(model, program, target);
+  return rewrite::rewrite_for_target(model, program, target,
+                                     rewrite::rules_for_target(program, target),
+                                     reference_evaluator(), {.shuffle_seed = shuffle_seed});
 }
 
 void check_same_results(const Model& before, const Model& after, Device device, uint64_t seed,
@@ -76,7 +77,7 @@ TEST_CASE("each target keeps the results, and at odd sizes only a stated assumpt
       INFO(list_nodes(original), "became\n", list_nodes(model), describe_assumptions(model.graph));
       for (uint64_t run = 0; run < 4; ++run) {
         const NamedTensors inputs = edge_inputs(original, 4 * seed + run);
-        INFO(summarize(inputs));
+        INFO(jobs::summarize(inputs));
         const auto [expected, unfit] = outcome(Device::Reference, original, inputs);
         if (!unfit.empty()) continue;
         const auto found = outcome(run % 2 == 0 ? Device::Reference : Device::Cpu, model, inputs);
@@ -95,7 +96,7 @@ TEST_CASE("the random models reach most shipped rules") {
   std::map<std::string, int64_t> hits;
   for (const uint64_t seed : seeds(300)) {
     Model model = random_model(seed, seed % 3 + 2);
-    for (const RuleStats& stats : apply_shipped_rules(model).rules) {
+    for (const rewrite::RuleStats& stats : apply_shipped_rules(model).rules) {
       hits[stats.rule->name] += stats.hits;
     }
   }
@@ -115,7 +116,7 @@ TEST_CASE("a saved result is a fixed point of the shipped rules") {
     apply_shipped_rules(model);
     const std::string saved = scratch.saved(model);
     Model again = load_model(scratch / "out.json");
-    const RewriteStats stats = apply_shipped_rules(again);
+    const rewrite::RewriteStats stats = apply_shipped_rules(again);
     INFO(list_nodes(model), summarize(stats), list_nodes(again));
     CHECK(bool(scratch.saved(again) == saved));
   }

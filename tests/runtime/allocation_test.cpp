@@ -36,7 +36,7 @@ TEST_CASE("a run at unchanged sizes allocates nothing") {
     for (const Device device : {Device::Cpu, Device::Reference}) {
       Draft g;
       draft(g);
-      const NamedTensors inputs = sample_inputs(g.model, {.batch = 2});
+      const NamedTensors inputs = verify::sample_inputs(g.model, {.batch = 2});
       Session session = g.session({.device = device, .threads = 2});
       NamedTensors outputs;
       const int64_t at_start = allocation_count;

@@ -7,9 +7,9 @@ namespace rw {
 TEST_CASE("made-up inputs index within their tables, and a mask covers the cache") {
   Draft g;
   draft_transformer(g);
-  const SampleOptions options{
-      .dims = {{"seq", 300}, {"past", 4}}, .batch = 2, .padding = Padding::Right};
-  const NamedTensors inputs = sample_inputs(g.model, options);
+  const verify::SampleOptions options{
+      .dims = {{"seq", 300}, {"past", 4}}, .batch = 2, .padding = verify::Padding::Right};
+  const NamedTensors inputs = verify::sample_inputs(g.model, options);
   const Ints ids = inputs[0].tensor.integers();
   CHECK(std::ranges::min(ids) == 0);
   CHECK(std::ranges::max(ids) == 49);
@@ -17,10 +17,10 @@ TEST_CASE("made-up inputs index within their tables, and a mask covers the cache
   CHECK(mask.sizes() == Sizes{2, 304});
   CHECK(std::ranges::count(mask.integers(), 0) == 152);
   CHECK(mask.integer(607) == 0);
-  CHECK(sample_inputs(g.model, options)[2].tensor == inputs[2].tensor);
+  CHECK(verify::sample_inputs(g.model, options)[2].tensor == inputs[2].tensor);
   CHECK(inputs[2].tensor.numbers() != inputs[3].tensor.numbers());
   CHECK(mentions(error_of([&] {
-                   sample_inputs(g.model, {.dims = {{"bach", 2}}});
+                   verify::sample_inputs(g.model, {.dims = {{"bach", 2}}});
                  }),
                  "did you mean 'batch'?"));
 }
@@ -30,7 +30,7 @@ TEST_CASE("made-up indices allow for an offset, and sizes for the model's assump
   g.out(
       g("Gather", {g.weights({5}), g("Add", {g.in("i", {named("n")}, DType::I64), g.scalar(2)})}));
   g.graph.assumptions.add({{"n"}, {100, 200}});
-  const Ints indices = sample_inputs(g.model)[0].tensor.integers();
+  const Ints indices = verify::sample_inputs(g.model)[0].tensor.integers();
   CHECK(indices.size() == 100);
   CHECK(std::ranges::max(indices) == 2);
 }
@@ -45,7 +45,7 @@ TEST_CASE("made-up values follow from an input's use, and not from its name") {
   g.out(g("Cast", {g.in("b", row, DType::I32)}, {{"to", int64_t{9}}}));
   g.out(g("Log", {g.in("c", row)}));
   g.out(g("Div", {g.scalar(7), g.in("d", row, DType::I64)}));
-  const NamedTensors inputs = sample_inputs(g.model, {.padding = Padding::Left});
+  const NamedTensors inputs = verify::sample_inputs(g.model, {.padding = verify::Padding::Left});
   const auto least = [&](size_t i) { return std::ranges::min(inputs[i].tensor.numbers()); };
   CHECK(least(0) < 0);
   CHECK(least(1) < 0);

@@ -206,8 +206,8 @@ TEST_CASE("sessions of one model run in parallel, at changing sizes") {
   Session reference = g.session({.device = kPlain});
   std::vector<NamedTensors> inputs, wanted;
   for (const int64_t past : {0, 1, 5}) {
-    inputs.push_back(
-        sample_inputs(g.model, {.dims = {{"past", past}, {"seq", 40 - 7 * past}}, .batch = 2}));
+    inputs.push_back(verify::sample_inputs(
+        g.model, {.dims = {{"past", past}, {"seq", 40 - 7 * past}}, .batch = 2}));
     wanted.push_back(reference.run(inputs.back()));
   }
   constexpr size_t kThreads = 4, kRuns = 12;

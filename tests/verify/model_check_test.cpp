@@ -12,14 +12,16 @@ namespace rw {
 namespace {
 
 /// Applies one rule, which must fire, to a model given as the lines of a test block.
-ApplyOutcome verified(const std::string& rule, const std::string& graph,
-                      std::optional<double> tolerance = {}) {
+jobs::ApplyOutcome verified(const std::string& rule, const std::string& graph,
+                            std::optional<double> tolerance = {}) {
   const lang::Program program = lang::load_program_text(
       {"r.rw", fmt::format("rule r {{ {} }}\ntest \"\" {{ {} }}", rule, graph)});
-  Model model = TestCase(*find_tests(program).back().test, program.ops, reference_evaluator())
+  Model model = rewrite::TestCase(*verify::find_tests(program).back().test, program.ops,
+                                  reference_evaluator())
                     .model()
                     .clone();
-  ApplyOutcome outcome = run_job({.verifies = true, .tolerance = tolerance}, program, model);
+  jobs::ApplyOutcome outcome =
+      jobs::run_job({.verifies = true, .tolerance = tolerance}, program, model);
   REQUIRE(outcome.hits["r"] > 0);
   return outcome;
 }
@@ -76,7 +78,7 @@ TEST_CASE(
 }
 
 TEST_CASE("a bound too far to try is named") {
-  const ApplyOutcome outcome =
+  const jobs::ApplyOutcome outcome =
       verified("match Neg(Neg(x)) rewrite x",
                "input a: f32[b, n, 4096] output Neg(Neg(Slice(a, [0], [1000000], [1])))");
   CHECK(join(outcome.warnings, "").find("no length past 1000000") != std::string::npos);
@@ -101,7 +103,7 @@ TEST_CASE("a few flipped quantization steps are rounding, and many are not") {
 }
 
 TEST_CASE("an overflow that only the original has in f16 is no fault, and is told") {
-  const ApplyOutcome outcome =
+  const jobs::ApplyOutcome outcome =
       verified("match Div(Mul(x, const big), big) rewrite x",
                "input a: f16[n, 64] output Neg(Div(Mul(a, 30000), 30000))");
   CHECK(outcome.failures.empty());

@@ -8,7 +8,7 @@
 #include "engine/graph/type.h"
 #include "verify/compare.h"
 
-namespace rw {
+namespace rw::verify {
 
 void Deviation::widen(const Deviation& other) {
   largest = std::max(largest, other.largest);
@@ -60,4 +60,4 @@ Deviation measure_deviation(const Tensor& expected, const Tensor& found, double 
   return deviation;
 }
 
-}  // namespace rw
+}  // namespace rw::verify

@@ -7,7 +7,7 @@
 
 #include "engine/graph/tensor.h"
 
-namespace rw {
+namespace rw::verify {
 
 struct Deviation {
   /// Of the gaps between finite floats, relative to the output's size.
@@ -30,4 +30,4 @@ struct Deviation {
 Deviation measure_deviation(const Tensor& expected, const Tensor& found, double tolerance,
                             const std::vector<bool>& excused);
 
-}  // namespace rw
+}  // namespace rw::verify

@@ -4,7 +4,7 @@
 
 #include "engine/ops/fold.h"
 
-namespace rw {
+namespace rw::verify {
 namespace {
 
 void collect_draws(const OpSet& ops, const Graph& graph, std::vector<Node*>& draws) {
@@ -55,4 +55,4 @@ bool FixedDraws::fix(Model& model) const {
   return open.empty();
 }
 
-}  // namespace rw
+}  // namespace rw::verify

@@ -1,11 +1,13 @@
 #pragma once
 
+// Makes random ops comparable across a rewrite.
+
 #include <string>
 #include <vector>
 
 #include "engine/ops/model.h"
 
-namespace rw {
+namespace rw::verify {
 
 /// Gives the random nodes of a model, and of its rewritten forms, seeds that correspond. Both then
 /// draw the same numbers, and two draws still differ.
@@ -26,4 +28,4 @@ class FixedDraws {
   std::vector<Draw> draws_;
 };
 
-}  // namespace rw
+}  // namespace rw::verify

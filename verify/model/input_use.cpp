@@ -6,7 +6,7 @@
 
 #include "engine/ops/use_walk.h"
 
-namespace rw {
+namespace rw::verify {
 namespace {
 
 /// A factor this large turns `1 - mask` into a fill.
@@ -179,4 +179,4 @@ InputUse find_input_use(const OpSet& ops, const Value& input) {
   return UseFinder(ops, input).result();
 }
 
-}  // namespace rw
+}  // namespace rw::verify

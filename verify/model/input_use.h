@@ -6,7 +6,7 @@
 
 #include "engine/ops/op_set.h"
 
-namespace rw {
+namespace rw::verify {
 
 struct InputUse {
   enum class Role : uint8_t {
@@ -41,4 +41,4 @@ struct InputUse {
 /// Looks into op bodies and subgraphs too. The graph must be inferred.
 InputUse find_input_use(const OpSet& ops, const Value& input);
 
-}  // namespace rw
+}  // namespace rw::verify

@@ -8,7 +8,7 @@
 #include "engine/graph/walk.h"
 #include "engine/ops/expand.h"
 
-namespace rw {
+namespace rw::verify {
 namespace {
 
 /// Exporters write greater ones for "to the end".
@@ -168,4 +168,4 @@ double estimate_work(const Graph& graph, const SizesByName& sizes) {
   return work;
 }
 
-}  // namespace rw
+}  // namespace rw::verify

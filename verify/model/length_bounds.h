@@ -6,7 +6,7 @@
 
 #include "verify/model/sample_inputs.h"
 
-namespace rw {
+namespace rw::verify {
 
 struct LengthBound {
   /// Of the inputs.
@@ -23,4 +23,4 @@ std::set<LengthBound> find_length_bounds(const InputSampler& sampler);
 /// About how many elements a run at these sizes writes, with 64 multiplications counting as one.
 double estimate_work(const Graph& graph, const SizesByName& sizes);
 
-}  // namespace rw
+}  // namespace rw::verify

@@ -12,7 +12,7 @@
 #include "verify/model/length_bounds.h"
 #include "verify/model/rounding_nudge.h"
 
-namespace rw {
+namespace rw::verify {
 namespace {
 
 constexpr int kMostNudgedRuns = 8;
@@ -48,11 +48,11 @@ double model_tolerance(const Graph& graph) {
 }
 
 /// Lets the first rewrites through, and refuses the rest.
-class FirstRewrites : public History {
+class FirstRewrites : public explain::History {
  public:
-  FirstRewrites(const OpSet& ops, int64_t count) : History(ops), count_(count) {}
-  bool approve(const Rewrite& rewrite) override {
-    return std::ssize(entries()) < count_ && History::approve(rewrite);
+  FirstRewrites(const OpSet& ops, int64_t count) : explain::History(ops), count_(count) {}
+  bool approve(const rewrite::Rewrite& rewrite) override {
+    return std::ssize(entries()) < count_ && explain::History::approve(rewrite);
   }
 
  private:
@@ -214,8 +214,9 @@ std::optional<std::string> ModelCheck::find_fault(Model rewritten) {
   return std::nullopt;
 }
 
-std::string ModelCheck::blame(absl::FunctionRef<RewriteStats(Model&, RewriteObserver&)> replay,
-                              int64_t rewrites) {
+std::string ModelCheck::blame(
+    absl::FunctionRef<rewrite::RewriteStats(Model&, rewrite::RewriteObserver&)> replay,
+    int64_t rewrites) {
   std::string report = "the difference did not show again";
   // After `good` rewrites the results are the same, and after `bad` they differ.
   for (int64_t good = -1, bad = rewrites + 1; bad - good > 1;) {
@@ -228,17 +229,17 @@ std::string ModelCheck::blame(absl::FunctionRef<RewriteStats(Model&, RewriteObse
     if (fault && observer.entries().empty())
       return "no rule is at fault: the engine's own clean-up changes the results";
     if (!fault) continue;
-    const History::Entry& entry = observer.entries().back();
+    const explain::History::Entry& entry = observer.entries().back();
     report = fmt::format(
         "{}\nthe original's nodes: {}\n{}",
         lang::render(
             {lang::Severity::Failure, entry.rule->clauses.back().span,
              fmt::format("rewrite {} of {}, by '{}', is the first to change the results: {}", count,
                          rewrites, entry.rule->name, *fault)}),
-        printable(join(entry.sources, ", ")), to_diff(entry, count));
+        printable(join(entry.sources, ", ")), explain::to_diff(entry, count));
     report.pop_back();
   }
   return report;
 }
 
-}  // namespace rw
+}  // namespace rw::verify

@@ -1,5 +1,7 @@
 #pragma once
 
+// The check behind `apply --verify`.
+
 #include <optional>
 #include <set>
 #include <string>
@@ -12,7 +14,7 @@
 #include "verify/model/length_bounds.h"
 #include "verify/model/sample_inputs.h"
 
-namespace rw {
+namespace rw::verify {
 
 /// Compares rewritten forms of a model with the original, on its real weights and the plain
 /// kernels.
@@ -32,8 +34,9 @@ class ModelCheck {
   std::optional<std::string> find_fault(Model rewritten);
   /// For rules that change the results: the first rewrite after which they differ, found by
   /// replaying fewer and fewer of them. `replay` rewrites a copy of the original as before.
-  std::string blame(absl::FunctionRef<RewriteStats(Model&, RewriteObserver&)> replay,
-                    int64_t rewrites);
+  std::string blame(
+      absl::FunctionRef<rewrite::RewriteStats(Model&, rewrite::RewriteObserver&)> replay,
+      int64_t rewrites);
   /// What a pass does not cover.
   std::vector<std::string> caveats() const { return {caveats_.begin(), caveats_.end()}; }
 
@@ -73,4 +76,4 @@ class ModelCheck {
   std::set<std::string> caveats_;
 };
 
-}  // namespace rw
+}  // namespace rw::verify

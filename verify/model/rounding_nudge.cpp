@@ -6,7 +6,7 @@
 
 #include "engine/base/random.h"
 
-namespace rw {
+namespace rw::verify {
 namespace {
 
 Tensor borrow(const TensorView& view) {
@@ -77,4 +77,4 @@ ResultHook rounding_nudge(int run, bool& overflowed) {
   };
 }
 
-}  // namespace rw
+}  // namespace rw::verify

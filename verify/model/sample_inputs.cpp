@@ -12,7 +12,7 @@
 #include "engine/ops/infer.h"
 #include "engine/ops/input_dims.h"
 
-namespace rw {
+namespace rw::verify {
 namespace {
 
 void check_dim_names(const Graph& graph, const SizesByName& given) {
@@ -202,4 +202,4 @@ NamedTensors InputSampler::sample(const SampleOptions& options) const {
   return inputs;
 }
 
-}  // namespace rw
+}  // namespace rw::verify

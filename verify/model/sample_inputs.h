@@ -1,5 +1,7 @@
 #pragma once
 
+// Makes up inputs that a model accepts.
+
 #include <cstdint>
 #include <map>
 #include <string>
@@ -7,7 +9,7 @@
 #include "engine/ops/model.h"
 #include "verify/model/input_use.h"
 
-namespace rw {
+namespace rw::verify {
 
 /// What the masks hide, in their last batch row unless scattered.
 enum class Padding : uint8_t { None, Right, Left, Whole, Scattered };
@@ -59,4 +61,4 @@ inline NamedTensors sample_inputs(const Model& model, const SampleOptions& optio
 /// Empty if it has a symbol that `sizes` lacks.
 std::optional<int64_t> size_in(const SizesByName& sizes, Dim dim);
 
-}  // namespace rw
+}  // namespace rw::verify

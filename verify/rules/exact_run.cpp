@@ -9,7 +9,7 @@
 #include "engine/base/refusable.h"
 #include "engine/ops/fold.h"
 
-namespace rw {
+namespace rw::verify {
 namespace {
 
 Tensor converted(const Tensor& tensor, DType dtype) {
@@ -141,4 +141,4 @@ bool is_narrowing(const FlatGraph& graph, const FlatGraph::Step& step, double ep
          (!is_float(from) || dtype_epsilon(to) > dtype_epsilon(from));
 }
 
-}  // namespace rw
+}  // namespace rw::verify

@@ -1,8 +1,10 @@
 #pragma once
 
+// Runs a small graph at higher precision.
+
 #include "verify/rules/flat_graph.h"
 
-namespace rw {
+namespace rw::verify {
 
 struct ExactOptions {
   /// A Cast to a float type coarser than this is part of the meaning, and still rounds.
@@ -33,4 +35,4 @@ ExactResult run_exactly(const FlatGraph& graph, const NamedTensors& inputs,
 /// Whether the step is a Cast that still rounds under these options.
 bool is_narrowing(const FlatGraph& graph, const FlatGraph::Step& step, double epsilon_in_use);
 
-}  // namespace rw
+}  // namespace rw::verify

@@ -8,7 +8,7 @@
 #include "engine/ops/expand.h"
 #include "engine/ops/fold.h"
 
-namespace rw {
+namespace rw::verify {
 namespace {
 
 constexpr int64_t kMaxFlatElements = 1 << 16;
@@ -155,4 +155,4 @@ std::vector<Tensor> run_step(const FlatGraph::Step& step, std::span<const Tensor
   return reference_evaluator().evaluate(step.op, operands, step.attributes, step.results.size());
 }
 
-}  // namespace rw
+}  // namespace rw::verify

@@ -1,12 +1,14 @@
 #pragma once
 
+// A graph in the form that is cheapest to run many times.
+
 #include <string>
 #include <vector>
 
 #include "engine/ops/op_set.h"
 #include "verify/rules/fold_log.h"
 
-namespace rw {
+namespace rw::verify {
 
 /// A small inferred graph as a list of standard ops: bodies are expanded, and folded floats are
 /// computed again. Values are numbered, and -1 is an absent one.
@@ -49,4 +51,4 @@ std::vector<Tensor> operands_of(const FlatGraph::Step& step, const std::vector<T
 /// Throws rather than build a huge result.
 std::vector<Tensor> run_step(const FlatGraph::Step& step, std::span<const Tensor> operands);
 
-}  // namespace rw
+}  // namespace rw::verify

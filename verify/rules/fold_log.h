@@ -1,11 +1,13 @@
 #pragma once
 
+// Records constant folding, so that it can be replayed.
+
 #include <deque>
 
 #include "engine/ops/evaluator.h"
 #include "runtime/backends/reference/evaluator.h"
 
-namespace rw {
+namespace rw::verify {
 
 /// The reference evaluator, with a record of how each constant was computed, so that the
 /// computation can be repeated without its rounding. It must outlive the graphs that it folds.
@@ -33,4 +35,4 @@ class FoldLog : public Evaluator {
   mutable std::deque<Fold> folds_;
 };
 
-}  // namespace rw
+}  // namespace rw::verify

@@ -8,7 +8,7 @@
 #include "engine/base/text.h"
 #include "verify/compare.h"
 
-namespace rw {
+namespace rw::verify {
 namespace {
 
 constexpr int kNudgedRuns = 12;
@@ -162,4 +162,4 @@ Judgement Judge::compare_or_fail(const NamedTensors& inputs) const {
                             spell_element(was[at->output], at->element))};
 }
 
-}  // namespace rw
+}  // namespace rw::verify

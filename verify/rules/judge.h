@@ -1,11 +1,13 @@
 #pragma once
 
+// Decides whether a rewrite changed a result.
+
 #include <optional>
 #include <string>
 
 #include "verify/rules/exact_run.h"
 
-namespace rw {
+namespace rw::verify {
 
 constexpr DTypeSet kUnsignedDTypes =
     dtype_bit(DType::U8) | dtype_bit(DType::U16) | dtype_bit(DType::U32) | dtype_bit(DType::U64);
@@ -49,4 +51,4 @@ class Judge {
   bool is_fine_ = false;
 };
 
-}  // namespace rw
+}  // namespace rw::verify

@@ -14,7 +14,7 @@
 #include "verify/model/sample_inputs.h"
 #include "verify/rules/judge.h"
 
-namespace rw {
+namespace rw::verify {
 namespace {
 
 constexpr int kTestRounds = 4;
@@ -61,7 +61,7 @@ Refusable<Judge> make_judge(const Model& before, const Model& after, const FoldL
 }
 
 std::optional<std::string> compare_runs(Model before, Model after, const FoldLog& log,
-                                        TestCase::Values values, bool& values_suit) {
+                                        rewrite::TestCase::Values values, bool& values_suit) {
   const CompileOptions reference{.device = Device::Reference, .threads = 1};
   const std::map<std::string, Bounds> dims = infer_model(before);
   const Refusable<Judge> judge = make_judge(before, after, log);
@@ -71,7 +71,7 @@ std::optional<std::string> compare_runs(Model before, Model after, const FoldLog
   int compared = 0;
   for (int round = 0; round < kTestRounds && compared < (dims.empty() ? 2 : 3); ++round) {
     NamedTensors inputs = sample_inputs(before, sizes_for_round(dims, round));
-    if (values == TestCase::Values::Tame) make_positive(inputs);
+    if (values == rewrite::TestCase::Values::Tame) make_positive(inputs);
     NamedTensors expected;
     try {
       expected = original.run(inputs);
@@ -89,14 +89,15 @@ std::optional<std::string> compare_runs(Model before, Model after, const FoldLog
   return compared > 0 ? std::nullopt : refusal;
 }
 
-TestOutcome run_on_values(const RuleTest& test, const OpSet& ops, TestCase::Values values) {
+TestOutcome run_on_values(const RuleTest& test, const OpSet& ops,
+                          rewrite::TestCase::Values values) {
   TestOutcome outcome;
   std::vector<std::string>& reports = outcome.reports;
   try {
     const FoldLog log;
-    TestCase test_case(*test.test, ops, log, 0, values);
+    rewrite::TestCase test_case(*test.test, ops, log, 0, values);
     Model before = test_case.model().clone();
-    const RewriteStats stats = test_case.rewrite(test.rules);
+    const rewrite::RewriteStats stats = test_case.rewrite(test.rules);
     Model after = test_case.model().clone();
     std::ranges::transform(test_case.unmet_expectations(stats), std::back_inserter(reports),
                            lang::render);
@@ -132,13 +133,13 @@ std::vector<RuleTest> find_tests(const lang::Program& program) {
 }
 
 std::vector<std::string> run_test(const RuleTest& test, const OpSet& ops) {
-  TestOutcome outcome = run_on_values(test, ops, TestCase::Values::Any);
+  TestOutcome outcome = run_on_values(test, ops, rewrite::TestCase::Values::Any);
   // A test cannot say that a variance is positive, or that an index is in range.
   if (!outcome.reports.empty() && !outcome.values_suit) {
-    TestOutcome tame = run_on_values(test, ops, TestCase::Values::Tame);
+    TestOutcome tame = run_on_values(test, ops, rewrite::TestCase::Values::Tame);
     if (tame.values_suit) return std::move(tame.reports);
   }
   return std::move(outcome.reports);
 }
 
-}  // namespace rw
+}  // namespace rw::verify

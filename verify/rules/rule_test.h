@@ -1,11 +1,13 @@
 #pragma once
 
+// Runs the `test` blocks of rule files.
+
 #include <string>
 #include <vector>
 
 #include "engine/lang/load/program.h"
 
-namespace rw {
+namespace rw::verify {
 
 /// A `test` block and the rules that it runs. It points into its Program.
 struct RuleTest {
@@ -21,4 +23,4 @@ std::vector<RuleTest> find_tests(const lang::Program& program);
 /// Gives a report on each failure.
 std::vector<std::string> run_test(const RuleTest& test, const OpSet& ops);
 
-}  // namespace rw
+}  // namespace rw::verify

@@ -12,11 +12,8 @@
 #include "verify/rules/instances/test_block.h"
 #include "verify/rules/judge.h"
 
-namespace rw {
+namespace rw::verify {
 namespace {
-
-using verify::Draft;
-using verify::Instance;
 
 constexpr size_t kMostKeptInstances = 120;
 constexpr int kInputDraws = 3, kFruitlessShrinkings = 300;
@@ -24,14 +21,14 @@ constexpr int kInputDraws = 3, kFruitlessShrinkings = 300;
 constexpr int64_t kWorkPerNode = 8, kWorkPerAttempt = 25;
 
 /// A rule need not settle by itself, and its first rewrites show what it does.
-class FewRewrites : public RewriteObserver {
-  bool approve(const Rewrite&) override { return ++count_ <= 6; }
+class FewRewrites : public rewrite::RewriteObserver {
+  bool approve(const rewrite::Rewrite&) override { return ++count_ <= 6; }
   int count_ = 0;
 };
 
 /// Shrinking makes this smaller.
 int64_t bulk_of(const Instance& instance, const OpSet& ops) {
-  auto bulk = static_cast<int64_t>(verify::to_test_block(instance, ops).size() +
+  auto bulk = static_cast<int64_t>(to_test_block(instance, ops).size() +
                                    40 * instance.graph.node_count() + 5000 * instance.sizes.size());
   for (const Value* input : instance.graph.inputs())
     bulk += input->type.dtype == DType::F32 ? 0 : input->type.dtype == DType::I32 ? 4 : 8;
@@ -86,9 +83,9 @@ class RuleVerifier {
       : rule_(rule),
         ops_(ops),
         shell_{.ops = ops},
-        dice_(seed ^ stable_hash(rule.name), rule),
+        sampler_(seed ^ stable_hash(rule.name), rule),
         verdict_{&rule} {
-    for (const DType dtype : dice_.words.dtypes)
+    for (const DType dtype : sampler_.words.dtypes)
       wrapping_ |= dtype_bits(dtype) < 32 ? dtype_bit(dtype) : 0;
   }
 
@@ -103,22 +100,22 @@ class RuleVerifier {
     }
     if (guilty_) {
       shrink();
-      verdict_.counterexample = {difference_, verify::to_test_block(*guilty_, ops_)};
+      verdict_.counterexample = {difference_, to_test_block(*guilty_, ops_)};
     }
     return verdict_;
   }
 
  private:
-  Refusable<Instance> attempt(absl::FunctionRef<Draft()> draw) {
+  Refusable<Instance> attempt(absl::FunctionRef<InstanceDraft()> draw) {
     work_ += kWorkPerAttempt;
-    return refusing_bad_input([&] { return verify::finish(draw(), shell_, dice_); });
+    return refusing_bad_input([&] { return finish(draw(), shell_, sampler_); });
   }
 
   void add_test(const lang::Definition& test) {
     // With other rules out of the way, the engine's clean-up may still be what lets this one fire.
     for (const bool cleaned : {false, true}) {
       Refusable<Instance> instance = attempt([&] {
-        TestCase test_case(test, ops_, reference_evaluator(), dice_.next());
+        rewrite::TestCase test_case(test, ops_, reference_evaluator(), sampler_.next());
         if (cleaned) test_case.rewrite({});
         Instance given{test_case.model().graph.clone()};
         int64_t size = 2;
@@ -128,7 +125,7 @@ class RuleVerifier {
               size = size % 3 + 2;
           }
         }
-        return Draft(given);
+        return InstanceDraft(given);
       });
       if (!instance) return;
       if (cleaned && instance->graph.node_count() == tests_.back().graph.node_count()) return;
@@ -138,27 +135,26 @@ class RuleVerifier {
   }
 
   const Instance& any_of(const std::vector<Instance>& instances) {
-    return instances[dice_.below(std::ssize(instances))];
+    return instances[sampler_.below(std::ssize(instances))];
   }
 
-  Draft propose() {
-    dice_.new_theme();
-    const double roll = dice_.uniform();
+  InstanceDraft propose() {
+    sampler_.new_theme();
+    const double roll = sampler_.uniform();
     const bool from_test = !tests_.empty() && (roll < 0.2 || (kept_.empty() && roll < 0.5));
-    Draft draft = from_test                       ? Draft(any_of(tests_))
-                  : roll < 0.72 && !kept_.empty() ? Draft(any_of(kept_))
-                                                  : Draft();
-    const bool is_fresh = draft.outputs.empty(), regrows = !is_fresh && dice_.chance(0.25);
+    InstanceDraft draft = from_test                       ? InstanceDraft(any_of(tests_))
+                          : roll < 0.72 && !kept_.empty() ? InstanceDraft(any_of(kept_))
+                                                          : InstanceDraft();
+    const bool is_fresh = draft.outputs.empty(), regrows = !is_fresh && sampler_.chance(0.25);
     if (is_fresh || regrows) {
-      const auto donor =
-          regrows ? verify::MatchTrace::find(rule_, draft.graph, ops_) : std::nullopt;
+      const auto seed_match = regrows ? MatchTrace::find(rule_, draft.graph, ops_) : std::nullopt;
       const ScopedWork counted{work_, draft.graph};
-      verify::Generator(draft, ops_, dice_, donor ? &*donor : nullptr, verdict_.covered)
+      Generator(draft, ops_, sampler_, seed_match ? &*seed_match : nullptr, verdict_.covered)
           .generate(rule_);
       return draft;
     }
-    for (int64_t changes = dice_.one_of({1, 1, 1, 2, 2, 3}); changes > 0; --changes)
-      verify::mutate(draft, ops_, dice_);
+    for (int64_t changes = sampler_.one_of({1, 1, 1, 2, 2, 3}); changes > 0; --changes)
+      mutate(draft, ops_, sampler_);
     return draft;
   }
 
@@ -184,7 +180,8 @@ class RuleVerifier {
     FewRewrites observer;
     shell_.graph = instance.graph.clone();
     assume_by_name(shell_);
-    if (rewrite_model(shell_, std::array{&rule_}, log, {.observer = &observer}).hits() == 0)
+    if (rewrite::rewrite_model(shell_, std::array{&rule_}, log, {.observer = &observer}).hits() ==
+        0)
       return {};
     if (has_sequences(instance.graph)) return compare_sessions(instance, shell_);
     const Judge judge({instance.graph, ops_, log}, {shell_.graph, ops_, log}, wrapping_);
@@ -192,7 +189,7 @@ class RuleVerifier {
     for (int draw = 0; draw < draws && !outcome.difference; ++draw) {
       for (NamedTensor& input : inputs) {
         if (draw > 0)
-          input.tensor = dice_.values(input.tensor.dtype(), input.tensor.sizes(), false);
+          input.tensor = sampler_.values(input.tensor.dtype(), input.tensor.sizes(), false);
       }
       const Judgement judgement = judge.compare(inputs);
       work_ += static_cast<int64_t>(judge.step_count()) * (draw == 0 ? 3 : 1);
@@ -212,18 +209,18 @@ class RuleVerifier {
       guilty_ = std::move(instance);
       return;
     }
-    if (!characters_.insert(stable_hash(character_of(instance))).second && !dice_.chance(0.1))
+    if (!characters_.insert(stable_hash(character_of(instance))).second && !sampler_.chance(0.1))
       return;
     note_coverage(instance.graph.clone());
     if (kept_.size() < kMostKeptInstances)
       kept_.push_back(std::move(instance));
     else
-      kept_[dice_.below(std::ssize(kept_))] = std::move(instance);
+      kept_[sampler_.below(std::ssize(kept_))] = std::move(instance);
   }
 
   void note_coverage(Graph graph) {
     try {
-      const std::optional<verify::MatchTrace> trace = verify::MatchTrace::find(rule_, graph, ops_);
+      const std::optional<MatchTrace> trace = MatchTrace::find(rule_, graph, ops_);
       if (!trace) return;
       for (const auto& [path, choice] : trace->choices) verdict_.covered.insert(choice);
     } catch (const lang::BudgetError&) {
@@ -235,9 +232,9 @@ class RuleVerifier {
     int64_t bulk = bulk_of(*guilty_, ops_);
     for (int fruitless = 0; fruitless < kFruitlessShrinkings; ++fruitless) {
       Refusable<Instance> smaller = attempt([&] {
-        Draft draft(*guilty_);
-        for (int64_t changes = dice_.between(1, 3); changes > 0; --changes)
-          verify::simplify(draft, ops_, dice_);
+        InstanceDraft draft(*guilty_);
+        for (int64_t changes = sampler_.between(1, 3); changes > 0; --changes)
+          simplify(draft, ops_, sampler_);
         return draft;
       });
       if (!smaller || bulk_of(*smaller, ops_) >= bulk) continue;
@@ -253,7 +250,7 @@ class RuleVerifier {
   const lang::Definition& rule_;
   const OpSet& ops_;
   Model shell_;
-  verify::Dice dice_;
+  Sampler sampler_;
   RuleVerdict verdict_;
   DTypeSet wrapping_ = kUnsignedDTypes;
   int64_t work_ = 0;
@@ -270,4 +267,4 @@ RuleVerdict verify_rule(const lang::Definition& rule, const OpSet& ops,
   return RuleVerifier(rule, ops, seed).run(tests, work);
 }
 
-}  // namespace rw
+}  // namespace rw::verify

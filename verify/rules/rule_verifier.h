@@ -1,5 +1,7 @@
 #pragma once
 
+// The search for a counterexample to one rule.
+
 #include <optional>
 #include <set>
 #include <string>
@@ -7,7 +9,7 @@
 #include "verify/rules/instances/match_trace.h"
 #include "verify/rules/rule_test.h"
 
-namespace rw {
+namespace rw::verify {
 
 struct Counterexample {
   /// How the results differ.
@@ -22,7 +24,7 @@ struct RuleVerdict {
   int64_t instances = 0, fired = 0;
   std::optional<Counterexample> counterexample;
   /// The choices that some firing took.
-  std::set<verify::Choice> covered;
+  std::set<Choice> covered;
 
   bool passed() const { return fired > 0 && !counterexample; }
 };
@@ -33,4 +35,4 @@ struct RuleVerdict {
 RuleVerdict verify_rule(const lang::Definition& rule, const OpSet& ops,
                         std::span<const RuleTest> tests, uint64_t seed, int64_t work);
 
-}  // namespace rw
+}  // namespace rw::verify

@@ -9,7 +9,7 @@
 #include "engine/base/text.h"
 #include "kernels/cpu/thread_pool.h"
 
-namespace rw {
+namespace rw::verify {
 namespace {
 
 constexpr int64_t kWorkInAll = 10'000'000, kLeastWorkPerRule = 40'000, kMostWorkPerRule = 800'000;
@@ -33,21 +33,20 @@ std::string describe_verdict(const RuleVerdict& verdict) {
 
 /// An alternative of a shared pattern need fire in only one of the rules that use it.
 std::string describe_gaps(std::span<const RuleVerdict> verdicts) {
-  std::set<verify::Choice> settled;
+  std::set<Choice> settled;
   for (const RuleVerdict& verdict : verdicts)
     settled.insert(verdict.covered.begin(), verdict.covered.end());
   std::string text;
   for (const RuleVerdict& verdict : verdicts) {
-    std::vector<verify::Choice> gaps = verify::choices_of(*verdict.rule);
-    std::erase_if(gaps, [&](const verify::Choice& choice) {
+    std::vector<Choice> gaps = choices_of(*verdict.rule);
+    std::erase_if(gaps, [&](const Choice& choice) {
       return !verdict.passed() || !settled.insert(choice).second;
     });
     for (auto first = gaps.begin(); first != gaps.end();) {
-      const auto end = std::find_if(first, gaps.end(), [&](const verify::Choice& other) {
+      const auto end = std::find_if(first, gaps.end(), [&](const Choice& other) {
         return other.at != first->at || other.span().begin != first->span().begin;
       });
-      const std::string ways =
-          join(std::span(first, end), ", ", std::mem_fn(&verify::Choice::describe));
+      const std::string ways = join(std::span(first, end), ", ", std::mem_fn(&Choice::describe));
       text += lang::render({lang::Severity::Note, first->span(),
                             fmt::format("'{}' never fired with {}", verdict.rule->name, ways)}) +
               "\n";
@@ -101,4 +100,4 @@ std::string summarize(std::span<const RuleVerdict> verdicts) {
                      std::ssize(verdicts) - good - unsound);
 }
 
-}  // namespace rw
+}  // namespace rw::verify

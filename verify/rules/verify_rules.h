@@ -1,11 +1,13 @@
 #pragma once
 
+// Verifies many rules in parallel, and words the verdicts.
+
 #include <string>
 #include <vector>
 
 #include "verify/rules/rule_verifier.h"
 
-namespace rw {
+namespace rw::verify {
 
 struct VerifyOptions {
   uint64_t seed = 0;
@@ -24,4 +26,4 @@ std::vector<RuleVerdict> verify_rules(const lang::Program& program, const Verify
 /// A line for each rule, the counterexamples, the alternatives that never fired, and the totals.
 std::string summarize(std::span<const RuleVerdict> verdicts);
 
-}  // namespace rw
+}  // namespace rw::verify

@@ -1,5 +1,7 @@
 #pragma once
 
+// Kernels of your own, for your ops or for ours.
+
 #include <functional>
 #include <optional>
 #include <string_view>

@@ -1,5 +1,7 @@
 #pragma once
 
+// Loading, inspecting and saving a model.
+
 #include <optional>
 
 #include "rwengine/tensor.h"

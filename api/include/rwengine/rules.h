@@ -1,5 +1,7 @@
 #pragma once
 
+// Loading `.rw` rules, and applying them to a model.
+
 #include <stdexcept>
 
 #include "rwengine/model.h"

@@ -1,5 +1,7 @@
 #pragma once
 
+// Compiling a model, and running it.
+
 #include "rwengine/kernel.h"
 
 #pragma GCC visibility push(default)

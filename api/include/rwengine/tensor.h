@@ -1,5 +1,7 @@
 #pragma once
 
+// The arrays that go into and come out of a run, and their files.
+
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>

@@ -1,5 +1,7 @@
 #pragma once
 
+// Writes files so that a failure leaves the old ones.
+
 #include <cstdint>
 #include <filesystem>
 #include <string>

@@ -1,5 +1,7 @@
 #pragma once
 
+// Names the files that people mistake for models.
+
 #include <string_view>
 
 namespace rw::io {

@@ -1,5 +1,7 @@
 #pragma once
 
+// Reads files through the page cache.
+
 #include <filesystem>
 #include <memory>
 #include <span>

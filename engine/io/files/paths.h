@@ -1,5 +1,7 @@
 #pragma once
 
+// Questions about paths.
+
 #include <absl/functional/function_ref.h>
 
 #include <filesystem>

@@ -1,5 +1,7 @@
 #pragma once
 
+// The files beside a model that hold its weights.
+
 #include <absl/functional/function_ref.h>
 
 #include <filesystem>

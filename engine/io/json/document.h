@@ -1,5 +1,7 @@
 #pragma once
 
+// Parsed JSON, whose errors say where they are.
+
 #include <absl/functional/function_ref.h>
 
 #include <cstdint>

@@ -1,3 +1,5 @@
+// Turns JSON text into a document, through nlohmann's SAX parser.
+
 #include <bit>
 #include <memory_resource>
 #include <nlohmann/json.hpp>

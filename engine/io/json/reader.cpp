@@ -1,3 +1,5 @@
+// Reads our JSON graph format.
+
 #include <map>
 #include <unordered_map>
 

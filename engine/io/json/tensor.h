@@ -1,5 +1,7 @@
 #pragma once
 
+// Tensors written out in JSON.
+
 #include "engine/graph/tensor.h"
 #include "engine/io/json/document.h"
 #include "engine/io/json/spelling.h"

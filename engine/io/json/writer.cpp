@@ -1,3 +1,5 @@
+// Writes our JSON graph format, and its weights file.
+
 #include <algorithm>
 #include <unordered_set>
 

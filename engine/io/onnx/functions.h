@@ -1,5 +1,7 @@
 #pragma once
 
+// Fused ops as ONNX functions, and back.
+
 #include <map>
 #include <string>
 #include <string_view>

@@ -1,5 +1,7 @@
 #pragma once
 
+// The graph part of ONNX export.
+
 #include <set>
 #include <string>
 #include <vector>

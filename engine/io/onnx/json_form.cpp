@@ -1,3 +1,5 @@
+// Reads ONNX that was saved as JSON.
+
 #include <google/protobuf/descriptor.pb.h>
 #include <google/protobuf/util/json_util.h>
 #include <google/protobuf/util/type_resolver_util.h>

@@ -1,5 +1,7 @@
 #pragma once
 
+// The value part of ONNX import and export.
+
 #include <string>
 
 #include "engine/graph/graph.h"

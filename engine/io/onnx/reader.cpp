@@ -1,3 +1,5 @@
+// Reads an ONNX model.
+
 #include <onnx/onnx_pb.h>
 
 #include <unordered_set>

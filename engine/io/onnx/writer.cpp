@@ -1,3 +1,5 @@
+// Writes an ONNX model, in the opset that it came in where possible.
+
 #include <onnx/onnx_pb.h>
 
 #include <set>

@@ -1,5 +1,7 @@
 #pragma once
 
+// Orders and names a graph's parts for saving.
+
 #include <absl/container/flat_hash_set.h>
 
 #include <deque>

@@ -1,5 +1,7 @@
 #pragma once
 
+// The op definitions that travel with a saved graph.
+
 #include <map>
 #include <string>
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// Resolves value names while a graph is read.
+
 #include <absl/container/flat_hash_map.h>
 
 #include <string_view>

@@ -1,5 +1,7 @@
 #pragma once
 
+// Checks definitions, and gives their names slots.
+
 #include <map>
 #include <set>
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// Reads the pattern of a `fuse` as an op's body.
+
 #include "engine/lang/ast.h"
 
 namespace rw::lang {

@@ -1,5 +1,7 @@
 #pragma once
 
+// Checks op calls against schemas.
+
 #include "engine/lang/ast.h"
 #include "engine/ops/op_set.h"
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// Name resolution for expressions and patterns.
+
 #include <fmt/format.h>
 
 #include "engine/lang/check/checker.h"

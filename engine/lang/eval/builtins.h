@@ -1,5 +1,7 @@
 #pragma once
 
+// The rule language's library of functions.
+
 #include <span>
 #include <string_view>
 

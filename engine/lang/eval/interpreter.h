@@ -1,5 +1,7 @@
 #pragma once
 
+// Evaluates guards, replacements and bodies.
+
 #include <algorithm>
 #include <functional>
 

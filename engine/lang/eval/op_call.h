@@ -1,5 +1,7 @@
 #pragma once
 
+// Builds the node for an op call.
+
 #include "engine/lang/datum.h"
 #include "engine/ops/builder.h"
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// Arithmetic and comparison in the rule language.
+
 #include "engine/lang/ast.h"
 
 namespace rw::lang {

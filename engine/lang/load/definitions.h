@@ -1,5 +1,7 @@
 #pragma once
 
+// The ops that need no rule file: shipped ones, and those that a graph carries.
+
 #include <string>
 
 #include "engine/ops/op_set.h"

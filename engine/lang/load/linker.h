@@ -1,5 +1,7 @@
 #pragma once
 
+// Joins a file's definitions to those that it can see.
+
 #include "engine/lang/check/checker.h"
 
 namespace rw::lang {

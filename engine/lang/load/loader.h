@@ -1,5 +1,7 @@
 #pragma once
 
+// Follows imports.
+
 #include <filesystem>
 #include <functional>
 #include <map>

@@ -1,5 +1,7 @@
 #pragma once
 
+// Schemas and bodies from `op` and `attr` definitions.
+
 #include <memory>
 
 #include "engine/lang/ast.h"

@@ -1,5 +1,7 @@
 #pragma once
 
+// Loads sets of rule files.
+
 #include <filesystem>
 #include <memory>
 #include <vector>

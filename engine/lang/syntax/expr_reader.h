@@ -1,5 +1,7 @@
 #pragma once
 
+// Turns the parse trees of expressions into Exprs, with the operators' precedence.
+
 #include "engine/lang/ast.h"
 
 namespace antlr4 {

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "engine/lang/syntax/parser.h"
+#include "engine/lang/syntax/wrap.h"
 
 namespace rw::lang {
 namespace {
@@ -53,6 +54,12 @@ class Formatter {
       write(i, i == 0 || breaks > 0);
     }
     return out_.empty() ? out_ : out_ + "\n";
+  }
+
+  std::set<uint32_t> opening_offsets() const {
+    std::set<uint32_t> offsets;
+    for (const auto& entry : openings_) offsets.insert(entry.first);
+    return offsets;
   }
 
  private:
@@ -143,6 +150,17 @@ class Formatter {
 
 }  // namespace
 
-std::string format_source(const Source& source) { return Formatter(source).run(); }
+std::string format_source(const Source& source) {
+  Source current{source.name, Formatter(source).run()};
+  // A clause that moves to a line of its own is padded there, and may then be too long again.
+  constexpr int kMostRounds = 4;
+  for (int round = 0; round < kMostRounds; ++round) {
+    const Source wrapped{source.name,
+                         wrap_long_lines(current, Formatter(current).opening_offsets())};
+    if (wrapped.text == current.text) break;
+    current.text = Formatter(wrapped).run();
+  }
+  return current.text;
+}
 
 }  // namespace rw::lang

@@ -1,5 +1,7 @@
 #pragma once
 
+// Lays rule files out.
+
 #include <string>
 
 #include "engine/lang/source.h"

@@ -1,5 +1,7 @@
 #pragma once
 
+// Drives ANTLR's lexer and parser, and words their errors.
+
 #include <memory>
 
 #include "engine/lang/ast.h"

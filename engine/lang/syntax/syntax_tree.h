@@ -1,5 +1,7 @@
 #pragma once
 
+// Turns the parse trees of items into Definitions.
+
 #include "engine/lang/syntax/expr_reader.h"
 
 namespace rw::lang {

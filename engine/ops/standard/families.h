@@ -1,5 +1,7 @@
 #pragma once
 
+// The tables of standard ops, one for each family.
+
 #include <span>
 #include <string_view>
 

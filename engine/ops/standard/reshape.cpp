@@ -30,9 +30,9 @@ void infer_size(Inference& in) {
 std::pair<Dim, Dim> cancelled_products(Shape a, const Shape& b) {
   Dim rest = 1;
   for (const Dim dim : b) {
-    const auto twin = dim.bounds().low > 0 ? std::ranges::find(a, dim) : a.end();
-    if (twin != a.end()) {
-      *twin = 1;
+    const auto duplicate = dim.bounds().low > 0 ? std::ranges::find(a, dim) : a.end();
+    if (duplicate != a.end()) {
+      *duplicate = 1;
     } else {
       rest = rest * dim;
     }

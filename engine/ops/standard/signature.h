@@ -1,5 +1,7 @@
 #pragma once
 
+// The notation in which standard ops are declared.
+
 #include <string_view>
 #include <vector>
 

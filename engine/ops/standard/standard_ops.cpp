@@ -1,3 +1,5 @@
+// Gathers the families into the set of standard ops.
+
 #include "engine/ops/standard/families.h"
 #include "engine/ops/standard/signature.h"
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// Converts nodes to an older opset, for export.
+
 #include "engine/ops/schema.h"
 
 namespace rw::passes {

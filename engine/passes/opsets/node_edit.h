@@ -1,5 +1,7 @@
 #pragma once
 
+// The edits that opset conversion is written in.
+
 #include <algorithm>
 #include <initializer_list>
 #include <string_view>

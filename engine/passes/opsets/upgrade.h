@@ -1,5 +1,7 @@
 #pragma once
 
+// Converts nodes to opset 23, on import.
+
 #include <span>
 #include <string_view>
 

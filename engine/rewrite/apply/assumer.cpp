@@ -6,7 +6,7 @@
 #include "engine/ops/infer.h"
 #include "engine/ops/input_dims.h"
 
-namespace rw {
+namespace rw::rewrite {
 
 Assumer::Assumer(Model& model) : model_(&model), region_{model.ops, model.graph} { start(nullptr); }
 
@@ -87,4 +87,4 @@ void Assumer::finish(bool has_changed) {
   if (has_assumed_) infer();
 }
 
-}  // namespace rw
+}  // namespace rw::rewrite

@@ -9,7 +9,7 @@
 #include "engine/ops/dim_survey.h"
 #include "engine/ops/presumption.h"
 
-namespace rw {
+namespace rw::rewrite {
 
 class Assumer {
  public:
@@ -43,4 +43,4 @@ class Assumer {
   std::optional<Presumption> presumption_;
 };
 
-}  // namespace rw
+}  // namespace rw::rewrite

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-namespace rw {
+namespace rw::rewrite {
 
 void refresh_captures(const Node& node, Graph& subgraph) {
   std::unordered_map<const Value*, Value*> by_outer;
@@ -35,4 +35,4 @@ bool release_unread_captures(Graph& graph, Node& node) {
   return released;
 }
 
-}  // namespace rw
+}  // namespace rw::rewrite

@@ -8,13 +8,13 @@
 #include "engine/ops/fold.h"
 #include "engine/ops/infer.h"
 
-namespace rw {
+namespace rw::rewrite {
 namespace {
 
 /// Commits what `build` gives in the place of `values`. A refusal, or no results, leaves them be.
 Refusable<bool> try_replace(Rewriter& rewriter, std::span<Value* const> values,
                             absl::FunctionRef<std::vector<Value*>()> build) {
-  const Rewriter::Draft draft = rewriter.begin();
+  const Rewriter::Checkpoint draft = rewriter.begin();
   const Refusable<std::vector<Value*>> results = refusing_bad_input(build);
   if (!results) {
     rewriter.roll_back(draft);
@@ -33,14 +33,14 @@ Refusable<bool> try_replace(Rewriter& rewriter, std::span<Value* const> values,
 /// A folded operand can settle a shape that was open. Unknown dims are otherwise left alone,
 /// since other nodes' types refer to them.
 void sharpen_types(Rewriter& rewriter, Node& node) {
-  if (std::ranges::none_of(node.outputs(), is_vague) ||
-      std::ranges::any_of(node.operands(), is_vague))
+  if (std::ranges::none_of(node.outputs(), has_unknown_shape) ||
+      std::ranges::any_of(node.operands(), has_unknown_shape))
     return;
   std::vector<Value> before(node.outputs().size());
   for (const Value* result : node.outputs()) copy_facts(*result, before[result->index()]);
   const auto inferred = refusing_bad_input([&] { infer_node(rewriter.ops(), node); });
   for (Value* result : node.outputs()) {
-    if (!inferred || is_vague(result)) {
+    if (!inferred || has_unknown_shape(result)) {
       copy_facts(before[result->index()], *result);
       continue;
     }
@@ -58,15 +58,16 @@ Refusable<bool> fold(Rewriter& rewriter, Node& node) {
                      [&] { return rewriter.builder().fold(node, FoldBudget::NoGrowth); });
 }
 
-bool merge_with_twin(Rewriter& rewriter, Node& node) {
+bool merge_with_duplicate(Rewriter& rewriter, Node& node) {
   if (node.op == "Identity" && node.output()->is_output()) return false;
-  Node* twin = find_twin(rewriter.ops(), node, node.inputs(), [](const Node& other) {
+  Node* duplicate = find_duplicate(rewriter.ops(), node, node.inputs(), [](const Node& other) {
     return other.op != "Identity" || !other.output()->is_output();
   });
-  if (!twin) return false;
-  const bool twin_first =
-      std::pair(twin->position, twin->id()) < std::pair(node.position, node.id());
-  const Node &kept = twin_first ? *twin : node, &dropped = twin_first ? node : *twin;
+  if (!duplicate) return false;
+  const bool duplicate_is_first =
+      std::pair(duplicate->position, duplicate->id()) < std::pair(node.position, node.id());
+  const Node &kept = duplicate_is_first ? *duplicate : node,
+             &dropped = duplicate_is_first ? node : *duplicate;
   std::vector<Replacement> replacements;
   for (Value* result : dropped.outputs())
     replacements.push_back({result, kept.output(result->index())});
@@ -133,7 +134,7 @@ int64_t rebuild_shape_values(Rewriter& rewriter, Node& node) {
 
 }  // namespace
 
-bool is_vague(const Value* value) { return value && !has_known_shape(*value); }
+bool has_unknown_shape(const Value* value) { return value && !has_known_shape(*value); }
 
 void clean_up(Rewriter& rewriter, Node& node, CleanupCounts& counts) {
   rewriter.remove_if_dead(node);
@@ -148,9 +149,9 @@ void clean_up(Rewriter& rewriter, Node& node, CleanupCounts& counts) {
   } else if (took_place(inline_taken_branch(rewriter, node))) {
     ++counts.branches_inlined;
   } else {
-    counts.merged += merge_with_twin(rewriter, node);
+    counts.merged += merge_with_duplicate(rewriter, node);
     if (!node.is_removed()) counts.shapes_rebuilt += rebuild_shape_values(rewriter, node);
   }
 }
 
-}  // namespace rw
+}  // namespace rw::rewrite

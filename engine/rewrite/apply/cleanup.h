@@ -1,10 +1,12 @@
 #pragma once
 
+// The rewrites that are no pattern: dead code, folding, common subexpressions.
+
 #include <map>
 
 #include "engine/rewrite/apply/rewriter.h"
 
-namespace rw {
+namespace rw::rewrite {
 
 /// How often each of the rewrites that are no pattern took place.
 struct CleanupCounts {
@@ -14,11 +16,11 @@ struct CleanupCounts {
 };
 
 /// Whether the rank or some dim is known only while running. False for null.
-bool is_vague(const Value* value);
+bool has_unknown_shape(const Value* value);
 
 /// Removes the node if it is dead, constant, or a repeat of another. Inlines the taken branch of
 /// an If. Computes the shape values that it reads from the graph's inputs, so that no Shape node
 /// holds on to an inner value.
 void clean_up(Rewriter& rewriter, Node& node, CleanupCounts& counts);
 
-}  // namespace rw
+}  // namespace rw::rewrite

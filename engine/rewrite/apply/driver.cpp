@@ -13,7 +13,7 @@
 #include "engine/rewrite/apply/captures.h"
 #include "engine/rewrite/match/rule_index.h"
 
-namespace rw {
+namespace rw::rewrite {
 namespace {
 
 constexpr int64_t kRewritesPerNode = 20, kSpareRewrites = 10'000;
@@ -174,11 +174,11 @@ class FixedPoint {
   size_t most_nodes_;
 };
 
-size_t count_vague_values(const Graph& graph) {
+size_t count_unknown_shapes(const Graph& graph) {
   size_t count = 0;
   for (uint32_t id = 0; id < graph.node_id_limit(); ++id) {
     const Node& node = graph.node_at(id);
-    if (!node.is_removed()) count += std::ranges::count_if(node.outputs(), is_vague);
+    if (!node.is_removed()) count += std::ranges::count_if(node.outputs(), has_unknown_shape);
   }
   return count;
 }
@@ -205,9 +205,9 @@ struct GraphRewrite {
       const bool released = run_subgraphs(graph, assumer);
       if (assumer.has_request()) return;
       // Folding may have settled dims that were unknown, further down than clean-ups look.
-      const size_t vague = is_main ? count_vague_values(graph) : 0;
-      if (vague > 0) infer_graph(ops, graph);
-      if (!released && (vague == 0 || count_vague_values(graph) >= vague)) return;
+      const size_t unknown = is_main ? count_unknown_shapes(graph) : 0;
+      if (unknown > 0) infer_graph(ops, graph);
+      if (!released && (unknown == 0 || count_unknown_shapes(graph) >= unknown)) return;
     }
   }
 
@@ -271,7 +271,8 @@ RewriteStats rewrite_model(Model& model, std::span<const lang::Definition* const
   };
   // Dims that only simplification settles must be known before a small rule can take the nodes
   // of a larger one.
-  if (count_vague_values(model.graph) > 0) run_phases(lang::Phase::Simplify, lang::Phase::Simplify);
+  if (count_unknown_shapes(model.graph) > 0)
+    run_phases(lang::Phase::Simplify, lang::Phase::Simplify);
   run_phases(lang::Phase::Simplify, lang::Phase::Fuse);
   run_phases(lang::Phase::Lower, lang::Phase::Lower);
 
@@ -298,4 +299,4 @@ void probe_rule(Graph& graph, const OpSet& ops, const lang::Definition& rule,
   }
 }
 
-}  // namespace rw
+}  // namespace rw::rewrite

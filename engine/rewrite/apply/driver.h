@@ -1,5 +1,7 @@
 #pragma once
 
+// The worklist driver, which applies rules until none fires.
+
 #include <optional>
 #include <span>
 
@@ -7,7 +9,7 @@
 #include "engine/rewrite/apply/cleanup.h"
 #include "engine/rewrite/apply/rule_applier.h"
 
-namespace rw {
+namespace rw::rewrite {
 
 /// Sees the rewrites as they happen, for traces, reports and verification.
 class RewriteObserver {
@@ -62,4 +64,4 @@ void probe_rule(Graph& graph, const OpSet& ops, const lang::Definition& rule,
                 const Evaluator& evaluator,
                 absl::FunctionRef<void(const Node& root, const Miss*)> report);
 
-}  // namespace rw
+}  // namespace rw::rewrite

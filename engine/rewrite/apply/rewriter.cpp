@@ -8,7 +8,7 @@
 #include "engine/rewrite/match/seen_nodes.h"
 
 // A node's position is never below that of a node that it reads. That bounds the search for cycles.
-namespace rw {
+namespace rw::rewrite {
 namespace {
 
 uint32_t position_of(const Value& value) {
@@ -52,9 +52,9 @@ bool may_have_type(const Type& known, const Type& type) {
 Rewriter::Rewriter(Graph& graph, const OpSet& ops, const Evaluator& evaluator, Worklist& worklist)
     : graph_(graph), evaluator_(evaluator), worklist_(worklist), builder_(graph, ops, &evaluator) {
   for (Value* constant : graph.constants()) {
-    if (Value* twin = builder_.pool().find(constant->tensor)) {
-      graph.redirect_uses(*constant, *twin);
-      forward(*constant, *twin);
+    if (Value* duplicate = builder_.pool().find(constant->tensor)) {
+      graph.redirect_uses(*constant, *duplicate);
+      forward(*constant, *duplicate);
     } else {
       builder_.pool().add(*constant);
     }
@@ -66,7 +66,7 @@ Rewriter::Rewriter(Graph& graph, const OpSet& ops, const Evaluator& evaluator, W
   }
 }
 
-void Rewriter::roll_back(Draft draft) { graph_.truncate(draft.nodes, draft.values); }
+void Rewriter::roll_back(Checkpoint draft) { graph_.truncate(draft.nodes, draft.values); }
 
 std::optional<std::string> Rewriter::find_fault(std::span<const Replacement> replacements,
                                                 bool has_unknown_op) const {
@@ -111,7 +111,7 @@ bool Rewriter::makes_cycle(std::span<const Replacement> replacements) const {
   return false;
 }
 
-bool Rewriter::changes_nothing(Draft draft, std::span<const Replacement> replacements) const {
+bool Rewriter::changes_nothing(Checkpoint draft, std::span<const Replacement> replacements) const {
   const auto could_be_same = [](const Replacement& replacement) {
     const Node *from = replacement.from->producer(), *to = replacement.to->producer();
     return replacement.from == replacement.to || !replacement.from->is_read() ||
@@ -122,18 +122,19 @@ bool Rewriter::changes_nothing(Draft draft, std::span<const Replacement> replace
   std::vector<Value*> existing(graph_.value_id_limit() - draft.values);
   const auto known_as = [&](Value* value) -> Value* {
     if (!value || value->id() < draft.values) return value;
-    Value* twin = value->producer() ? existing[value->id() - draft.values]
-                                    : builder_.pool().find(value->tensor);
-    return twin ? twin : value;
+    Value* duplicate = value->producer() ? existing[value->id() - draft.values]
+                                         : builder_.pool().find(value->tensor);
+    return duplicate ? duplicate : value;
   };
   for (uint32_t id = draft.nodes; id < graph_.node_id_limit(); ++id) {
     const Node& node = graph_.node_at(id);
     std::vector<Value*> inputs;
     for (Value* input : node.inputs()) inputs.push_back(known_as(input));
-    const Node* twin =
-        find_twin(ops(), node, inputs, [&](const Node& other) { return other.id() < draft.nodes; });
+    const Node* duplicate = find_duplicate(
+        ops(), node, inputs, [&](const Node& other) { return other.id() < draft.nodes; });
     for (const Value* result : node.outputs())
-      existing[result->id() - draft.values] = twin ? twin->output(result->index()) : nullptr;
+      existing[result->id() - draft.values] =
+          duplicate ? duplicate->output(result->index()) : nullptr;
   }
   return std::ranges::all_of(replacements, [&](const Replacement& replacement) {
     const auto [from, to] = replacement;
@@ -145,7 +146,7 @@ bool Rewriter::changes_nothing(Draft draft, std::span<const Replacement> replace
   });
 }
 
-void Rewriter::commit(Draft draft, std::vector<Replacement> replacements) {
+void Rewriter::commit(Checkpoint draft, std::vector<Replacement> replacements) {
   std::erase_if(replacements,
                 [](const Replacement& replacement) { return replacement.from == replacement.to; });
   const bool settled = std::ranges::any_of(
@@ -158,9 +159,9 @@ void Rewriter::commit(Draft draft, std::vector<Replacement> replacements) {
       return std::ranges::count(replacements, &value, &Replacement::to) > 0;
     };
     if (value.producer() || (!value.is_read() && !replaces())) continue;
-    if (Value* twin = builder_.pool().find(value.tensor)) {
-      graph_.redirect_uses(value, *twin);
-      forward(value, *twin);
+    if (Value* duplicate = builder_.pool().find(value.tensor)) {
+      graph_.redirect_uses(value, *duplicate);
+      forward(value, *duplicate);
     } else {
       builder_.pool().add(value);
     }
@@ -182,7 +183,7 @@ void Rewriter::commit(Draft draft, std::vector<Replacement> replacements) {
   }
 }
 
-void Rewriter::adopt_nodes(Draft draft, std::span<Replacement> replacements) {
+void Rewriter::adopt_nodes(Checkpoint draft, std::span<Replacement> replacements) {
   const uint32_t anchor = earliest_replaced(replacements);
   const auto stays = [&](const Node& other) {
     return std::ranges::none_of(
@@ -194,13 +195,14 @@ void Rewriter::adopt_nodes(Draft draft, std::span<Replacement> replacements) {
     node.position = anchor;
     for (const Value* operand : node.operands())
       node.position = std::max(node.position, operand ? position_of(*operand) : 0);
-    Node* twin = find_twin(ops(), node, node.inputs(),
-                           [&](const Node& other) { return other.id() < id && stays(other); });
-    if (!twin) continue;
-    twin->position = std::min(twin->position, node.position);
+    Node* duplicate = find_duplicate(ops(), node, node.inputs(), [&](const Node& other) {
+      return other.id() < id && stays(other);
+    });
+    if (!duplicate) continue;
+    duplicate->position = std::min(duplicate->position, node.position);
     for (Value* result : node.outputs()) {
-      graph_.redirect_uses(*result, *twin->output(result->index()));
-      forward(*result, *twin->output(result->index()));
+      graph_.redirect_uses(*result, *duplicate->output(result->index()));
+      forward(*result, *duplicate->output(result->index()));
     }
     graph_.remove_node(node);
   }
@@ -299,4 +301,4 @@ void Rewriter::settle(const Value& value) {
   settled_[value.id()] = true;
 }
 
-}  // namespace rw
+}  // namespace rw::rewrite

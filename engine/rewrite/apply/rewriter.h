@@ -1,5 +1,7 @@
 #pragma once
 
+// Transactions on a graph.
+
 #include <optional>
 #include <span>
 #include <string>
@@ -9,7 +11,7 @@
 #include "engine/rewrite/match/equivalence.h"
 #include "engine/rewrite/match/worklist.h"
 
-namespace rw {
+namespace rw::rewrite {
 
 struct Replacement {
   Value* from;
@@ -21,7 +23,7 @@ struct Replacement {
 class Rewriter {
  public:
   /// Where a draft starts: nodes and values from these ids on are new.
-  struct Draft {
+  struct Checkpoint {
     uint32_t nodes, values;
   };
 
@@ -33,18 +35,18 @@ class Rewriter {
   Builder& builder() { return builder_; }
   Worklist& worklist() const { return worklist_; }
 
-  Draft begin() const { return {graph_.node_id_limit(), graph_.value_id_limit()}; }
-  void roll_back(Draft draft);
+  Checkpoint begin() const { return {graph_.node_id_limit(), graph_.value_id_limit()}; }
+  void roll_back(Checkpoint draft);
   /// Why these replacements would change a type or a shape, or make a cycle; empty if they are
   /// fine. If the match `has_unknown_op`, only the rule knows what that gives, and the file's hint
   /// can bear it out.
   std::optional<std::string> find_fault(std::span<const Replacement> replacements,
                                         bool has_unknown_op) const;
   /// Whether the draft only builds again what is there.
-  bool changes_nothing(Draft draft, std::span<const Replacement> replacements) const;
+  bool changes_nothing(Checkpoint draft, std::span<const Replacement> replacements) const;
   /// Merges the draft with equal nodes, makes all readers read the new values, removes what is
   /// then dead, and tells the worklist. An output keeps its name, through an Identity if need be.
-  void commit(Draft draft, std::vector<Replacement> replacements);
+  void commit(Checkpoint draft, std::vector<Replacement> replacements);
   /// Removes the node if nothing reads it, and so on upward.
   void remove_if_dead(Node& node);
 
@@ -59,7 +61,7 @@ class Rewriter {
 
  private:
   bool makes_cycle(std::span<const Replacement> replacements) const;
-  void adopt_nodes(Draft draft, std::span<Replacement> replacements);
+  void adopt_nodes(Checkpoint draft, std::span<Replacement> replacements);
   void replace(Value& from, Value& to);
   void keep_output_name(Value& from, Value& to);
   void push_readers_back(Node& node);
@@ -73,4 +75,4 @@ class Rewriter {
   std::vector<bool> settled_;
 };
 
-}  // namespace rw
+}  // namespace rw::rewrite

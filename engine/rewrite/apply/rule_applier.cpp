@@ -8,7 +8,7 @@
 #include "engine/ops/presumption.h"
 #include "engine/rewrite/match/seen_nodes.h"
 
-namespace rw {
+namespace rw::rewrite {
 namespace {
 
 /// Past this a value's readers change too often to wake every guard that counted them.
@@ -65,7 +65,7 @@ RuleApplier::RuleApplier(Rewriter& rewriter)
 }
 
 size_t RuleApplier::match_size(const lang::Definition& rule, Node& root) {
-  const Rewriter::Draft draft = rewriter_.begin();
+  const Rewriter::Checkpoint draft = rewriter_.begin();
   frame_.assign(rule.variables.size(), {});
   constexpr int kMostMatchesSized = 16;
   size_t size = 0;
@@ -93,12 +93,12 @@ std::vector<Node*> RuleApplier::matched_nodes() const {
 
 bool RuleApplier::apply(const lang::Definition& rule, Node& root,
                         absl::FunctionRef<bool(const Rewrite&)> approve, Miss* miss) {
-  const Rewriter::Draft draft = rewriter_.begin();
+  const Rewriter::Checkpoint draft = rewriter_.begin();
   const lang::Clause& rewrite = rule.clauses.back();
   std::vector<Replacement> replacements;
 
   const auto try_replacement = [&] {
-    const Rewriter::Draft attempt = rewriter_.begin();
+    const Rewriter::Checkpoint attempt = rewriter_.begin();
     std::optional<std::string> fault;
     try {
       const lang::Datum::List replaced = targets(rule, root);
@@ -251,4 +251,4 @@ std::vector<Replacement> RuleApplier::build(const lang::Clause& rewrite,
   }
 }
 
-}  // namespace rw
+}  // namespace rw::rewrite

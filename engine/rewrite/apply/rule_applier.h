@@ -1,9 +1,11 @@
 #pragma once
 
+// Tries one rule at one root: match, guards, replacement.
+
 #include "engine/rewrite/apply/rewriter.h"
 #include "engine/rewrite/match/matcher.h"
 
-namespace rw {
+namespace rw::rewrite {
 
 /// One rewrite, as it is about to be committed: both the old and the new nodes are in the graph.
 struct Rewrite {
@@ -41,4 +43,4 @@ class RuleApplier {
   lang::Frame frame_;
 };
 
-}  // namespace rw
+}  // namespace rw::rewrite

@@ -9,7 +9,7 @@
 #include "engine/lang/load/op_definition.h"
 #include "engine/passes/inline.h"
 
-namespace rw {
+namespace rw::rewrite {
 namespace {
 
 /// What the headings of a program's files say of one target.
@@ -137,4 +137,4 @@ RewriteStats rewrite_for_target(Model& model, const lang::Program& program,
   return stats;
 }
 
-}  // namespace rw
+}  // namespace rw::rewrite

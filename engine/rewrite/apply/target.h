@@ -4,7 +4,7 @@
 #include "engine/rewrite/apply/driver.h"
 
 // Rewriting for another runtime, as `--target` asks.
-namespace rw {
+namespace rw::rewrite {
 
 /// The program's rules that take part under `target`, which may be empty. Throws if no file has
 /// that target.
@@ -22,4 +22,4 @@ RewriteStats rewrite_for_target(Model& model, const lang::Program& program,
                                 std::span<const lang::Definition* const> rules,
                                 const Evaluator& evaluator, const RewriteOptions& options = {});
 
-}  // namespace rw
+}  // namespace rw::rewrite

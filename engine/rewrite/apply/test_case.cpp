@@ -8,7 +8,7 @@
 #include "engine/ops/filled_dims.h"
 #include "engine/ops/input_dims.h"
 
-namespace rw {
+namespace rw::rewrite {
 namespace {
 
 /// Floats stay away from 0 and integers are small and positive, so that they can divide and index.
@@ -183,4 +183,4 @@ std::vector<lang::Diagnostic> TestCase::unmet_expectations(const RewriteStats& s
   return reports;
 }
 
-}  // namespace rw
+}  // namespace rw::rewrite

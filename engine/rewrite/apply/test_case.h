@@ -1,8 +1,10 @@
 #pragma once
 
+// Builds and rewrites the graph of a `test` block.
+
 #include "engine/rewrite/apply/driver.h"
 
-namespace rw {
+namespace rw::rewrite {
 
 /// The graph that a `test` block builds, and what the block expects of it after rewriting.
 class TestCase {
@@ -32,4 +34,4 @@ class TestCase {
   lang::Frame frame_;
 };
 
-}  // namespace rw
+}  // namespace rw::rewrite

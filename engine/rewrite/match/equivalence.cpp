@@ -5,11 +5,11 @@
 #include "engine/lang/eval/conversion.h"
 #include "engine/ops/fold.h"
 
-namespace rw {
+namespace rw::rewrite {
 namespace {
 
 /// Keeps the search linear when a value has a great many readers.
-constexpr size_t kMostTwinsTried = 4096;
+constexpr size_t kMostCandidates = 4096;
 
 bool same_attribute(const Node& node, const AttributeSpec& spec, const Attribute& a,
                     const Attribute& b) {
@@ -48,29 +48,29 @@ bool is_default(const Node& node, const AttributeSpec& spec, const Attribute& va
   return derived && same_attribute(node, spec, value, *derived);
 }
 
-Node* find_twin(const OpSet& ops, const Node& node, std::span<Value* const> inputs,
-                absl::FunctionRef<bool(const Node&)> accept) {
+Node* find_duplicate(const OpSet& ops, const Node& node, std::span<Value* const> inputs,
+                     absl::FunctionRef<bool(const Node&)> accept) {
   const Value* rarest = nullptr;
   for (const Value* input : inputs) {
     if (input && (!rarest || input->uses().size() < rarest->uses().size())) rarest = input;
   }
   const Schema* schema = ops.find(node.op);
   if (!rarest || !schema) return nullptr;
-  Node* twin = nullptr;
+  Node* duplicate = nullptr;
   for (const Use use :
-       std::span(rarest->uses()).first(std::min(rarest->uses().size(), kMostTwinsTried))) {
+       std::span(rarest->uses()).first(std::min(rarest->uses().size(), kMostCandidates))) {
     const Node& other = *use.node;
     if (&other == &node || other.op != node.op || other.outputs().size() != node.outputs().size())
       continue;
     const bool swapped = schema->commutative && inputs.size() == 2 && other.inputs().size() == 2 &&
                          other.input(0) == inputs[1] && other.input(1) == inputs[0];
     if ((swapped || std::ranges::equal(other.inputs(), inputs)) &&
-        (!twin || other.id() < twin->id()) && attributes_within(*schema, node, other) &&
+        (!duplicate || other.id() < duplicate->id()) && attributes_within(*schema, node, other) &&
         attributes_within(*schema, other, node) && accept(other)) {
-      twin = use.node;
+      duplicate = use.node;
     }
   }
-  return twin && node.subgraphs().empty() && is_deterministic(ops, node) ? twin : nullptr;
+  return duplicate && node.subgraphs().empty() && is_deterministic(ops, node) ? duplicate : nullptr;
 }
 
-}  // namespace rw
+}  // namespace rw::rewrite

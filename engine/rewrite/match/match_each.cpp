@@ -6,7 +6,7 @@
 #include "engine/base/scoped.h"
 #include "engine/rewrite/match/matcher.h"
 
-namespace rw {
+namespace rw::rewrite {
 namespace {
 
 using NodeGroup = std::unordered_set<const Node*>;
@@ -215,4 +215,4 @@ std::vector<Matcher::Member> Matcher::collect_members(const Pattern& each,
   return members;
 }
 
-}  // namespace rw
+}  // namespace rw::rewrite

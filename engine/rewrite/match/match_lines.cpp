@@ -7,7 +7,7 @@
 #include "engine/rewrite/match/matcher.h"
 #include "engine/rewrite/match/root_search.h"
 
-namespace rw {
+namespace rw::rewrite {
 namespace {
 
 constexpr int kMaxCallsWithoutNode = 250;
@@ -166,4 +166,4 @@ bool Matcher::run_guards_from(std::span<const lang::Clause> clauses,
   return match_items(clause.receivers, values, frame, then_rest);
 }
 
-}  // namespace rw
+}  // namespace rw::rewrite

@@ -9,7 +9,7 @@
 #include "engine/rewrite/match/equivalence.h"
 #include "engine/rewrite/match/matcher.h"
 
-namespace rw {
+namespace rw::rewrite {
 
 struct Matcher::Operands {
   const Pattern& call;
@@ -201,4 +201,4 @@ bool Matcher::match_in_any_order(Operands& operands, size_t argument, Next next)
   return false;
 }
 
-}  // namespace rw
+}  // namespace rw::rewrite

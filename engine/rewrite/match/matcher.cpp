@@ -6,7 +6,7 @@
 #include "engine/lang/analysis.h"
 #include "engine/lang/eval/conversion.h"
 
-namespace rw {
+namespace rw::rewrite {
 namespace {
 
 constexpr int64_t kMaxMatchSteps = 2'000'000;
@@ -299,4 +299,4 @@ bool Matcher::finish(size_t first_postponed) {
                      [&](const Postponed& check) { return holds_now(check); });
 }
 
-}  // namespace rw
+}  // namespace rw::rewrite

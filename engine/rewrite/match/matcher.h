@@ -1,12 +1,14 @@
 #pragma once
 
+// A backtracking matcher, in continuation-passing style.
+
 #include <absl/functional/function_ref.h>
 
 #include "engine/lang/eval/interpreter.h"
 #include "engine/rewrite/match/miss.h"
 #include "engine/rewrite/match/worklist.h"
 
-namespace rw {
+namespace rw::rewrite {
 
 struct MatchedNode {
   Node* node;
@@ -163,4 +165,4 @@ bool is_matched(const Node* node, std::span<const MatchedNode> nodes);
 const Node* outside_reader(const Value& value, std::span<const MatchedNode> nodes,
                            uint32_t node_limit);
 
-}  // namespace rw
+}  // namespace rw::rewrite

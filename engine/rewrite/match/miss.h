@@ -1,11 +1,13 @@
 #pragma once
 
+// Why a match failed.
+
 #include <string>
 
 #include "engine/graph/graph.h"
 #include "engine/lang/source.h"
 
-namespace rw {
+namespace rw::rewrite {
 
 /// Where an attempt to apply a rule got furthest, and why it went no further.
 struct Miss {
@@ -36,4 +38,4 @@ struct Miss {
   int matched_parts = 0;
 };
 
-}  // namespace rw
+}  // namespace rw::rewrite

@@ -6,7 +6,7 @@
 #include "engine/ops/op_set.h"
 #include "engine/rewrite/match/worklist.h"
 
-namespace rw {
+namespace rw::rewrite {
 namespace {
 
 class OutlineMaker {
@@ -157,4 +157,4 @@ std::vector<OpName> feeders_of(const Outline& outline, OpName root) {
   return add_feeders(outline, root, feeders) ? feeders : std::vector<OpName>();
 }
 
-}  // namespace rw
+}  // namespace rw::rewrite

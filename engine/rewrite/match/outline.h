@@ -1,10 +1,12 @@
 #pragma once
 
+// A cheap filter before matching.
+
 #include <vector>
 
 #include "engine/lang/ast.h"
 
-namespace rw {
+namespace rw::rewrite {
 
 class Worklist;
 
@@ -35,4 +37,4 @@ bool may_match(const Outline& outline, const Node& root, Worklist& worklist);
 /// Ops, one of which makes an input of every match whose root is a `root`; empty if there are none.
 std::vector<OpName> feeders_of(const Outline& outline, OpName root);
 
-}  // namespace rw
+}  // namespace rw::rewrite

@@ -5,7 +5,7 @@
 
 #include "engine/lang/analysis.h"
 
-namespace rw {
+namespace rw::rewrite {
 namespace {
 
 constexpr int kMaxSearchDepth = 64;
@@ -72,4 +72,4 @@ std::vector<Node*> find_roots(const lang::Pattern& pattern, lang::Frame& frame, 
   return nodes;
 }
 
-}  // namespace rw
+}  // namespace rw::rewrite

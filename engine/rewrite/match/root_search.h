@@ -4,7 +4,7 @@
 #include "engine/rewrite/match/worklist.h"
 
 // Where a pattern could match when its top is not known: above the values that it already names.
-namespace rw {
+namespace rw::rewrite {
 
 /// Bound values, one of which is in every match of the pattern.
 std::vector<Value*> anchors(const lang::Pattern& pattern, lang::Frame& frame);
@@ -14,4 +14,4 @@ std::vector<Value*> anchors(const lang::Pattern& pattern, lang::Frame& frame);
 std::vector<Node*> find_roots(const lang::Pattern& pattern, lang::Frame& frame, const Graph& graph,
                               uint32_t node_limit, Worklist* worklist);
 
-}  // namespace rw
+}  // namespace rw::rewrite

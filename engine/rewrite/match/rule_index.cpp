@@ -5,7 +5,7 @@
 
 #include "engine/lang/analysis.h"
 
-namespace rw {
+namespace rw::rewrite {
 
 RuleIndex::RuleIndex(std::span<const lang::Definition* const> rules, lang::Phase first,
                      lang::Phase last)
@@ -28,23 +28,23 @@ RuleIndex::RuleIndex(std::span<const lang::Definition* const> rules, lang::Phase
   }
 }
 
-void RuleIndex::add(OpName root, size_t shelf, size_t level, size_t rule) {
+void RuleIndex::add(OpName root, size_t bucket, size_t level, size_t rule) {
   if (root.index() >= by_op_.size()) by_op_.resize(root.index() + 1);
-  std::vector<Shelf>& shelves = by_op_[root.index()];
-  if (shelf >= shelves.size()) shelves.resize(shelf + 1);
-  auto found = std::ranges::find(shelves[shelf], level, &Level::number);
-  if (found == shelves[shelf].end()) found = shelves[shelf].insert(found, {level});
+  std::vector<Bucket>& buckets = by_op_[root.index()];
+  if (bucket >= buckets.size()) buckets.resize(bucket + 1);
+  auto found = std::ranges::find(buckets[bucket], level, &Level::number);
+  if (found == buckets[bucket].end()) found = buckets[bucket].insert(found, {level});
   if (found->rules.empty() || found->rules.back() != rule) found->rules.push_back(rule);
 }
 
 void RuleIndex::find(const Node& root, size_t level, std::vector<size_t>& found) const {
   found.clear();
-  for_each_shelf(root, [&](const Shelf& shelf) {
-    const auto entry = std::ranges::find(shelf, level, &Level::number);
-    if (entry != shelf.end()) found.insert(found.end(), entry->rules.begin(), entry->rules.end());
+  for_each_bucket(root, [&](const Bucket& bucket) {
+    const auto entry = std::ranges::find(bucket, level, &Level::number);
+    if (entry != bucket.end()) found.insert(found.end(), entry->rules.begin(), entry->rules.end());
   });
   std::ranges::sort(found);
   found.erase(std::unique(found.begin(), found.end()), found.end());
 }
 
-}  // namespace rw
+}  // namespace rw::rewrite

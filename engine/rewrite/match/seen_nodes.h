@@ -1,11 +1,13 @@
 #pragma once
 
+// The visited set of short walks.
+
 #include <algorithm>
 #include <unordered_set>
 
 #include "engine/graph/graph.h"
 
-namespace rw {
+namespace rw::rewrite {
 
 /// A set of nodes that allocates nothing while it is small, as nearly all are.
 class SeenNodes {
@@ -28,4 +30,4 @@ class SeenNodes {
   std::unordered_set<const Node*> others_;
 };
 
-}  // namespace rw
+}  // namespace rw::rewrite

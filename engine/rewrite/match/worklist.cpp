@@ -4,7 +4,7 @@
 
 #include "engine/rewrite/match/rule_index.h"
 
-namespace rw {
+namespace rw::rewrite {
 
 Worklist::Worklist(const Graph& graph, const RuleIndex& index, std::optional<uint64_t> seed)
     : graph_(graph), index_(index), levels_(index.level_count()) {
@@ -125,4 +125,4 @@ void Worklist::touch_readers(const Value& value) {
   wake(watching_everything_);
 }
 
-}  // namespace rw
+}  // namespace rw::rewrite

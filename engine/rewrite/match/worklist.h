@@ -1,5 +1,7 @@
 #pragma once
 
+// Decides which node is tried next.
+
 #include <deque>
 #include <map>
 #include <optional>
@@ -8,7 +10,7 @@
 
 #include "engine/graph/graph.h"
 
-namespace rw {
+namespace rw::rewrite {
 
 class RuleIndex;
 
@@ -84,4 +86,4 @@ class Worklist {
   uint32_t watching_everything_ = kNoWatch, free_watches_ = kNoWatch;
 };
 
-}  // namespace rw
+}  // namespace rw::rewrite

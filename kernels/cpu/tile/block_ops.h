@@ -1,5 +1,7 @@
 #pragma once
 
+// The instructions of tile programs.
+
 #include "kernels/cpu/tile/interpreter.h"
 
 namespace rw::cpu {

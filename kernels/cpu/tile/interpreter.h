@@ -1,5 +1,7 @@
 #pragma once
 
+// Runs a tile program over whole tensors.
+
 #include <span>
 #include <vector>
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// Prefetching for tile programs.
+
 #include <algorithm>
 #include <array>
 #include <cstddef>

@@ -1,5 +1,7 @@
 #pragma once
 
+// The CPU back end's entry points.
+
 #include "runtime/interface/tiles.h"
 
 namespace rw {

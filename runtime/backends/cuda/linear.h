@@ -1,5 +1,7 @@
 #pragma once
 
+// What binds matrix products to cuBLASLt.
+
 #include "kernels/cuda/product.h"
 #include "runtime/backends/cuda/binding.h"
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// The plug-in's side of a session's device queue.
+
 #include "kernels/cuda/stream.h"
 #include "runtime/interface/device.h"
 

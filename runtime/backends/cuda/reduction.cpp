@@ -1,3 +1,5 @@
+// Binds reductions, softmax and global pools to the device's kernel.
+
 #include "kernels/cuda/reduction.h"
 
 #include <bit>

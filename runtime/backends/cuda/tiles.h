@@ -1,5 +1,7 @@
 #pragma once
 
+// Binds tile programs to generated kernels.
+
 #include <map>
 
 #include "kernels/cuda/tile_module.h"

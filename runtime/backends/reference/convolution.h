@@ -1,5 +1,7 @@
 #pragma once
 
+// The plain convolution, which the quantized ones share.
+
 #include "runtime/interface/op_call.h"
 
 namespace rw::reference {

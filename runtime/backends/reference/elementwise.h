@@ -1,5 +1,7 @@
 #pragma once
 
+// The loop that plain elementwise kernels share.
+
 #include <array>
 
 #include "runtime/interface/op_call.h"

@@ -1,5 +1,7 @@
 #pragma once
 
+// Lets the engine fold constants on the plain kernels.
+
 #include "engine/ops/evaluator.h"
 
 namespace rw {

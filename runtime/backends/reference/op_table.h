@@ -1,5 +1,7 @@
 #pragma once
 
+// Finds an op's plain kernel.
+
 #include <vector>
 
 #include "engine/graph/op_name.h"

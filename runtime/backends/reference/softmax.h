@@ -1,5 +1,7 @@
 #pragma once
 
+// The softmax that several plain kernels share.
+
 #include <cmath>
 #include <cstdint>
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// Sliding windows, for plain convolutions and pools.
+
 #include "runtime/interface/op_call.h"
 
 namespace rw::reference {

@@ -20,27 +20,30 @@ struct Scene {
   explicit Scene(const std::string& text, std::string target_name = "")
       : target(std::move(target_name)),
         program(lang::load_program_text({"r.rw", text})),
-        model(TestCase(*find_tests(program).back().test, program.ops, reference_evaluator())
+        model(rewrite::TestCase(*verify::find_tests(program).back().test, program.ops,
+                                reference_evaluator())
                   .model()
                   .clone()) {}
 
-  RewriteStats rewrite(RewriteObserver* observer = nullptr) { return rewrite(model, observer); }
-  RewriteStats rewrite(Model& subject, RewriteObserver* observer) const {
-    return rewrite_for_target(subject, program, target, program.rules, reference_evaluator(),
-                              {.observer = observer});
+  rewrite::RewriteStats rewrite(rewrite::RewriteObserver* observer = nullptr) {
+    return rewrite(model, observer);
   }
-  std::string blame(ModelCheck& check, const RewriteStats& stats) const {
+  rewrite::RewriteStats rewrite(Model& subject, rewrite::RewriteObserver* observer) const {
+    return rewrite::rewrite_for_target(subject, program, target, program.rules,
+                                       reference_evaluator(), {.observer = observer});
+  }
+  std::string blame(verify::ModelCheck& check, const rewrite::RewriteStats& stats) const {
     return check.blame(
-        [&](Model& copy, RewriteObserver& observer) { return rewrite(copy, &observer); },
+        [&](Model& copy, rewrite::RewriteObserver& observer) { return rewrite(copy, &observer); },
         stats.hits());
   }
   std::vector<std::string> near_misses() {
-    NearMissWatch watch(model, nullptr);
+    explain::NearMissWatch watch(model, nullptr);
     return watch.warnings(rewrite(&watch), reference_evaluator());
   }
   std::string explain(const std::string& rule) const {
-    return explain_rule(find_rule(program.rules, rule), program, target, model,
-                        reference_evaluator(), 5);
+    return explain::explain_rule(explain::find_rule(program.rules, rule), program, target, model,
+                                 reference_evaluator(), 5);
   }
 
   std::string target;
@@ -57,7 +60,7 @@ bool says(const std::string& text, const std::string& part) {
 std::vector<std::string> warnings_of(const std::string& text) {
   const lang::Program program = lang::load_program_text({"r.rw", text});
   std::vector<std::string> texts;
-  for (const lang::Diagnostic& warning : find_warnings(program, reference_evaluator()))
+  for (const lang::Diagnostic& warning : explain::find_warnings(program, reference_evaluator()))
     texts.push_back(render(warning));
   return texts;
 }
@@ -121,7 +124,7 @@ TEST_CASE("blame and explain see what a target's rules do to a body") {
     test "" { input a: f32[2, 4] const w: f32[4, 4] output rw.Linear(a, w) })",
               "npu");
   CHECK(says(scene.explain("wrong"), "'wrong' fired 1 time"));
-  ModelCheck check(scene.model.clone(), std::nullopt);
+  verify::ModelCheck check(scene.model.clone(), std::nullopt);
   CHECK(says(scene.blame(check, scene.rewrite()), "rewrite 1 of 1, by 'wrong'"));
 }
 
@@ -129,17 +132,17 @@ TEST_CASE("traces and reports say what each rewrite did, and keep names as text"
   Scene scene(kGate +
               R"(test "" { input a: f32[2] let s = Sigmoid(a) let y = Mul(a, s) output y })");
   scene.model.graph.inputs()[0]->name = "<script>\x1b";
-  const OpCounts before = count_ops(scene.model.graph);
-  History history(scene.model.ops);
-  const RewriteStats stats = scene.rewrite(&history);
-  const std::string diff = to_diff(history.entries().at(0), 1);
+  const explain::OpCounts before = explain::count_ops(scene.model.graph);
+  explain::History history(scene.model.ops);
+  const rewrite::RewriteStats stats = scene.rewrite(&history);
+  const std::string diff = explain::to_diff(history.entries().at(0), 1);
   CHECK(says(diff, "#1 my.Gate (r.rw:1:6)\n- s = Sigmoid("));
   CHECK(says(diff, "\n+ y = my.Gate("));
   CHECK(diff.find('\x1b') == std::string::npos);
-  const Report report{"<b>.json", before, scene.model.graph, stats, history};
-  CHECK(says(report_json(report),
+  const explain::Report report{"<b>.json", before, scene.model.graph, stats, history};
+  CHECK(says(explain::report_json(report),
              R"("op": "my.Gate", "rule": "my.Gate", "rewrite": 1, "from": ["s", "y"])"));
-  const std::string html = report_html(report);
+  const std::string html = explain::report_html(report);
   CHECK(says(html, "&lt;script&gt;"));
   CHECK(html.find("<script") == std::string::npos);
   CHECK(html.find("<b>") == std::string::npos);
@@ -150,9 +153,9 @@ TEST_CASE("a model check names the first guilty rewrite") {
     rule wrong priority -1 { match Abs(x) rewrite x }
     test "" { input a: f32[batch, 16] let harmless = Abs(Exp(Neg(Neg(a)))) let guilty = Abs(Sin(a))
               output Add(harmless, guilty) })");
-  ModelCheck check(scene.model.clone(), std::nullopt);
+  verify::ModelCheck check(scene.model.clone(), std::nullopt);
   CHECK_FALSE(check.find_fault(scene.model.clone()).has_value());
-  const RewriteStats stats = scene.rewrite();
+  const rewrite::RewriteStats stats = scene.rewrite();
   REQUIRE(check.find_fault(scene.model.clone()).has_value());
   const std::string blame = scene.blame(check, stats);
   CHECK(says(blame, "r.rw:2:43: failed: rewrite"));
@@ -164,14 +167,18 @@ TEST_CASE("rules are chosen and required by name") {
   Scene scene(
       R"(rule drop_a { match Neg(Neg(x)) rewrite x } rule drop_b { match Not(Not(x)) rewrite x }
     test "" { input a: f32[2] output Exp(Neg(Neg(a))) })");
-  const Rules& rules = scene.program.rules;
-  CHECK(select_rules(rules, {"drop_*"}, {"drop_a"}) == Rules{rules[1]});
-  CHECK(select_rules(rules, {"drop_b,drop_a"}, {}) == rules);
-  CHECK_THROWS_AS(select_rules(rules, {}, {"drop_c"}), Error);
-  CHECK_THROWS_AS(parse_requirements(rules, {"drop_a=x"}), Error);
-  const RewriteStats stats = scene.rewrite();
-  CHECK(unmet_requirements(parse_requirements(rules, {"drop_a", "drop_b=0"}), stats).empty());
-  CHECK(unmet_requirements(parse_requirements(rules, {"drop_a=2", "drop_b"}), stats).size() == 2);
+  const explain::Rules& rules = scene.program.rules;
+  CHECK(explain::select_rules(rules, {"drop_*"}, {"drop_a"}) == explain::Rules{rules[1]});
+  CHECK(explain::select_rules(rules, {"drop_b,drop_a"}, {}) == rules);
+  CHECK_THROWS_AS(explain::select_rules(rules, {}, {"drop_c"}), Error);
+  CHECK_THROWS_AS(explain::parse_requirements(rules, {"drop_a=x"}), Error);
+  const rewrite::RewriteStats stats = scene.rewrite();
+  CHECK(
+      explain::unmet_requirements(explain::parse_requirements(rules, {"drop_a", "drop_b=0"}), stats)
+          .empty());
+  CHECK(
+      explain::unmet_requirements(explain::parse_requirements(rules, {"drop_a=2", "drop_b"}), stats)
+          .size() == 2);
 }
 
 TEST_CASE("unused names and shadowed rules get warnings") {
@@ -188,6 +195,15 @@ TEST_CASE("unused names and shadowed rules get warnings") {
   CHECK(warnings_of("rule g { match Add(a, b) where a.rank == 2 rewrite Sum(a, b) } rule s " +
                     special)
             .empty());
+}
+
+TEST_CASE("fmt breaks a long line where it is loosest, and then leaves it") {
+  const std::string name(44, 'a'), head = "rule r {\n  match   Relu(" + name + ")\n";
+  const std::string wrapped = lang::format_source(
+      {"r.rw", fmt::format("{0}  rewrite Add(Mul({1}, 2), Mul({1}, 3))\n}}\n", head, name)});
+  CHECK(wrapped ==
+        fmt::format("{0}  rewrite Add(Mul({1}, 2),\n{2:14}Mul({1}, 3))\n}}\n", head, name, ""));
+  CHECK(lang::format_source({"r.rw", wrapped}) == wrapped);
 }
 
 TEST_CASE("fmt lays out tokens, and keeps comments and line breaks") {

@@ -14,9 +14,9 @@ namespace {
 TEST_CASE("the tests in each file of cases/ pass") {
   for (const std::filesystem::path& path : lang::find_rule_files({"tests/engine/lang/cases"})) {
     const lang::Program program = lang::load_program({path.string()});
-    for (const RuleTest& test : find_tests(program)) {
+    for (const verify::RuleTest& test : verify::find_tests(program)) {
       INFO(path.string(), ": ", test.name);
-      CHECK(join(run_test(test, program.ops), "\n") == "");
+      CHECK(join(verify::run_test(test, program.ops), "\n") == "");
     }
   }
 }

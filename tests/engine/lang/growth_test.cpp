@@ -56,8 +56,8 @@ TEST_CASE("a pattern matches a node that uses an addition only if it names that"
       rewrite Sub(shift, Mul(x, 2))
       test "both" { input x: f32[n] output my.Scale(x, x, negated = 1) expect Sub(x, _) }
     })");
-  for (const RuleTest& test : find_tests(program))
-    CHECK_MESSAGE(join(run_test(test, program.ops), "\n") == "", test.name);
+  for (const verify::RuleTest& test : verify::find_tests(program))
+    CHECK_MESSAGE(join(verify::run_test(test, program.ops), "\n") == "", test.name);
 }
 
 TEST_CASE("a changed definition is told what to write, and what it may gain") {

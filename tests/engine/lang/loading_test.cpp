@@ -26,7 +26,7 @@ std::shared_ptr<const Body> body_in(const std::string& text) {
 
 Text test_failures(const std::string& text) {
   const lang::Program program = lang::load_program_text({"a.rw", text});
-  return {join(run_test(find_tests(program).at(0), program.ops), "\n")};
+  return {join(verify::run_test(verify::find_tests(program).at(0), program.ops), "\n")};
 }
 
 TEST_CASE("deep and long text is refused before it can use up the stack") {

@@ -45,7 +45,7 @@ TEST_CASE("a Shape reader does not hold on to an inner value") {
 
 TEST_CASE("a shape value that becomes an output by merging is rebuilt at once") {
   CHECK(cleaned(R"(input x: f32[n, 8] let size = Gather(Shape(x), [0])
-    let inner = Sub(size, [8]) let twin = Sub(size, [8]) output Neg(inner), twin)") ==
+    let inner = Sub(size, [8]) let duplicate = Sub(size, [8]) output Neg(inner), duplicate)") ==
         "Shape Add Mul Add");
 }
 

@@ -60,9 +60,9 @@ TEST_CASE("backtracking has a budget") {
 TEST_CASE("work follows the change, and nothing recurses along the graph") {
   constexpr int kRepeats = 30'000;
   Model model = chain_of({"Neg", "Neg", "Neg", "Abs"}, kRepeats);
-  const RewriteStats stats = rewrite_with(model, kCancelling);
+  const rewrite::RewriteStats stats = rewrite_with(model, kCancelling);
   CHECK(ops_of(model.graph) == "Identity Abs");
-  for (const RuleStats& rule : stats.rules) CHECK(rule.attempts <= 4 * kRepeats);
+  for (const rewrite::RuleStats& rule : stats.rules) CHECK(rule.attempts <= 4 * kRepeats);
 }
 
 TEST_CASE("a recursive pattern takes a very long chain in pieces") {
@@ -100,7 +100,7 @@ TEST_CASE("a match is tried again when its outside reader goes, before any lower
 
 TEST_CASE("a group is gathered again when a member appears") {
   Model model = graph_of("input x: f32[n] output Mul(x, 2), Div(x, 4)");
-  const RewriteStats stats = rewrite_with(model, R"(
+  const rewrite::RewriteStats stats = rewrite_with(model, R"(
     rule group priority 1 {
       match ys = each Mul(x, const cs) sharing x
       where len(ys) > 1
@@ -123,8 +123,8 @@ TEST_CASE("outputs keep their names and their order") {
 }
 
 TEST_CASE("an observer can refuse a rewrite") {
-  struct Refuser : RewriteObserver {
-    bool approve(const Rewrite& rewrite) override { return rewrite.rule.name != "cancel"; }
+  struct Refuser : rewrite::RewriteObserver {
+    bool approve(const rewrite::Rewrite& rewrite) override { return rewrite.rule.name != "cancel"; }
   } refuser;
   Model model = graph_of("input x: f32[n] output Neg(Neg(Abs(Abs(x))))");
   rewrite_with(model, kCancelling, {.observer = &refuser});
@@ -134,9 +134,9 @@ TEST_CASE("an observer can refuse a rewrite") {
 TEST_CASE("only the target that is asked for takes part") {
   const lang::Program program =
       lang::load_program_text({"a.rw", std::string("target npu") + kCancelling});
-  CHECK(rules_for_target(program, "").empty());
-  CHECK(rules_for_target(program, "npu").size() == 3);
-  CHECK(Text{error_of([&] { rules_for_target(program, "npv"); })} ==
+  CHECK(rewrite::rules_for_target(program, "").empty());
+  CHECK(rewrite::rules_for_target(program, "npu").size() == 3);
+  CHECK(Text{error_of([&] { rewrite::rules_for_target(program, "npv"); })} ==
         Contains("did you mean 'npu'"));
 }
 

@@ -21,16 +21,19 @@ class NoFolding : public Evaluator {
 
 Model graph_of(const std::string& lines) {
   const lang::Program program = lang::load_program_text({"graph.rw", "test \"\" {" + lines + "}"});
-  return TestCase(program.modules[0]->definitions[0], program.ops, NoFolding()).model().clone();
+  return rewrite::TestCase(program.modules[0]->definitions[0], program.ops, NoFolding())
+      .model()
+      .clone();
 }
 
-RewriteStats rewrite_with(Model& model, const std::string& rules, const RewriteOptions& options) {
+rewrite::RewriteStats rewrite_with(Model& model, const std::string& rules,
+                                   const rewrite::RewriteOptions& options) {
   // The statistics point into the program.
   static std::deque<lang::Program> programs;
   const lang::Program& program =
       programs.emplace_back(lang::load_program_text({"rules.rw", rules}));
   model.ops.merge(program.ops);
-  return rewrite_model(model, program.rules, reference_evaluator(), options);
+  return rewrite::rewrite_model(model, program.rules, reference_evaluator(), options);
 }
 
 std::string ops_of(const Graph& graph) {

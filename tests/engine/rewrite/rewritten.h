@@ -9,8 +9,8 @@ namespace rw::testing {
 Model graph_of(const std::string& lines);
 
 /// Applies the rules in this text.
-RewriteStats rewrite_with(Model& model, const std::string& rules,
-                          const RewriteOptions& options = {});
+rewrite::RewriteStats rewrite_with(Model& model, const std::string& rules,
+                                   const rewrite::RewriteOptions& options = {});
 
 /// The ops in order, with those of subgraphs in braces: "Neg If{Abs}{}".
 std::string ops_of(const Graph& graph);

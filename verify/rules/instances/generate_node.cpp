@@ -13,21 +13,22 @@ constexpr int kNodeAttempts = 6;
 
 }  // namespace
 
-Value* Generator::node(const Pattern& call, Scope& scope, const Wish& wish, size_t result_count) {
+Value* Generator::node(const Pattern& call, Scope& scope, const TypeHint& hint,
+                       size_t result_count) {
   if (call.is_optional_node && choose(call, scope, Choice::Kind::Presence, 2) == 0)
-    return operand(call.parts[0], scope, wish);
+    return operand(call.parts[0], scope, hint);
   const OpName op = call.ops[choose(call, scope, Choice::Kind::Op, call.ops.size())];
   const Schema* schema = builder_.ops().find(op);
   if (!schema) fail("an unknown op cannot run");
-  const Datum* given = donated(call, scope);
+  const Datum* given = from_seed_match(call, scope);
   const Node* model = given && given->value() ? given->value()->producer() : nullptr;
   if (model && model->op != op) model = nullptr;
 
   if (result_count == 0)
-    result_count = model ? model->outputs().size() : op == "Split" ? dice_.between(1, 3) : 1;
+    result_count = model ? model->outputs().size() : op == "Split" ? sampler_.between(1, 3) : 1;
   const size_t required =
       std::ranges::count(schema->outputs, Formal::Arity::Required, &Formal::arity);
-  Site site{*schema, {}, {}, std::max(result_count, required), wish.type};
+  Site site{*schema, {}, {}, std::max(result_count, required), hint.type};
   const std::vector<Place> places = places_of(call, scope, site);
   // Inputs with nodes of their own come first, and the cheap rest is tried until it fits them.
   for (size_t slot = 0; slot < places.size(); ++slot) {
@@ -63,13 +64,15 @@ std::vector<Generator::Place> Generator::places_of(const Pattern& call, Scope& s
     }
     const Pattern& list = argument.inner();
     Datum known = list.kind == Pattern::Kind::Name ? lang::cell(scope.frame, list.slot) : Datum();
-    if (const Datum* given = known.is_bound() ? nullptr : donated(list, scope)) known = *given;
+    if (const Datum* given = known.is_bound() ? nullptr : from_seed_match(list, scope))
+      known = *given;
     if (known.list()) {
       for (const Datum& item : *known.list()) add({}, item.value());
       continue;
     }
     const int64_t most = std::max<int64_t>(3, std::ssize(site.schema.inputs));
-    for (int64_t left = dice_.between(call.written->children.size() == 1 ? 1 : 0, most);; --left) {
+    for (int64_t left = sampler_.between(call.written->children.size() == 1 ? 1 : 0, most);;
+         --left) {
       const Formal* formal = site.schema.input_at(places.size());
       if (!formal || (left <= 0 && formal->arity != Formal::Arity::Required)) break;
       add({nullptr, true, list.kind == Pattern::Kind::Const}, nullptr);
@@ -106,10 +109,10 @@ bool Generator::is_structured(const Pattern& pattern, Scope& scope) {
 void Generator::fill(const Place& place, size_t slot, Scope& scope, Site& site) {
   if (!place.is_used || site.inputs[slot]) return;
   if (!site.schema.input_at(slot)) fail("too many inputs");
-  Wish wish = suggest_input(site, slot, draft_, dice_);
-  wish.is_constant |= place.is_constant;
-  site.inputs[slot] = place.pattern ? operand(*place.pattern, scope, wish)
-                                    : add_wished_leaf(wish, "", draft_, dice_);
+  TypeHint hint = suggest_input(site, slot, draft_, sampler_);
+  hint.is_constant |= place.is_constant;
+  site.inputs[slot] = place.pattern ? operand(*place.pattern, scope, hint)
+                                    : add_hinted_leaf(hint, "", draft_, sampler_);
 }
 
 void Generator::choose_attributes(const Pattern& call, Scope& scope, Site& site,
@@ -123,20 +126,20 @@ void Generator::choose_attributes(const Pattern& call, Scope& scope, Site& site,
     const Attribute* modelled = model ? model->attributes.find(spec.name) : nullptr;
     std::optional<Attribute> value = modelled ? *modelled : spec.default_value;
     const double share = spec.name == "perm" ? 0.9 : pattern ? 0.7 : 0.35;
-    if (!modelled && (spec.required || (!model && dice_.chance(share))))
-      value = suggest_attribute(site, spec, draft_, dice_);
+    if (!modelled && (spec.required || (!model && sampler_.chance(share))))
+      value = suggest_attribute(site, spec, draft_, sampler_);
     Datum datum = value ? lang::from_attribute(*value, &spec) : Datum::None{};
     if (pattern) datum = fit(pattern->inner(), scope, datum);
     set(spec.name, &spec, datum);
     const Attribute* chosen = site.attributes.find(spec.name);
-    if (chosen && *chosen == spec.default_value && dice_.chance(0.7))
+    if (chosen && *chosen == spec.default_value && sampler_.chance(0.7))
       site.attributes.erase(spec.name);
   }
   for (const Pattern& argument : call.keywords) {
     if (argument.name.find('.') == std::string::npos) continue;
     const Extension* extension = builder_.ops().find_extension(argument.name);
-    const Datum suggested =
-        extension ? Datum(suggest_word(extension->body.get(), dice_)) : Datum(dice_.special());
+    const Datum suggested = extension ? Datum(suggest_word(extension->body.get(), sampler_))
+                                      : Datum(sampler_.special());
     set(argument.name, lang::find_attribute_spec(builder_.ops(), &site.schema, argument.name),
         fit(argument.inner(), scope, suggested));
   }
@@ -159,7 +162,7 @@ Value* Generator::complete(const Pattern& call, Scope& scope, Site site,
   while (!inputs.empty() && !inputs.back()) inputs.pop_back();
   if (site.schema.name == "Split" && inputs.size() == 1)
     site.attributes.set("num_outputs", static_cast<int64_t>(site.result_count));
-  if (site.schema.commutative && dice_.chance(0.3)) dice_.shuffle(inputs);
+  if (site.schema.commutative && sampler_.chance(0.3)) sampler_.shuffle(inputs);
   return builder_.call(site.schema.name, inputs, site.attributes, site.result_count)[0];
 }
 

@@ -34,16 +34,17 @@ void Generator::generate(const lang::Definition& rule) {
       for (const Datum& one : datum.list() ? *datum.list() : Datum::List{datum}) {
         Value* value = one.value();
         const bool built = value && value->producer() && value->producer()->id() >= first_node;
-        if (built && (value->uses().empty() || dice_.chance(0.1))) draft_.outputs.push_back(value);
+        if (built && (value->uses().empty() || sampler_.chance(0.1)))
+          draft_.outputs.push_back(value);
       }
     }
   }
   // A rule may need the results that it does not replace to be unread.
-  if (draft_.outputs.size() > 1 && dice_.chance(0.15))
-    draft_.outputs = {dice_.pick(draft_.outputs)};
+  if (draft_.outputs.size() > 1 && sampler_.chance(0.15))
+    draft_.outputs = {sampler_.pick(draft_.outputs)};
 }
 
-Value* Generator::lines(const lang::Definition& definition, Scope& scope, const Wish& wish) {
+Value* Generator::lines(const lang::Definition& definition, Scope& scope, const TypeHint& hint) {
   const lang::Clause& root = lang::root_clause(definition);
   const std::span<const lang::Clause> others(definition.clauses.data(), &root);
   for (const lang::Clause& other : others) {
@@ -60,20 +61,20 @@ Value* Generator::lines(const lang::Definition& definition, Scope& scope, const 
       if (result && slot < 0) draft_.outputs.push_back(result);
     }
   };
-  const bool in_order = dice_.chance(0.5);
+  const bool in_order = sampler_.chance(0.5);
   if (in_order) build_others();
-  Value* result = line(root, scope, wish);
+  Value* result = line(root, scope, hint);
   if (!in_order) build_others();
   return result;
 }
 
-Value* Generator::line(const lang::Clause& clause, Scope& scope, const Wish& wish) {
+Value* Generator::line(const lang::Clause& clause, Scope& scope, const TypeHint& hint) {
   const Pattern* pattern = &*clause.pattern;
   const std::vector<Pattern>& targets = clause.receivers;
-  if (pattern->kind == Pattern::Kind::Each) return each(clause, scope, wish);
+  if (pattern->kind == Pattern::Kind::Each) return each(clause, scope, hint);
   const bool spread = !targets.empty() && targets.back().kind == Pattern::Kind::Spread;
   if (targets.size() < 2 && !spread) {
-    Value* result = operand(*pattern, scope, wish);
+    Value* result = operand(*pattern, scope, hint);
     if (!targets.empty()) bind(targets[0], scope, result);
     return result;
   }
@@ -81,12 +82,12 @@ Value* Generator::line(const lang::Clause& clause, Scope& scope, const Wish& wis
          pattern->kind == Pattern::Kind::Alternatives) {
     const bool several = pattern->kind == Pattern::Kind::Alternatives;
     pattern =
-        several ? &pattern->parts[dice_.below(std::ssize(pattern->parts))] : &pattern->inner();
+        several ? &pattern->parts[sampler_.below(std::ssize(pattern->parts))] : &pattern->inner();
   }
   Value* first =
       pattern->kind == Pattern::Kind::Op
-          ? node(*pattern, scope, {}, targets.size() + (spread ? dice_.between(0, 2) : 0))
-          : operand(*pattern, scope, wish);
+          ? node(*pattern, scope, {}, targets.size() + (spread ? sampler_.between(0, 2) : 0))
+          : operand(*pattern, scope, hint);
   if (!first || !first->producer()) fail("no node");
   const std::span<Value* const> results = first->producer()->outputs();
   for (size_t i = 0; i < std::min(targets.size(), results.size()); ++i) {
@@ -96,7 +97,7 @@ Value* Generator::line(const lang::Clause& clause, Scope& scope, const Wish& wis
   return first;
 }
 
-Value* Generator::each(const lang::Clause& clause, Scope& scope, const Wish& wish) {
+Value* Generator::each(const lang::Clause& clause, Scope& scope, const TypeHint& hint) {
   const Pattern& pattern = *clause.pattern;
   const bool counted =
       clause.receivers.size() > 1 && clause.receivers.back().kind != Pattern::Kind::Spread;
@@ -104,115 +105,115 @@ Value* Generator::each(const lang::Clause& clause, Scope& scope, const Wish& wis
   std::ranges::copy_if(pattern.written->slots, std::back_inserter(listed),
                        [&](int slot) { return !lang::cell(scope.frame, slot).is_bound(); });
   Datum::List results;
-  const Scoped fresh(donor_, donor_);
-  for (int64_t left = counted ? std::ssize(clause.receivers) : dice_.one_of({1, 2, 2, 2, 3});
+  const Scoped fresh(seed_match_, seed_match_);
+  for (int64_t left = counted ? std::ssize(clause.receivers) : sampler_.one_of({1, 2, 2, 2, 3});
        left > 0; --left) {
     for (const int slot : listed) lang::cell(scope.frame, slot) = {};
-    results.emplace_back(operand(pattern.inner(), scope, wish));
+    results.emplace_back(operand(pattern.inner(), scope, hint));
     if (!results.back().value()) fail("no member");
     if (!counted) draft_.outputs.push_back(results.back().value());
-    donor_ = nullptr;
+    seed_match_ = nullptr;
   }
   for (size_t i = 0; i < clause.receivers.size(); ++i)
     bind(clause.receivers[i], scope, counted ? results[i] : Datum(results));
   return results[0].value();
 }
 
-Value* Generator::operand(const Pattern& pattern, Scope& scope, Wish wish) {
+Value* Generator::operand(const Pattern& pattern, Scope& scope, TypeHint hint) {
   spend();
   const Scoped deeper(depth_, depth_ + 1);
   const std::vector<Pattern>& parts = pattern.parts;
   switch (pattern.kind) {
-    case Pattern::Kind::Computed: return literal(fit_computed(pattern, scope, {}), wish);
-    case Pattern::Kind::Name: return named(pattern, scope, wish);
-    case Pattern::Kind::Op: return node(pattern, scope, wish, 0);
-    case Pattern::Kind::Call: return call(pattern, scope, wish);
-    case Pattern::Kind::Typed: return typed(pattern, scope, wish);
+    case Pattern::Kind::Computed: return literal(fit_computed(pattern, scope, {}), hint);
+    case Pattern::Kind::Name: return named(pattern, scope, hint);
+    case Pattern::Kind::Op: return node(pattern, scope, hint, 0);
+    case Pattern::Kind::Call: return call(pattern, scope, hint);
+    case Pattern::Kind::Typed: return typed(pattern, scope, hint);
     case Pattern::Kind::Const:
-      wish.is_constant = true;
-      return operand(pattern.inner(), scope, wish);
+      hint.is_constant = true;
+      return operand(pattern.inner(), scope, hint);
     case Pattern::Kind::Alternatives:
       return operand(parts[choose(pattern, scope, Choice::Kind::Alternative, parts.size())], scope,
-                     wish);
+                     hint);
     case Pattern::Kind::Optional: {
       const Datum known = pattern.inner().kind == Pattern::Kind::Name
                               ? lang::cell(scope.frame, pattern.inner().slot)
                               : Datum();
       if (known.is_bound() || choose(pattern, scope, Choice::Kind::Presence, 2) == 1)
-        return operand(pattern.inner(), scope, wish);
+        return operand(pattern.inner(), scope, hint);
       if (pattern.inner().kind == Pattern::Kind::Name) bind(pattern.inner(), scope, Datum::None{});
       return nullptr;
     }
     case Pattern::Kind::Bind: {
       const int slot = pattern.label().slot;
       if (slot >= 0 && lang::cell(scope.frame, slot).value())
-        return named(pattern.label(), scope, wish);
-      Value* value = operand(pattern.inner(), scope, wish);
+        return named(pattern.label(), scope, hint);
+      Value* value = operand(pattern.inner(), scope, hint);
       bind(pattern.label(), scope, value);
       return value;
     }
     case Pattern::Kind::Shared: {
-      Value* value = operand(pattern.inner(), scope, wish);
-      if (value && dice_.chance(0.2)) draft_.outputs.push_back(value);
+      Value* value = operand(pattern.inner(), scope, hint);
+      if (value && sampler_.chance(0.2)) draft_.outputs.push_back(value);
       return value;
     }
     case Pattern::Kind::List: {
-      const std::vector<int64_t> numbers = wish.contents ? wish.contents.integers() : Ints();
-      return literal(fit_list(pattern, scope, {numbers.begin(), numbers.end()}), wish);
+      const std::vector<int64_t> numbers = hint.contents ? hint.contents.integers() : Ints();
+      return literal(fit_list(pattern, scope, {numbers.begin(), numbers.end()}), hint);
     }
-    default: return leaf(pattern, scope, wish);
+    default: return leaf(pattern, scope, hint);
   }
 }
 
-Value* Generator::named(const Pattern& name, Scope& scope, const Wish& wish) {
+Value* Generator::named(const Pattern& name, Scope& scope, const TypeHint& hint) {
   Datum& cell = lang::cell(scope.frame, name.slot);
-  if (cell.is_bound()) return literal(cell, wish);
+  if (cell.is_bound()) return literal(cell, hint);
   const auto found = pending_.find(&cell);
   if (found == pending_.end()) {
-    bind(cell, leaf(name, scope, wish));
+    bind(cell, leaf(name, scope, hint));
   } else if (const Pending pending = found->second; pending.line) {
-    line(*pending.line, *pending.scope, wish);
+    line(*pending.line, *pending.scope, hint);
   } else {
-    bind(cell, operand(*pending.pattern, *pending.scope, wish));
+    bind(cell, operand(*pending.pattern, *pending.scope, hint));
   }
   return cell.value();
 }
 
-Value* Generator::leaf(const Pattern& pattern, Scope& scope, Wish wish) {
+Value* Generator::leaf(const Pattern& pattern, Scope& scope, TypeHint hint) {
   const auto suits = [&](const Value* value) {
-    return value && (!wish.is_constant || value->is_constant) &&
-           (!wish.is_exact || value->type == wish.type);
+    return value && (!hint.is_constant || value->is_constant) &&
+           (!hint.is_exact || value->type == hint.type);
   };
-  const bool filled = wish.is_constant && !wish.contents && scope.number && dice_.chance(0.85);
-  const Datum* given = filled ? nullptr : donated(pattern, scope);
+  const bool filled = hint.is_constant && !hint.contents && scope.number && sampler_.chance(0.85);
+  const Datum* given = filled ? nullptr : from_seed_match(pattern, scope);
   if (given && suits(given->value())) return given->value();
-  if (!leaves_.empty() && !wish.contents && !filled && dice_.chance(0.04)) {
-    if (Value* twin = dice_.pick(leaves_); suits(twin)) return twin;
+  if (!leaves_.empty() && !hint.contents && !filled && sampler_.chance(0.04)) {
+    if (Value* duplicate = sampler_.pick(leaves_); suits(duplicate)) return duplicate;
   }
-  if (wish.type.dtype == DType::Undefined) wish.type.dtype = dice_.dtype(kAnyDType);
-  if (!wish.type.shape) wish.type.shape = dice_.shape();
-  if (filled) return literal(*scope.number, wish);
-  wish.is_constant |= dice_.chance(0.04);
-  return leaves_.emplace_back(add_wished_leaf(wish, std::string(pattern.name), draft_, dice_));
+  if (hint.type.dtype == DType::Undefined) hint.type.dtype = sampler_.dtype(kAnyDType);
+  if (!hint.type.shape) hint.type.shape = sampler_.shape();
+  if (filled) return literal(*scope.number, hint);
+  hint.is_constant |= sampler_.chance(0.04);
+  return leaves_.emplace_back(add_hinted_leaf(hint, std::string(pattern.name), draft_, sampler_));
 }
 
-/// A number matches a constant of any shape, so it takes the wished one at times.
-Value* Generator::literal(const Datum& datum, const Wish& wish) {
+/// A number matches a constant of any shape, so it takes the hinted one at times.
+Value* Generator::literal(const Datum& datum, const TypeHint& hint) {
   if (datum.value() || datum.is_none()) return datum.value();
-  const bool typed = wish.type.dtype != DType::Undefined;
+  const bool typed = hint.type.dtype != DType::Undefined;
   Value* value =
-      lang::build_literal(builder_, datum, typed ? wish.type.dtype : dice_.dtype(kAnyDType));
-  if (datum.list() || !value->is_constant || !wish.type.shape) return value;
-  if (!wish.is_exact && !wish.contents && dice_.chance(0.8)) return value;
-  const Type type = wish.contents && !wish.is_exact
-                        ? Type{value->type.dtype, Shape(wish.type.rank(), 1)}
-                        : Type{value->type.dtype, wish.type.shape};
+      lang::build_literal(builder_, datum, typed ? hint.type.dtype : sampler_.dtype(kAnyDType));
+  if (datum.list() || !value->is_constant || !hint.type.shape) return value;
+  if (!hint.is_exact && !hint.contents && sampler_.chance(0.8)) return value;
+  const Type type = hint.contents && !hint.is_exact
+                        ? Type{value->type.dtype, Shape(hint.type.rank(), 1)}
+                        : Type{value->type.dtype, hint.type.shape};
   const std::vector<Tensor> operands{value->tensor, Tensor::list(draft_.sizes_of(type))};
   if (element_count(operands[1].integers()) > 1 << 12) return value;
   return builder_.constant(reference_evaluator().evaluate("Expand", operands, {}, 1)[0]);
 }
 
-Value* Generator::typed(const Pattern& pattern, Scope& scope, const Wish& wish) {
+Value* Generator::typed(const Pattern& pattern, Scope& scope, const TypeHint& hint) {
   const Pattern& type =
       pattern.parts[choose(pattern, scope, Choice::Kind::Alternative, pattern.parts.size())];
   const Pattern* inner = &pattern.inner();
@@ -223,19 +224,19 @@ Value* Generator::typed(const Pattern& pattern, Scope& scope, const Wish& wish) 
   for (int attempt = 0; attempt < (is_known ? 1 : 3); ++attempt) {
     const size_t mark = bound_.size();
     const Scoped again(retry_, retry_ + attempt);
-    Wish shaped = wish;
-    if (!is_known) shaped.type = fit_type(type, scope, wish.type);
+    TypeHint shaped = hint;
+    if (!is_known) shaped.type = fit_type(type, scope, hint.type);
     shaped.is_exact |= type.shape().kind != Pattern::Kind::Wildcard;
-    if (!is_free && dice_.chance(0.5)) undo(mark);
+    if (!is_free && sampler_.chance(0.5)) undo(mark);
     Value* value = operand(pattern.inner(), scope, shaped);
-    const Scoped as_it_is(donor_, nullptr);
+    const Scoped as_it_is(seed_match_, nullptr);
     if (!value || fit_type(type, scope, value->type) == value->type) return value;
     undo(mark);
   }
   fail("the type does not fit");
 }
 
-Value* Generator::call(const Pattern& pattern, Scope& scope, const Wish& wish) {
+Value* Generator::call(const Pattern& pattern, Scope& scope, const TypeHint& hint) {
   const lang::Definition& callee = *pattern.callee;
   for (int attempt = 0;; ++attempt) {
     const size_t mark = bound_.size();
@@ -258,7 +259,7 @@ Value* Generator::call(const Pattern& pattern, Scope& scope, const Wish& wish) {
         if (is_plain_number(known)) inner.number = known.to_number();
       }
     }
-    Value* result = lines(callee, inner, wish);
+    Value* result = lines(callee, inner, hint);
     if (passes_guards(callee, inner) || attempt == 5) return result;
     undo(mark);
   }
@@ -302,7 +303,7 @@ lang::Datum Generator::fit(const Pattern& pattern, Scope& scope, Datum suggested
   if (const auto pending = pending_.find(cell);
       pending != pending_.end() && pending->second.pattern) {
     suggested = fit(*pending->second.pattern, *pending->second.scope, suggested);
-  } else if (const Datum* given = donated(pattern, scope); given && !given->value()) {
+  } else if (const Datum* given = from_seed_match(pattern, scope); given && !given->value()) {
     suggested = *given;
   }
   if (cell) bind(*cell, suggested);
@@ -316,7 +317,7 @@ lang::Datum Generator::fit_list(const Pattern& list, Scope& scope, const Datum::
   int64_t place = open == 0 || spare < 0 ? spare : 0, open_left = open;
   const auto next = [&]() -> Datum {
     const int64_t at = place++;
-    return at >= 0 && at < std::ssize(suggested) ? suggested[at] : dice_.size();
+    return at >= 0 && at < std::ssize(suggested) ? suggested[at] : sampler_.size();
   };
   Datum::List items;
   for (const Pattern& item : list.parts) {
@@ -324,7 +325,7 @@ lang::Datum Generator::fit_list(const Pattern& list, Scope& scope, const Datum::
       items.push_back(fit(item, scope, next()));
       continue;
     }
-    Datum::List run(spare <= 0 ? 0 : --open_left == 0 ? spare : dice_.between(0, spare));
+    Datum::List run(spare <= 0 ? 0 : --open_left == 0 ? spare : sampler_.between(0, spare));
     std::ranges::generate(run, next);
     spare -= std::ssize(run);
     const Datum fitted = item.kind == Pattern::Kind::Rest ? run : fit(item.inner(), scope, run);
@@ -342,7 +343,8 @@ lang::Datum Generator::fit_computed(const Pattern& pattern, Scope& scope, const 
       const bool is_read =
           part.kind == lang::Expr::Kind::Name && std::ranges::count(expr.slots, part.slot) > 0;
       if (is_read && !lang::cell(scope.frame, part.slot).is_bound())
-        fit(lang::make_pattern(part), scope, attempt == 0 ? dice_.size() : dice_.between(1, 4));
+        fit(lang::make_pattern(part), scope,
+            attempt == 0 ? sampler_.size() : sampler_.between(1, 4));
     });
     interpreter_.restart();
     Datum value = interpreter_.evaluate(expr, scope.frame);
@@ -357,11 +359,12 @@ Type Generator::fit_type(const Pattern& type, Scope& scope, Type suggested) {
   const Pattern &dtype = type.dtype(), &shape = type.shape();
   if (dtype.kind != Pattern::Kind::Wildcard) {
     const bool open = suggested.dtype == DType::Undefined;
-    suggested.dtype = fit(dtype, scope, open ? dice_.dtype(kAnyDType) : suggested.dtype).to_dtype();
+    suggested.dtype =
+        fit(dtype, scope, open ? sampler_.dtype(kAnyDType) : suggested.dtype).to_dtype();
   }
   if (shape.kind == Pattern::Kind::Wildcard) return suggested;
   const Datum dims =
-      fit(shape, scope, lang::list_of(suggested.shape ? *suggested.shape : dice_.shape()));
+      fit(shape, scope, lang::list_of(suggested.shape ? *suggested.shape : sampler_.shape()));
   suggested.shape.emplace();
   for (const Datum& dim : dims.to_list()) suggested.shape->push_back(dim.to_dim());
   return suggested;
@@ -369,19 +372,20 @@ Type Generator::fit_type(const Pattern& type, Scope& scope, Type suggested) {
 
 int Generator::choose(const Pattern& at, const Scope& scope, Choice::Kind kind, size_t ways) {
   if (ways == 1) return 0;
-  const auto drawn = static_cast<int>(dice_.below(static_cast<int64_t>(ways)));
-  if (!donor_ || dice_.chance(covered_.contains({&at, kind, drawn}) ? 0.12 : 0.5)) return drawn;
+  const auto drawn = static_cast<int>(sampler_.below(static_cast<int64_t>(ways)));
+  if (!seed_match_ || sampler_.chance(covered_.contains({&at, kind, drawn}) ? 0.12 : 0.5))
+    return drawn;
   for (int way = 0; way < static_cast<int>(ways); ++way) {
-    if (donor_->choices.contains({scope.path, {&at, kind, way}})) return way;
+    if (seed_match_->choices.contains({scope.path, {&at, kind, way}})) return way;
   }
   return drawn;
 }
 
-const lang::Datum* Generator::donated(const Pattern& part, const Scope& scope) {
-  if (!donor_ ||
-      dice_.chance(retry_ > 0 ? 0.5 : 1.5 / static_cast<double>(donor_->subjects.size())))
+const lang::Datum* Generator::from_seed_match(const Pattern& part, const Scope& scope) {
+  if (!seed_match_ ||
+      sampler_.chance(retry_ > 0 ? 0.5 : 1.5 / static_cast<double>(seed_match_->subjects.size())))
     return nullptr;
-  return donor_->subject(scope.path, part);
+  return seed_match_->subject(scope.path, part);
 }
 
 void Generator::bind(Datum& cell, Datum datum) {

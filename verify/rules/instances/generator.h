@@ -1,5 +1,7 @@
 #pragma once
 
+// Generates graphs from a pattern.
+
 #include <deque>
 #include <map>
 
@@ -12,13 +14,13 @@ namespace rw::verify {
 /// Reads a rule's pattern as a recipe for graphs. It only aims at a match: the matcher decides.
 class Generator {
  public:
-  /// With a `donor`, which is a match in the draft's graph, most parts stay as they were there.
-  /// Choices outside `covered` are favoured.
-  Generator(Draft& draft, const OpSet& ops, Dice& dice, const MatchTrace* donor,
+  /// With a `seed_match`, which is a match in the draft's graph, most parts stay as they were
+  /// there. Choices outside `covered` are favoured.
+  Generator(InstanceDraft& draft, const OpSet& ops, Sampler& sampler, const MatchTrace* seed_match,
             const std::set<Choice>& covered)
       : draft_(draft),
-        dice_(dice),
-        donor_(donor),
+        sampler_(sampler),
+        seed_match_(seed_match),
         covered_(covered),
         builder_(draft.graph, ops),
         interpreter_(builder_) {}
@@ -49,15 +51,15 @@ class Generator {
   };
 
   // generator.cpp
-  Value* lines(const lang::Definition& definition, Scope& scope, const Wish& wish);
-  Value* line(const lang::Clause& clause, Scope& scope, const Wish& wish);
-  Value* each(const lang::Clause& clause, Scope& scope, const Wish& wish);
-  Value* operand(const Pattern& pattern, Scope& scope, Wish wish);
-  Value* named(const Pattern& name, Scope& scope, const Wish& wish);
-  Value* leaf(const Pattern& pattern, Scope& scope, Wish wish);
-  Value* literal(const Datum& datum, const Wish& wish);
-  Value* typed(const Pattern& pattern, Scope& scope, const Wish& wish);
-  Value* call(const Pattern& pattern, Scope& scope, const Wish& wish);
+  Value* lines(const lang::Definition& definition, Scope& scope, const TypeHint& hint);
+  Value* line(const lang::Clause& clause, Scope& scope, const TypeHint& hint);
+  Value* each(const lang::Clause& clause, Scope& scope, const TypeHint& hint);
+  Value* operand(const Pattern& pattern, Scope& scope, TypeHint hint);
+  Value* named(const Pattern& name, Scope& scope, const TypeHint& hint);
+  Value* leaf(const Pattern& pattern, Scope& scope, TypeHint hint);
+  Value* literal(const Datum& datum, const TypeHint& hint);
+  Value* typed(const Pattern& pattern, Scope& scope, const TypeHint& hint);
+  Value* call(const Pattern& pattern, Scope& scope, const TypeHint& hint);
   bool passes_guards(const lang::Definition& pattern, Scope& scope);
   Datum fit(const Pattern& pattern, Scope& scope, Datum suggested);
   Datum fit_list(const Pattern& list, Scope& scope, const Datum::List& suggested);
@@ -65,7 +67,7 @@ class Generator {
   Type fit_type(const Pattern& type, Scope& scope, Type suggested);
 
   // generate_node.cpp
-  Value* node(const Pattern& call, Scope& scope, const Wish& wish, size_t result_count);
+  Value* node(const Pattern& call, Scope& scope, const TypeHint& hint, size_t result_count);
   std::vector<Place> places_of(const Pattern& call, Scope& scope, Site& site);
   bool is_structured(const Pattern& pattern, Scope& scope);
   void fill(const Place& place, size_t slot, Scope& scope, Site& site);
@@ -74,17 +76,17 @@ class Generator {
                   const Node* model);
 
   int choose(const Pattern& at, const Scope& scope, Choice::Kind kind, size_t ways);
-  /// What the donor had for this part, unless it is time to differ.
-  const Datum* donated(const Pattern& part, const Scope& scope);
+  /// What the seed match had for this part, unless it is time to differ.
+  const Datum* from_seed_match(const Pattern& part, const Scope& scope);
   void bind(Datum& cell, Datum datum);
   void bind(const Pattern& target, Scope& scope, Datum datum);
   void undo(size_t mark);
   void spend();
 
   const lang::Definition* rule_ = nullptr;
-  Draft& draft_;
-  Dice& dice_;
-  const MatchTrace* donor_;
+  InstanceDraft& draft_;
+  Sampler& sampler_;
+  const MatchTrace* seed_match_;
   const std::set<Choice>& covered_;
   Builder builder_;
   lang::Interpreter interpreter_;
@@ -93,7 +95,7 @@ class Generator {
   std::vector<Datum*> bound_;
   std::vector<Value*> leaves_;
   int steps_ = 0, depth_ = 0;
-  /// Above 0 while something is tried again, and so should not repeat the donor.
+  /// Above 0 while something is tried again, and so should not repeat the seed match.
   int retry_ = 0;
 };
 

@@ -31,14 +31,14 @@ Tensor refitted(const Tensor& tensor, DType dtype, const Sizes& sizes) {
 }
 
 Tensor data_for(const Type& type, const Sizes& sizes, const Tensor& old, bool is_constant,
-                Dice& dice) {
+                Sampler& sampler) {
   if (old && old.dtype() == type.dtype && old.sizes() == sizes) return old;
   if (!is_computable(type.dtype) || element_count(sizes) > kMaxLeafElements) fail("no data");
   return old.count() > 0 ? refitted(old, type.dtype, sizes)
-                         : dice.values(type.dtype, sizes, is_constant);
+                         : sampler.values(type.dtype, sizes, is_constant);
 }
 
-std::vector<Node*> live_nodes(const Draft& draft) {
+std::vector<Node*> live_nodes(const InstanceDraft& draft) {
   std::vector<Node*> nodes = draft.graph.sorted_nodes();
   std::vector<bool> live(draft.graph.node_id_limit());
   const auto mark = [&](const Value* value) {
@@ -54,8 +54,8 @@ std::vector<Node*> live_nodes(const Draft& draft) {
 
 class DraftCopier {
  public:
-  DraftCopier(const Draft& draft, Dice& dice)
-      : draft_(draft), dice_(dice), copies_(draft.graph.value_id_limit()) {}
+  DraftCopier(const InstanceDraft& draft, Sampler& sampler)
+      : draft_(draft), sampler_(sampler), copies_(draft.graph.value_id_limit()) {}
 
   Graph copy() {
     for (const Node* node : live_nodes(draft_)) {
@@ -90,15 +90,15 @@ class DraftCopier {
       name = stem + std::to_string(number);
     if (value->is_constant) {
       const Sizes sizes = draft_.sizes_of(value->type);
-      return copy = graph_.add_constant(data_for(value->type, sizes, value->tensor, true, dice_),
+      return copy = graph_.add_constant(data_for(value->type, sizes, value->tensor, true, sampler_),
                                         name);
     }
     input_data.push_back(value->tensor);
     return copy = graph_.add_input(name, value->type);
   }
 
-  const Draft& draft_;
-  Dice& dice_;
+  const InstanceDraft& draft_;
+  Sampler& sampler_;
   Graph graph_;
   std::vector<Value*> copies_;
   std::set<std::string> names_;
@@ -106,13 +106,14 @@ class DraftCopier {
 
 }  // namespace
 
-Draft::Draft(const Instance& instance) : graph(instance.graph.clone()), sizes(instance.sizes) {
+InstanceDraft::InstanceDraft(const Instance& instance)
+    : graph(instance.graph.clone()), sizes(instance.sizes) {
   for (const GraphOutput& output : graph.outputs()) outputs.push_back(output.value);
   for (size_t i = 0; i < instance.inputs.size(); ++i)
     graph.inputs()[i]->tensor = instance.inputs[i].tensor;
 }
 
-Value* Draft::add_leaf(const Type& type, bool is_constant, Tensor data, std::string name) {
+Value* InstanceDraft::add_leaf(const Type& type, bool is_constant, Tensor data, std::string name) {
   if (is_constant && data) return graph.add_constant(std::move(data), std::move(name));
   Value* leaf = graph.add_input(std::move(name), type);
   leaf->is_constant = is_constant;
@@ -120,7 +121,7 @@ Value* Draft::add_leaf(const Type& type, bool is_constant, Tensor data, std::str
   return leaf;
 }
 
-std::vector<Value*> Draft::leaves() const {
+std::vector<Value*> InstanceDraft::leaves() const {
   std::vector<Value*> found;
   for (uint32_t id = 0; id < graph.value_id_limit(); ++id) {
     Value& value = graph.value_at(id);
@@ -129,7 +130,7 @@ std::vector<Value*> Draft::leaves() const {
   return found;
 }
 
-int64_t Draft::size_of(Dim dim) const {
+int64_t InstanceDraft::size_of(Dim dim) const {
   const auto size = [&](const std::string& name) -> std::optional<int64_t> {
     const auto found = sizes.find(name);
     return found == sizes.end() ? 2 : found->second;
@@ -137,17 +138,17 @@ int64_t Draft::size_of(Dim dim) const {
   return dim.evaluate(size).value_or(2);
 }
 
-Sizes Draft::sizes_of(const Type& type) const {
+Sizes InstanceDraft::sizes_of(const Type& type) const {
   Sizes all;
   for (const Dim dim : type.shape.value_or(Shape())) all.push_back(size_of(dim));
   return all;
 }
 
-Instance finish(const Draft& draft, Model& shell, Dice& dice) {
-  DraftCopier copier(draft, dice);
+Instance finish(const InstanceDraft& draft, Model& shell, Sampler& sampler) {
+  DraftCopier copier(draft, sampler);
   shell.graph = copier.copy();
   assume_by_name(shell);
-  Draft sized;
+  InstanceDraft sized;
   for (const auto& [name, bounds] : infer_model(shell))
     sized.sizes[name] = std::clamp(draft.size_of(Dim::symbol(name)), bounds.low, bounds.high);
   Instance instance{std::move(shell.graph), sized.sizes};
@@ -155,7 +156,7 @@ Instance finish(const Draft& draft, Model& shell, Dice& dice) {
     if (std::ranges::count(*input->type.shape, Dim(0)) > 0) fail("an input is always empty");
     const Tensor& old = copier.input_data[instance.inputs.size()];
     instance.inputs.push_back(
-        {input->name, data_for(input->type, sized.sizes_of(input->type), old, false, dice)});
+        {input->name, data_for(input->type, sized.sizes_of(input->type), old, false, sampler)});
   }
   return instance;
 }

@@ -1,11 +1,13 @@
 #pragma once
 
+// The graphs on which a rule is tried.
+
 #include <map>
 #include <string>
 #include <vector>
 
 #include "engine/ops/model.h"
-#include "verify/rules/instances/dice.h"
+#include "verify/rules/instances/sampler.h"
 
 namespace rw::verify {
 
@@ -21,9 +23,9 @@ struct Instance {
 /// An instance while it is built or changed. Its types may be stale, and only what the outputs
 /// read counts. A value with no producer is a constant or an input as `is_constant` says, and
 /// either holds its data in `tensor`, which is made to fit `type` at the end.
-struct Draft {
-  Draft() = default;
-  explicit Draft(const Instance& instance);
+struct InstanceDraft {
+  InstanceDraft() = default;
+  explicit InstanceDraft(const Instance& instance);
 
   Value* add_leaf(const Type& type, bool is_constant, Tensor data = {}, std::string name = "");
   /// The values with no producer that something reads.
@@ -37,6 +39,6 @@ struct Draft {
 };
 
 /// Throws if the draft is ill formed or large. `shell` lends its ops, and its graph is used up.
-Instance finish(const Draft& draft, Model& shell, Dice& dice);
+Instance finish(const InstanceDraft& draft, Model& shell, Sampler& sampler);
 
 }  // namespace rw::verify

@@ -34,11 +34,11 @@ void note_choices(MatchTrace& trace, CallPath path, const lang::Pattern& pattern
   trace.choices.insert({path, {&pattern, Op, static_cast<int>(op - pattern.ops.begin())}});
 }
 
-MatchTrace read_trail(std::span<const MatchStep> trail) {
+MatchTrace read_trail(std::span<const rewrite::MatchStep> trail) {
   MatchTrace trace;
   std::map<const lang::Frame*, CallPath> paths;
   std::optional<CallPath> entering = 0;
-  for (const MatchStep& step : trail) {
+  for (const rewrite::MatchStep& step : trail) {
     if (entering) paths[step.frame] = *std::exchange(entering, std::nullopt);
     const CallPath path = paths[step.frame];
     const lang::Pattern& part = *step.pattern;
@@ -98,8 +98,8 @@ std::optional<MatchTrace> MatchTrace::find(const lang::Definition& rule, Graph& 
                                            const OpSet& ops) {
   Builder builder(graph, ops, &reference_evaluator());
   lang::Interpreter interpreter(builder);
-  Matcher matcher(interpreter, nullptr);
-  std::vector<MatchStep> trail;
+  rewrite::Matcher matcher(interpreter, nullptr);
+  std::vector<rewrite::MatchStep> trail;
   matcher.record_trail(&trail);
   const uint32_t nodes = graph.node_id_limit(), values = graph.value_id_limit();
   for (uint32_t id = nodes; id-- > 0;) {
@@ -107,8 +107,9 @@ std::optional<MatchTrace> MatchTrace::find(const lang::Definition& rule, Graph& 
     const bool found = matcher.match_rule(rule, graph.node_at(id), frame, [&] {
       return matcher.run_guards(rule, frame, [] { return true; });
     });
-    std::erase_if(trail,
-                  [&](const MatchStep& step) { return holds_value_from(values, step.subject); });
+    std::erase_if(trail, [&](const rewrite::MatchStep& step) {
+      return holds_value_from(values, step.subject);
+    });
     graph.truncate(nodes, values);
     if (found) return read_trail(trail);
   }

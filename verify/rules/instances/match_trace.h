@@ -1,5 +1,7 @@
 #pragma once
 
+// Which way a match went through a pattern.
+
 #include <map>
 #include <optional>
 #include <set>

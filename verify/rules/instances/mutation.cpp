@@ -17,45 +17,46 @@ bool is_steering(const Value& leaf) {
 
 class Mutator {
  public:
-  Mutator(Draft& draft, const OpSet& ops, Dice& dice, bool shrinking)
+  Mutator(InstanceDraft& draft, const OpSet& ops, Sampler& sampler, bool shrinking)
       : draft_(draft),
         ops_(ops),
-        dice_(dice),
+        sampler_(sampler),
         shrinking_(shrinking),
         leaves_(draft.leaves()),
         nodes_(draft.graph.sorted_nodes()) {}
 
   void apply(std::initializer_list<void (Mutator::*)()> changes) {
     if (leaves_.empty()) return;
-    leaf_ = dice_.pick(leaves_);
-    node_ = dice_.pick(nodes_);
-    (this->*dice_.pick(changes))();
+    leaf_ = sampler_.pick(leaves_);
+    node_ = sampler_.pick(nodes_);
+    (this->*sampler_.pick(changes))();
   }
 
   void retype_all() {
-    const DType from = leaf_->type.dtype, to = shrinking_ ? dice_.one_of({DType::F32, DType::I32})
-                                                          : dice_.any_dtype(kAnyDType);
+    const DType from = leaf_->type.dtype, to = shrinking_
+                                                   ? sampler_.one_of({DType::F32, DType::I32})
+                                                   : sampler_.any_dtype(kAnyDType);
     for (Value* leaf : leaves_) {
       if (leaf->type.dtype == from && !is_steering(*leaf)) leaf->type.dtype = to;
     }
     for (Node* node : nodes_) {
       if (node->attributes.get_or<int64_t>("to", 0) == static_cast<int64_t>(from) &&
-          dice_.chance(0.7))
+          sampler_.chance(0.7))
         node->attributes.set("to", static_cast<int64_t>(to));
     }
   }
 
-  void retype_one() { leaf_->type.dtype = dice_.any_dtype(kAnyDType); }
+  void retype_one() { leaf_->type.dtype = sampler_.any_dtype(kAnyDType); }
 
   void resize_all() {
     if (leaf_->type.rank() < 1) return;
-    const Dim from = dice_.pick(*leaf_->type.shape);
+    const Dim from = sampler_.pick(*leaf_->type.shape);
     const int64_t size = draft_.size_of(from);
-    const int64_t to = shrinking_          ? dice_.one_of<int64_t>({1, 2, 3, size, (size + 1) / 2})
-                       : dice_.chance(0.3) ? 1
-                                           : dice_.size();
+    const int64_t to = shrinking_ ? sampler_.one_of<int64_t>({1, 2, 3, size, (size + 1) / 2})
+                       : sampler_.chance(0.3) ? 1
+                                              : sampler_.size();
     replace_dim(from, to);
-    if (!from.is_constant() || dice_.chance(0.3)) return;
+    if (!from.is_constant() || sampler_.chance(0.3)) return;
     for (Value* leaf : leaves_) {
       if (!is_steering(*leaf) || type_of(leaf->tensor) != leaf->type) continue;
       Ints numbers = leaf->tensor.integers();
@@ -66,10 +67,10 @@ class Mutator {
 
   void symbolize() {
     if (leaf_->type.rank() < 1 || leaf_->is_constant) return;
-    Dim& dim = (*leaf_->type.shape)[dice_.below(leaf_->type.rank())];
-    const std::string name = fmt::format("n{}", dice_.below(4));
-    draft_.sizes[name] = dice_.chance(0.5) ? draft_.size_of(dim) : dice_.size();
-    if (dice_.chance(0.3))
+    Dim& dim = (*leaf_->type.shape)[sampler_.below(leaf_->type.rank())];
+    const std::string name = fmt::format("n{}", sampler_.below(4));
+    draft_.sizes[name] = sampler_.chance(0.5) ? draft_.size_of(dim) : sampler_.size();
+    if (sampler_.chance(0.3))
       dim = Dim::symbol(name);
     else
       replace_dim(dim, Dim::symbol(name));
@@ -77,43 +78,44 @@ class Mutator {
 
   void resize_symbol() {
     for (auto& [name, size] : draft_.sizes) {
-      if (dice_.chance(0.6)) size = shrinking_ ? dice_.between(1, 2) : dice_.between(0, 5);
+      if (sampler_.chance(0.6)) size = shrinking_ ? sampler_.between(1, 2) : sampler_.between(0, 5);
     }
   }
 
   void reshape_one() {
     if (is_steering(*leaf_)) return;
     Shape& shape = *leaf_->type.shape;
-    const int64_t style = dice_.below(shrinking_ ? 3 : 8);
+    const int64_t style = sampler_.below(shrinking_ ? 3 : 8);
     if (style < 3 && !shape.empty()) {
-      Dim& dim = shape[dice_.below(std::ssize(shape))];
+      Dim& dim = shape[sampler_.below(std::ssize(shape))];
       if (style == 0)
         shape.erase(shape.begin() + (&dim - shape.data()));
       else
-        dim = style == 1 ? 1 : dice_.size();
+        dim = style == 1 ? 1 : sampler_.size();
     } else if (style == 3) {
-      shape.insert(shape.begin() + dice_.between(0, std::ssize(shape)),
-                   dice_.chance(0.6) ? 1 : dice_.size());
+      shape.insert(shape.begin() + sampler_.between(0, std::ssize(shape)),
+                   sampler_.chance(0.6) ? 1 : sampler_.size());
     } else if (style == 4) {
-      dice_.shuffle(shape);
+      sampler_.shuffle(shape);
     } else if (const Type& like = leaf_->uses()[0].node->output()->type;
                like.shape && !shrinking_) {
       const Sizes sizes = draft_.sizes_of(like);
-      shape = dice_.broadcastable(std::ranges::any_of(*like.shape, &Dim::is_opaque)
-                                      ? Shape(sizes.begin(), sizes.end())
-                                      : *like.shape);
+      shape = sampler_.broadcastable(std::ranges::any_of(*like.shape, &Dim::is_opaque)
+                                         ? Shape(sizes.begin(), sizes.end())
+                                         : *like.shape);
     }
-    if (!shrinking_ && dice_.chance(leaf_->is_constant ? 0.4 : 1)) leaf_->tensor = Tensor();
+    if (!shrinking_ && sampler_.chance(leaf_->is_constant ? 0.4 : 1)) leaf_->tensor = Tensor();
   }
 
   /// All inputs of one rank gain or lose an axis together.
   void change_rank() {
     const int rank = leaf_->type.rank();
-    const int64_t axis = dice_.chance(0.6) ? 0 : dice_.between(0, rank), size = dice_.size();
-    const bool drop = shrinking_ || dice_.chance(0.5);
+    const int64_t axis = sampler_.chance(0.6) ? 0 : sampler_.between(0, rank),
+                  size = sampler_.size();
+    const bool drop = shrinking_ || sampler_.chance(0.5);
     for (Value* leaf : leaves_) {
       if (leaf->type.rank() != rank || is_steering(*leaf) ||
-          (leaf->is_constant && dice_.chance(0.6)))
+          (leaf->is_constant && sampler_.chance(0.6)))
         continue;
       Shape& shape = *leaf->type.shape;
       if (!drop) shape.insert(shape.begin() + axis, size);
@@ -131,13 +133,13 @@ class Mutator {
     if (leaf_->tensor.count() == 0) return;
     std::vector<double> numbers = leaf_->tensor.numbers();
     const bool real = is_float(leaf_->tensor.dtype());
-    const int64_t one = dice_.chance(0.5) ? -1 : dice_.below(std::ssize(numbers)),
-                  style = dice_.below(5);
-    const double special = dice_.special(),
-                 factor = dice_.one_of({0.5, 0.99, 0.999, 1.0005, 1.003, 1.02, 2.0});
+    const int64_t one = sampler_.chance(0.5) ? -1 : sampler_.below(std::ssize(numbers)),
+                  style = sampler_.below(5);
+    const double special = sampler_.special(),
+                 factor = sampler_.one_of({0.5, 0.99, 0.999, 1.0005, 1.003, 1.02, 2.0});
     const double step =
-        dice_.one_of({1, -1, node_->output()->type.rank(), -node_->output()->type.rank()});
-    if (style == 4) dice_.shuffle(numbers);
+        sampler_.one_of({1, -1, node_->output()->type.rank(), -node_->output()->type.rank()});
+    if (style == 4) sampler_.shuffle(numbers);
     for (int64_t i = 0; i < std::ssize(numbers) && style < 4; ++i) {
       double& number = numbers[i];
       if (one < 0 || one == i)
@@ -152,18 +154,18 @@ class Mutator {
   void round_values() {
     if (!leaf_->tensor || is_steering(*leaf_)) return;
     std::vector<double> numbers = leaf_->tensor.numbers();
-    const double grid = dice_.one_of({1, 1, 4, 100}), share = dice_.one_of({0.3, 1.0});
-    const bool counts = dice_.chance(0.4);
+    const double grid = sampler_.one_of({1, 1, 4, 100}), share = sampler_.one_of({0.3, 1.0});
+    const bool counts = sampler_.chance(0.4);
     for (double& number : numbers) {
-      if (dice_.chance(share))
-        number =
-            counts ? static_cast<double>(dice_.between(-2, 3)) : std::round(number * grid) / grid;
+      if (sampler_.chance(share))
+        number = counts ? static_cast<double>(sampler_.between(-2, 3))
+                        : std::round(number * grid) / grid;
     }
     set_numbers(*leaf_, numbers);
   }
 
   void toggle_constant() {
-    if (!leaf_->type.sizes() || (leaf_->is_constant && is_steering(*leaf_) && dice_.chance(0.7)))
+    if (!leaf_->type.sizes() || (leaf_->is_constant && is_steering(*leaf_) && sampler_.chance(0.7)))
       return;
     leaf_->is_constant = !leaf_->is_constant;
   }
@@ -171,26 +173,26 @@ class Mutator {
   void change_attribute() {
     const Schema& schema = *ops_.find(node_->op);
     if (schema.attributes.empty()) return resuggest_input();
-    const AttributeSpec& spec = schema.attributes[dice_.below(std::ssize(schema.attributes))];
-    if (const auto value = suggest_attribute(site(), spec, draft_, dice_))
+    const AttributeSpec& spec = schema.attributes[sampler_.below(std::ssize(schema.attributes))];
+    if (const auto value = suggest_attribute(site(), spec, draft_, sampler_))
       node_->attributes.set(spec.name, *value);
-    if (dice_.chance(0.2)) resuggest_input();
+    if (sampler_.chance(0.2)) resuggest_input();
   }
 
   void drop_attribute() {
     if (node_->attributes.empty()) return;
     const auto entry = node_->attributes.begin() +
-                       dice_.below(node_->attributes.end() - node_->attributes.begin());
+                       sampler_.below(node_->attributes.end() - node_->attributes.begin());
     node_->attributes.erase(std::string(entry->first));
   }
 
   void add_extension() {
     for (const auto& extension : ops_.extensions()) {
       if (std::ranges::count(extension->ops, node_->op) == 0) continue;
-      node_->attributes.set(extension->name, suggest_word(extension->body.get(), dice_));
+      node_->attributes.set(extension->name, suggest_word(extension->body.get(), sampler_));
       for (const AttributeSpec& parameter : extension->parameters) {
-        if (dice_.chance(0.4))
-          node_->attributes.set(parameter.name, static_cast<float>(dice_.between(-2, 4)) / 2);
+        if (sampler_.chance(0.4))
+          node_->attributes.set(parameter.name, static_cast<float>(sampler_.between(-2, 4)) / 2);
       }
     }
   }
@@ -202,21 +204,21 @@ class Mutator {
         std::max(std::ssize(place.schema.inputs),
                  std::ssize(place.inputs) + (place.schema.input_at(100) != nullptr));
     if (count == 0) return;
-    const size_t slot = dice_.below(count);
+    const size_t slot = sampler_.below(count);
     place.inputs.resize(std::max(place.inputs.size(), slot + 1));
     const Value* old = std::exchange(place.inputs[slot], nullptr);
     if ((old && old->producer()) || !place.schema.input_at(slot)) return;
     place.result = {};
-    Wish wish = suggest_input(place, slot, draft_, dice_);
-    wish.is_constant |= old ? old->is_constant : dice_.chance(0.6);
-    place.inputs[slot] = add_wished_leaf(wish, old ? old->name : "", draft_, dice_);
+    TypeHint hint = suggest_input(place, slot, draft_, sampler_);
+    hint.is_constant |= old ? old->is_constant : sampler_.chance(0.6);
+    place.inputs[slot] = add_hinted_leaf(hint, old ? old->name : "", draft_, sampler_);
     draft_.graph.set_inputs(*node_, place.inputs);
   }
 
   void drop_input() {
     std::vector<Value*> inputs = site().inputs;
     if (inputs.size() < 2) return;
-    const int64_t slot = dice_.between(1, std::ssize(inputs) - 1);
+    const int64_t slot = sampler_.between(1, std::ssize(inputs) - 1);
     const Formal* formal = ops_.find(node_->op)->input_at(slot);
     if (formal && formal->arity == Formal::Arity::Variadic)
       inputs.erase(inputs.begin() + slot);
@@ -229,7 +231,7 @@ class Mutator {
   void swap_inputs() {
     std::vector<Value*> inputs = site().inputs;
     if (inputs.size() < 2) return;
-    const int64_t slot = dice_.between(1, std::ssize(inputs) - 1);
+    const int64_t slot = sampler_.between(1, std::ssize(inputs) - 1);
     if (inputs[slot] && inputs[slot - 1]) std::swap(inputs[slot], inputs[slot - 1]);
     draft_.graph.set_inputs(*node_, inputs);
   }
@@ -237,33 +239,33 @@ class Mutator {
   /// Two names become one value, or one value becomes two.
   void rewire() {
     if (node_->inputs().empty()) return;
-    const size_t slot = dice_.below(std::ssize(node_->inputs()));
+    const size_t slot = sampler_.below(std::ssize(node_->inputs()));
     const Value* old = node_->input(slot);
     if (!old || !old->type.shape || std::ranges::any_of(*old->type.shape, &Dim::is_opaque)) return;
-    const Node* earlier = dice_.pick(nodes_);
-    Value* other = dice_.chance(0.3)             ? draft_.add_leaf(old->type, old->is_constant)
-                   : earlier->id() < node_->id() ? dice_.pick(earlier->outputs())
+    const Node* earlier = sampler_.pick(nodes_);
+    Value* other = sampler_.chance(0.3)          ? draft_.add_leaf(old->type, old->is_constant)
+                   : earlier->id() < node_->id() ? sampler_.pick(earlier->outputs())
                                                  : leaf_;
     if (other->type.dtype == old->type.dtype) draft_.graph.set_operand(*node_, slot, other);
   }
 
   void swap_op() {
-    if (!dice_.words.ops.empty()) node_->op = dice_.pick(dice_.words.ops);
+    if (!sampler_.words.ops.empty()) node_->op = sampler_.pick(sampler_.words.ops);
     if (!ops_.find(node_->op)) node_->op = "Identity";
   }
 
   void bypass_node() {
     if (node_->inputs().empty()) return;
-    Value* input = dice_.pick(node_->inputs());
+    Value* input = sampler_.pick(node_->inputs());
     if (!input) return;
     draft_.graph.redirect_uses(*node_->output(), *input);
     std::ranges::replace(draft_.outputs, node_->output(), input);
   }
 
-  void add_output() { draft_.outputs.push_back(dice_.pick(node_->outputs())); }
+  void add_output() { draft_.outputs.push_back(sampler_.pick(node_->outputs())); }
 
   void add_reader() {
-    Value* read = dice_.chance(0.8) ? dice_.pick(node_->outputs()) : leaf_;
+    Value* read = sampler_.chance(0.8) ? sampler_.pick(node_->outputs()) : leaf_;
     draft_.outputs.push_back(add_node("Concat", {read, read}, {{"axis", int64_t{0}}})->output());
   }
 
@@ -292,7 +294,7 @@ class Mutator {
 
   void drop_output() {
     if (draft_.outputs.size() > 1)
-      draft_.outputs.erase(draft_.outputs.begin() + dice_.below(std::ssize(draft_.outputs)));
+      draft_.outputs.erase(draft_.outputs.begin() + sampler_.below(std::ssize(draft_.outputs)));
     else
       draft_.outputs = {node_->output()};
   }
@@ -312,7 +314,7 @@ class Mutator {
 
   void pick_constant() {
     for (int attempt = 0; attempt < 4 && !leaf_->is_constant; ++attempt)
-      leaf_ = dice_.pick(leaves_);
+      leaf_ = sampler_.pick(leaves_);
   }
 
   void replace_dim(Dim from, Dim to) {
@@ -330,9 +332,9 @@ class Mutator {
     leaf.tensor = Tensor::from_numbers(DType::F64, leaf.tensor.sizes(), numbers);
   }
 
-  Draft& draft_;
+  InstanceDraft& draft_;
   const OpSet& ops_;
-  Dice& dice_;
+  Sampler& sampler_;
   bool shrinking_;
   std::vector<Value*> leaves_;
   std::vector<Node*> nodes_;
@@ -343,9 +345,9 @@ class Mutator {
 
 }  // namespace
 
-void mutate(Draft& draft, const OpSet& ops, Dice& dice) {
+void mutate(InstanceDraft& draft, const OpSet& ops, Sampler& sampler) {
   using M = Mutator;
-  M(draft, ops, dice, false)
+  M(draft, ops, sampler, false)
       .apply(
           {&M::retype_all,       &M::retype_all,       &M::retype_all,       &M::retype_one,
            &M::resize_all,       &M::resize_all,       &M::resize_all,       &M::symbolize,
@@ -360,9 +362,9 @@ void mutate(Draft& draft, const OpSet& ops, Dice& dice) {
            &M::add_result,       &M::add_sibling});
 }
 
-void simplify(Draft& draft, const OpSet& ops, Dice& dice) {
+void simplify(InstanceDraft& draft, const OpSet& ops, Sampler& sampler) {
   using M = Mutator;
-  M(draft, ops, dice, true)
+  M(draft, ops, sampler, true)
       .apply({&M::retype_all, &M::resize_all, &M::resize_all, &M::resize_all, &M::resize_symbol,
               &M::reshape_one, &M::reshape_one, &M::change_rank, &M::round_values, &M::round_values,
               &M::round_values, &M::drop_attribute, &M::change_attribute, &M::resuggest_input,

@@ -9,7 +9,7 @@
 namespace rw::verify {
 
 /// What a value should be like.
-struct Wish {
+struct TypeHint {
   Type type;
   /// Set where the op needs particular numbers, such as axes.
   Tensor contents;
@@ -29,13 +29,14 @@ struct Site {
   Type result;
 };
 
-Wish suggest_input(const Site& site, size_t slot, const Draft& draft, Dice& dice);
+TypeHint suggest_input(const Site& site, size_t slot, const InstanceDraft& draft, Sampler& sampler);
 std::optional<Attribute> suggest_attribute(const Site& site, const AttributeSpec& spec,
-                                           const Draft& draft, Dice& dice);
+                                           const InstanceDraft& draft, Sampler& sampler);
 /// A name that the body of a fused op or extension attribute tests for, or one from the rule.
-std::string suggest_word(const Body* body, Dice& dice);
+std::string suggest_word(const Body* body, Sampler& sampler);
 
 /// A new input or constant with data.
-Value* add_wished_leaf(const Wish& wish, std::string name, Draft& draft, Dice& dice);
+Value* add_hinted_leaf(const TypeHint& hint, std::string name, InstanceDraft& draft,
+                       Sampler& sampler);
 
 }  // namespace rw::verify

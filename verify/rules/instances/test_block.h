@@ -1,5 +1,7 @@
 #pragma once
 
+// Writes an instance as `.rw` text.
+
 #include <string>
 
 #include "verify/rules/instances/instance.h"

@@ -1,5 +1,7 @@
 #pragma once
 
+// What a graph is compiled to.
+
 #include <memory>
 #include <vector>
 
@@ -9,9 +11,9 @@
 namespace rw::runtime {
 
 class KernelChoices;
-struct Program;
+struct Schedule;
 
-/// A value's place in a program.
+/// A value's place in a schedule.
 using SlotId = int32_t;
 constexpr SlotId kNoSlot = -1;
 
@@ -56,11 +58,11 @@ struct Step {
   PlainKernel plain = nullptr;
   std::shared_ptr<const KernelChoices> choices;
   /// If: then and else. Loop, Scan and SequenceMap: the body.
-  std::vector<Program> bodies;
+  std::vector<Schedule> bodies;
 };
 
 /// A graph as a list of steps over numbered slots, with the bodies that have no kernel inlined.
-struct Program {
+struct Schedule {
   std::vector<SlotInfo> slots;
   std::vector<Step> steps;
   /// The first steps depend only on sizes. They run when those change, and their results stay.
@@ -74,7 +76,7 @@ struct Program {
   std::vector<SlotId> final_releases;
   /// The expanded bodies that steps point into.
   std::vector<std::unique_ptr<Graph>> graphs;
-  /// Only a model's own program runs on a device; subgraphs and fallbacks run on the CPU.
+  /// Only a model's own schedule runs on a device; subgraphs and fallbacks run on the CPU.
   bool allows_device = false;
 };
 

@@ -1,4 +1,4 @@
-#include "verify/rules/instances/dice.h"
+#include "verify/rules/instances/sampler.h"
 
 #include "engine/lang/analysis.h"
 
@@ -32,7 +32,7 @@ Vocabulary::Vocabulary(const lang::Definition& rule) {
   }
 }
 
-void Dice::new_theme() {
+void Sampler::new_theme() {
   sizes_ = drawn<int64_t>(between(1, 4), [&](int64_t) {
     const double named = words.numbers.empty() ? 0 : pick(words.numbers);
     const bool usable = named > 2 && named <= 64;
@@ -43,11 +43,11 @@ void Dice::new_theme() {
   dtype_ = any_dtype(kAnyDType);
 }
 
-int64_t Dice::size() { return chance(0.8) ? pick(sizes_) : one_of({1, 1, 1, 2, 3, 4}); }
+int64_t Sampler::size() { return chance(0.8) ? pick(sizes_) : one_of({1, 1, 1, 2, 3, 4}); }
 
-Shape Dice::shape() { return chance(0.8) ? shape_ : shape(between(0, 4)); }
+Shape Sampler::shape() { return chance(0.8) ? shape_ : shape(between(0, 4)); }
 
-Shape Dice::shape(int64_t rank) {
+Shape Sampler::shape(int64_t rank) {
   int64_t count = 1;
   return drawn<Dim>(rank, [&](int64_t) {
     const int64_t dim = count > 40 ? between(1, 2) : size();
@@ -56,7 +56,7 @@ Shape Dice::shape(int64_t rank) {
   });
 }
 
-Shape Dice::broadcastable(Shape shape) {
+Shape Sampler::broadcastable(Shape shape) {
   const int64_t style = below(10);
   if (style < 3) return shape;
   if (style == 3) return {};
@@ -72,11 +72,11 @@ Shape Dice::broadcastable(Shape shape) {
   return shape;
 }
 
-DType Dice::dtype(DTypeSet allowed) {
+DType Sampler::dtype(DTypeSet allowed) {
   return allowed & dtype_bit(dtype_) ? dtype_ : any_dtype(allowed);
 }
 
-DType Dice::any_dtype(DTypeSet allowed) {
+DType Sampler::any_dtype(DTypeSet allowed) {
   using enum DType;
   static constexpr DType kWeighted[]{F32, F32, F32, F32,  F32, F32, F32, F32, F32,
                                      F32, F16, F16, BF16, F64, I32, I32, I64, I64,
@@ -88,14 +88,14 @@ DType Dice::any_dtype(DTypeSet allowed) {
   return allowed & dtype_bit(Bool) ? Bool : F32;
 }
 
-double Dice::special() {
+double Sampler::special() {
   if (words.numbers.empty() || chance(0.55))
     return one_of<double>({0, 0, 1, 1, -1, -1, 2, 2, -2, 3, 0.5, -0.5, 4, 6, 0.25, 1.5, -3});
   const double named = chance(0.25) ? -pick(words.numbers) : pick(words.numbers);
   return chance(0.7) ? named : named * one_of({0.5, 0.9, 0.99, 0.999, 1.001, 1.01, 1.1, 2.0});
 }
 
-std::vector<double> Dice::floats(int64_t count, int64_t row, bool is_constant, bool is_narrow) {
+std::vector<double> Sampler::floats(int64_t count, int64_t row, bool is_constant, bool is_narrow) {
   const auto each = [&](auto draw) { return drawn<double>(count, draw); };
   const auto magnitude = [&] { return 0.1 + 2 * uniform(); };
   const double fill = special(), sign = one_of({1, 1, -1});
@@ -124,7 +124,7 @@ std::vector<double> Dice::floats(int64_t count, int64_t row, bool is_constant, b
   }
 }
 
-std::vector<int64_t> Dice::integers(int64_t count, DType dtype, bool is_constant) {
+std::vector<int64_t> Sampler::integers(int64_t count, DType dtype, bool is_constant) {
   const int bits = std::min(dtype_bits(dtype) - is_signed(dtype), 62);
   const int64_t high = (int64_t{1} << bits) - 1, low = is_signed(dtype) ? -high - 1 : 0;
   const auto each = [&](auto draw) {
@@ -145,7 +145,7 @@ std::vector<int64_t> Dice::integers(int64_t count, DType dtype, bool is_constant
   }
 }
 
-Tensor Dice::values(DType dtype, const Sizes& sizes, bool is_constant) {
+Tensor Sampler::values(DType dtype, const Sizes& sizes, bool is_constant) {
   const int64_t count = element_count(sizes), row = sizes.empty() ? 1 : sizes.back();
   if (is_integer(dtype))
     return Tensor::from_integers(dtype, sizes, integers(count, dtype, is_constant));

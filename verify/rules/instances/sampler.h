@@ -1,5 +1,7 @@
 #pragma once
 
+// The random choices that instances are made of.
+
 #include <algorithm>
 #include <string>
 #include <vector>
@@ -20,9 +22,9 @@ struct Vocabulary {
 };
 
 /// Seeded choices of types, sizes and values, weighted toward those that break rules.
-class Dice : public Random {
+class Sampler : public Random {
  public:
-  Dice(uint64_t seed, const lang::Definition& rule) : Random(seed), words(rule) { new_theme(); }
+  Sampler(uint64_t seed, const lang::Definition& rule) : Random(seed), words(rule) { new_theme(); }
 
   bool chance(double probability) { return uniform() < probability; }
   /// Both ends included.
