@@ -33,13 +33,14 @@ Applied Rules::apply(const Model& model, const ApplyOptions& options) const {
   rw::Model rewritten = detail::Access::inside(model).clone();
   const rw::jobs::ApplyJob job{.target = options.target,
                                .dims = options.dims,
+                               .lossy = options.lossy,
                                .only = options.only,
                                .skip = options.skip,
                                .verifies = options.verify};
   rw::jobs::ApplyOutcome outcome = rw::jobs::run_job(job, state_->program, rewritten);
   if (!outcome.failures.empty()) throw VerificationError(rw::join(outcome.failures, "\n"));
   return {detail::Access::wrap(std::move(rewritten)), std::move(outcome.hits),
-          std::move(outcome.warnings)};
+          std::move(outcome.warnings), std::move(outcome.errors)};
 }
 
 }  // namespace rwengine

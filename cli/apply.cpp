@@ -36,14 +36,16 @@ class Apply : public Command {
     arguments.flag("--verify", job_.verifies,
                    "Compare results with the original's, and name the rewrite that changes them");
     arguments.option("--inputs", "FILE", inputs_,
-                     "Inputs for --verify (default: made up, at several sizes)");
-    arguments.option("--tolerance", "X", tolerance_,
-                     "The difference that --verify allows, as a share of an output's size");
+                     "Inputs for --verify and --lossy (default: made up, at several sizes)");
+    arguments.option(
+        "--tolerance", "X", tolerance_,
+        "The difference that --verify or --lossy allows, as a share of an output's size");
     arguments.option("--require", "RULE=N", job_.required,
                      "Fail unless the rule fires at least N times");
     arguments.option("--only", "RULES", job_.only,
                      "Use only these rules: names with commas between, * for any text");
-    arguments.option("--skip", "RULES", job_.skip, "Leave out these rules");
+    arguments.option("--skip", "RULES", job_.skip,
+                     "Leave out these rules; RULE@NAME, only at the nodes or weights of that name");
     arguments.flag("--trace", job_.traces, "Print each rewrite as a diff");
     arguments.option("--report", "FILE", report_, "Write what each rule did, as .json or .html");
     arguments.number("--shuffle", shuffle_, 1,
@@ -53,8 +55,10 @@ class Apply : public Command {
   Status run() override {
     job_.source = given_.model_path();
     job_.target = given_.target();
-    if (!inputs_.empty() && !job_.verifies) fail("--inputs goes with --verify");
-    if (!tolerance_.empty() && !job_.verifies) fail("--tolerance goes with --verify");
+    job_.lossy = given_.packs();
+    const bool runs = job_.verifies || !job_.lossy.empty();
+    if (!inputs_.empty() && !runs) fail("--inputs goes with --verify or --lossy");
+    if (!tolerance_.empty() && !runs) fail("--tolerance goes with --verify or --lossy");
     if (!tolerance_.empty()) job_.tolerance = parse_tolerance(tolerance_);
     job_.output = output_;
     if (output_.empty())

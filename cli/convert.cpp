@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "cli/command.h"
+#include "cli/rules_and_model.h"
 #include "cli/terminal.h"
 #include "engine/base/text.h"
 #include "engine/io/model_file.h"
@@ -16,12 +17,14 @@ class Convert : public Command {
   void declare(Arguments& arguments) override {
     arguments.positional("IN", in_, "The model to read, .onnx or .json");
     arguments.positional("OUT", out_, "Where to write it; the extension chooses the format");
+    arguments.option("--rules", "PATH", rules_, "A .rw file or folder that defines your own ops");
   }
 
   Status run() override {
     check_model_destination(out_);
     SourceFiles sources;
-    const Model model = sources.load_model_and_add_weights(in_);
+    Model model = sources.load_model_and_add_weights(in_);
+    add_ops_of(rules_, model, sources);
     sources.claim_output(out_, "the result");
     save_model(model, out_);
     print_plain(fmt::format("wrote {} ({})\n", printable(out_),
@@ -31,6 +34,7 @@ class Convert : public Command {
 
  private:
   std::string in_, out_;
+  std::vector<std::string> rules_;
 };
 
 const Registered<Convert> kConvert("convert", "Convert a model between ONNX and JSON",

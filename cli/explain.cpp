@@ -24,14 +24,16 @@ class Explain : public Command {
 
   Status run() override {
     const std::string input = given_.model_path();
-    const lang::Program program = lang::with_shipped_target(given_.load_rules(), given_.target());
-    const explain::Rules rules = rewrite::rules_for_target(program, given_.target());
+    const lang::Program program = lang::with_shipped_packs(
+        lang::with_shipped_target(given_.load_rules(), given_.target()), given_.packs());
+    const explain::Rules rules =
+        rewrite::rules_for_target(program, given_.target(), given_.packs());
     const lang::Definition& rule = explain::find_rule(rules, rule_);
     Model model = load_model(input);
     rewrite::add_ops_for_target(model, program, given_.target());
     passes::fix_dims(model, parse_dims(dims_));
-    print_result(explain::explain_rule(rule, program, given_.target(), model, reference_evaluator(),
-                                       causes_));
+    print_result(explain::explain_rule(rule, program, given_.target(), rules, model,
+                                       reference_evaluator(), causes_));
     return Status::Done;
   }
 

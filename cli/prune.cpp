@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "cli/command.h"
+#include "cli/rules_and_model.h"
 #include "cli/terminal.h"
 #include "engine/base/error.h"
 #include "engine/base/text.h"
@@ -17,7 +18,7 @@ namespace {
 class Prune : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.positional("MODEL", model_, "The model to prune, .onnx or .json");
+    given_.declare(arguments);
     arguments.option("-o,--output", "OUT", out_, "Where to write the pruned model (required)");
   }
 
@@ -25,8 +26,7 @@ class Prune : public Command {
     if (out_.empty()) fail("pruning loses accuracy, so say where the result goes with -o OUT");
     check_model_destination(out_);
     SourceFiles sources;
-    sources.add(model_, "the model");
-    Model model = sources.load_model_and_add_weights(model_);
+    Model model = given_.load(sources);
     sources.claim_output(out_, "the pruned model");
     const std::vector<passes::PruneOutcome> outcomes = passes::prune_model(model);
     save_model(model, out_);
@@ -44,7 +44,8 @@ class Prune : public Command {
   }
 
  private:
-  std::string model_, out_;
+  OpsAndModel given_;
+  std::string out_;
 };
 
 const Registered<Prune> kPrune(

@@ -3,23 +3,41 @@
 // The `[RULES...] MODEL` arguments.
 
 #include "cli/command.h"
+#include "engine/io/source_files.h"
 #include "engine/lang/load/program.h"
 
 namespace rw::cli {
 
-/// The arguments that `apply` and `explain` share.
+/// For the commands that rewrite: `apply` and `explain`.
 class RulesAndModel {
  public:
   void declare(Arguments& arguments);
 
   const std::string& model_path() const;
   const std::string& target() const { return target_; }
+  const std::vector<std::string>& packs() const { return packs_; }
   lang::Program load_rules() const;
 
  private:
-  std::vector<std::string> paths_;
+  std::vector<std::string> paths_, packs_;
   std::string target_;
   bool adds_shipped_ = false;
 };
+
+/// For the commands that read rule files only for the ops that they define.
+class OpsAndModel {
+ public:
+  void declare(Arguments& arguments);
+
+  const std::string& model_path() const;
+  /// Adds all that it reads to `sources`.
+  Model load(SourceFiles& sources) const;
+
+ private:
+  std::vector<std::string> paths_;
+};
+
+/// Gives the model the ops of these rule files, if there are any.
+void add_ops_of(const std::vector<std::string>& rule_paths, Model& model, SourceFiles& sources);
 
 }  // namespace rw::cli

@@ -4,6 +4,7 @@
 #include "api/jobs/run_report.h"
 #include "cli/command.h"
 #include "cli/dim_option.h"
+#include "cli/rules_and_model.h"
 #include "cli/terminal.h"
 #include "engine/base/error.h"
 #include "engine/io/files/atomic_file.h"
@@ -18,7 +19,7 @@ namespace {
 class Run : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.positional("MODEL", model_, "A .json or .onnx model");
+    given_.declare(arguments);
     arguments.option("--inputs", "FILE", inputs_,
                      "Named tensors: .npz, .safetensors or .json (default: seeded, made up)");
     arguments.option("--dim", "NAME=SIZE", dims_, "The size of a dim of the made-up inputs");
@@ -41,9 +42,8 @@ class Run : public Command {
     if (!output_.empty()) check_tensor_destination(output_);
     if (!trace_.empty()) io::check_writable(trace_);
     SourceFiles sources;
-    sources.add(model_, "the model");
     sources.add(inputs_, "the inputs");
-    Model model = sources.load_model_and_add_weights(model_);
+    Model model = given_.load(sources);
     sources.claim_output(output_, "the outputs");
     sources.claim_output(trace_, "the trace");
     const NamedTensors inputs = read_inputs(model);
@@ -82,7 +82,8 @@ class Run : public Command {
             .cuda = {.tf32 = precision_ == "tf32"}};
   }
 
-  std::string model_, inputs_, output_, trace_;
+  OpsAndModel given_;
+  std::string inputs_, output_, trace_;
   std::string device_ = "cpu", precision_ = "f32", matmul_ = "packed";
   std::vector<std::string> dims_;
   int threads_ = 0, repeat_ = 1;

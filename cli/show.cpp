@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "cli/command.h"
+#include "cli/rules_and_model.h"
 #include "cli/terminal.h"
 #include "engine/base/text.h"
 #include "engine/io/dot.h"
@@ -16,7 +17,7 @@ namespace {
 class Show : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.positional("MODEL", model_, "The model, .onnx or .json");
+    given_.declare(arguments);
     arguments.flag("--summary", summary_, "Leave out the list of nodes");
     arguments.option("-o,--output", "FILE", drawing_,
                      "Draw the graph instead: .svg, .png or .pdf through Graphviz, or .dot");
@@ -24,8 +25,7 @@ class Show : public Command {
 
   Status run() override {
     SourceFiles sources;
-    sources.add(model_, "the model");
-    Model model = sources.load_model_and_add_weights(model_);
+    Model model = given_.load(sources);
     sources.claim_output(drawing_, "the drawing");
     infer_as_suggested(model);
     if (drawing_.empty()) {
@@ -39,7 +39,8 @@ class Show : public Command {
   }
 
  private:
-  std::string model_, drawing_;
+  OpsAndModel given_;
+  std::string drawing_;
   bool summary_ = false;
 };
 

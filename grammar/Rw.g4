@@ -7,9 +7,10 @@ file: item* EOF;
 item
   : 'phase' name
   | 'target' name ('extends' dottedName)? ('opset' NUMBER)? ('without' names)?
+  | 'lossy' (name | DTYPE)
   | 'import' STRING
   | 'rule' name placement? block
-  | ('pattern' | 'fn' | 'op' | 'fuse') dottedName parameters predecessor* body
+  | ('pattern' | 'fn' | 'foreign'? 'op' | 'fuse') dottedName parameters predecessor* body
   | 'attr' dottedName 'on' dottedName ('|' dottedName)* parameters predecessor* body
   | test
   ;
@@ -29,7 +30,7 @@ clause
   | ('input' | 'const') name (':' typing)? ('=' expression)?
   | ('where' | 'expect') expression
   | 'output' expressions
-  | 'rewrite' expressions ('=>' expressions)?
+  | 'rewrite' expressions ('=>' expressions)? ('within' expression)?
   ;
 
 receivers: names ELLIPSIS?;
@@ -71,7 +72,7 @@ name
   : NAME | 'phase' | 'target' | 'import' | 'rule' | 'priority' | 'pattern' | 'fn' | 'op' | 'fuse'
   | 'attr' | 'on' | 'test' | 'match' | 'sharing' | 'let' | 'input' | 'where' | 'expect' | 'output'
   | 'rewrite' | 'each' | 'shared' | 'extends' | 'opset' | 'without' | 'before' | 'after'
-  | 'replaces' | 'adding'
+  | 'replaces' | 'adding' | 'lossy' | 'within' | 'foreign'
   ;
 
 ELLIPSIS: '...';

@@ -18,9 +18,9 @@ struct ApplyJob {
   std::string target;
   std::map<std::string, int64_t> dims;
   std::optional<uint64_t> shuffle_seed;
-  std::vector<std::string> only, skip, required;
+  std::vector<std::string> lossy, only, skip, required;
   bool traces = false, verifies = false;
-  /// For `verifies`; see ModelCheck.
+  /// Under `lossy`, the most error at an output; else for `verifies`, as in ModelCheck.
   std::optional<double> tolerance;
   /// Where the model came from, and where it goes. Any of these may be empty.
   std::filesystem::path source, output, inputs, report;
@@ -32,6 +32,8 @@ struct ApplyOutcome {
   /// By the name of each rule in use.
   std::map<std::string, int64_t> hits;
   std::vector<std::string> warnings;
+  /// Under `lossy`, by output.
+  std::map<std::string, double> errors;
   /// Checks that did not hold. With any, the model is not written, but the report is.
   std::vector<std::string> failures;
 };

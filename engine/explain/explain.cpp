@@ -7,6 +7,7 @@
 #include "engine/base/text.h"
 #include "engine/explain/history.h"
 #include "engine/explain/miss_groups.h"
+#include "engine/explain/unknown_ops.h"
 #include "engine/graph/walk.h"
 #include "engine/lang/analysis.h"
 #include "engine/lang/load/rule_order.h"
@@ -154,9 +155,8 @@ MissGroups find_misses(const lang::Definition& rule, Rules rules, Model model,
 }  // namespace
 
 std::string explain_rule(const lang::Definition& rule, const lang::Program& program,
-                         const std::string& target, const Model& model, const Evaluator& evaluator,
-                         size_t most_causes) {
-  const Rules rules = rewrite::rules_for_target(program, target);
+                         const std::string& target, const Rules& rules, const Model& model,
+                         const Evaluator& evaluator, size_t most_causes) {
   Model rewritten = model.clone();
   RivalWatch watch(rule, model.ops, evaluator);
   const rewrite::RewriteStats stats = rewrite::rewrite_for_target(rewritten, program, target, rules,
@@ -170,6 +170,8 @@ std::string explain_rule(const lang::Definition& rule, const lang::Program& prog
     text = fmt::format("when its turn ends, no {} is left for it to start from\n",
                        join(root_ops, " or ", [](OpName op) { return op.str(); }));
   }
+  for (const std::string& advice : advise_on_unknown_ops(rewritten, {&rule}))
+    text += "\n" + advice + "\n";
   return fmt::format("'{}' fired {}\n{}", rule.name, counted(hits, "time"), text);
 }
 

@@ -13,7 +13,7 @@ namespace rw::explain {
 /// rules take its nodes first, and where else it comes nearest to firing. It shows `most_causes` of
 /// those.
 std::string explain_rule(const lang::Definition& rule, const lang::Program& program,
-                         const std::string& target, const Model& model, const Evaluator& evaluator,
-                         size_t most_causes);
+                         const std::string& target, const Rules& rules, const Model& model,
+                         const Evaluator& evaluator, size_t most_causes);
 
 }  // namespace rw::explain

@@ -17,22 +17,33 @@ namespace {
   fail("no rule in use is called '{}'{}", printable(name), suggestion(name, names));
 }
 
-std::set<const lang::Definition*> named_by(const Rules& rules,
-                                           const std::vector<std::string>& lists) {
-  std::set<const lang::Definition*> named;
+bool fits(const std::string& pattern, const std::string& name) {
+  return fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+}
+
+std::vector<std::string> items_of(const std::vector<std::string>& lists) {
+  std::vector<std::string> items;
   for (const std::string& list : lists) {
     for (size_t begin = 0, end = 0; begin <= list.size(); begin = end + 1) {
       end = std::min(list.find(',', begin), list.size());
-      const std::string name = list.substr(begin, end - begin);
-      const auto fits = [&](const lang::Definition* rule) {
-        return fnmatch(name.c_str(), rule->name.c_str(), 0) == 0;
-      };
-      if (std::ranges::none_of(rules, fits)) no_such_rule(rules, name);
-      std::ranges::copy_if(rules, std::inserter(named, named.end()), fits);
+      items.push_back(list.substr(begin, end - begin));
     }
+  }
+  return items;
+}
+
+std::set<const lang::Definition*> named_by(const Rules& rules,
+                                           const std::vector<std::string>& names) {
+  std::set<const lang::Definition*> named;
+  for (const std::string& name : names) {
+    const auto is_named = [&](const lang::Definition* rule) { return fits(name, rule->name); };
+    if (std::ranges::none_of(rules, is_named)) no_such_rule(rules, name);
+    std::ranges::copy_if(rules, std::inserter(named, named.end()), is_named);
   }
   return named;
 }
+
+bool names_a_site(const std::string& item) { return item.find('@') != std::string::npos; }
 
 }  // namespace
 
@@ -44,12 +55,48 @@ const lang::Definition& find_rule(const Rules& rules, const std::string& name) {
 
 Rules select_rules(const Rules& rules, const std::vector<std::string>& only,
                    const std::vector<std::string>& skip) {
-  const auto wanted = named_by(rules, only), unwanted = named_by(rules, skip);
+  std::vector<std::string> skipped = items_of(skip);
+  std::erase_if(skipped, names_a_site);
+  const auto wanted = named_by(rules, items_of(only)), unwanted = named_by(rules, skipped);
   Rules chosen = rules;
   std::erase_if(chosen, [&](const lang::Definition* rule) {
     return unwanted.contains(rule) || (!only.empty() && !wanted.contains(rule));
   });
   return chosen;
+}
+
+SiteFilter::SiteFilter(const Rules& rules, const std::vector<std::string>& skip) {
+  for (const std::string& item : items_of(skip)) {
+    const size_t at = item.find('@');
+    if (names_a_site(item))
+      sites_.push_back({item, named_by(rules, {item.substr(0, at)}), item.substr(at + 1)});
+  }
+}
+
+bool SiteFilter::approve(const rewrite::Rewrite& rewrite) {
+  for (Site& site : sites_) {
+    const auto is_there = [&](const Node* node) {
+      const auto is_weight = [&](const Value* input) {
+        return input && input->is_constant && fits(site.name, input->name);
+      };
+      return fits(site.name, node->name) || fits(site.name, node->output()->name) ||
+             std::ranges::any_of(node->inputs(), is_weight);
+    };
+    if (!site.rules.contains(&rewrite.rule) || std::ranges::none_of(rewrite.matched, is_there))
+      continue;
+    site.was_met = true;
+    return false;
+  }
+  return next->approve(rewrite);
+}
+
+std::vector<std::string> SiteFilter::warnings() const {
+  std::vector<std::string> messages;
+  for (const Site& site : sites_) {
+    if (!site.was_met)
+      messages.push_back(fmt::format("warning: --skip {} met no site", printable(site.text)));
+  }
+  return messages;
 }
 
 std::vector<Requirement> parse_requirements(const Rules& rules,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,30 @@ const lang::Definition& find_rule(const Rules& rules, const std::string& name);
 /// rule.
 Rules select_rules(const Rules& rules, const std::vector<std::string>& only,
                    const std::vector<std::string>& skip);
+
+/// Refuses the rewrites that `skip` names as `RULE@NAME`: those of that rule at a node of that
+/// name, or with a result or a constant operand of that name.
+class SiteFilter : public rewrite::RewriteObserver {
+ public:
+  SiteFilter(const Rules& rules, const std::vector<std::string>& skip);
+
+  bool approve(const rewrite::Rewrite& rewrite) override;
+  void committed() override { next->committed(); }
+  /// For those that refused nothing.
+  std::vector<std::string> warnings() const;
+
+  /// Sees the other rewrites.
+  rewrite::RewriteObserver* next = nullptr;
+
+ private:
+  struct Site {
+    std::string text;
+    std::set<const lang::Definition*> rules;
+    std::string name;
+    bool was_met = false;
+  };
+  std::vector<Site> sites_;
+};
 
 struct Requirement {
   const lang::Definition* rule;

@@ -164,7 +164,8 @@ bool fires_in_a_test(const lang::Definition& second, std::span<const lang::Defin
 
 bool shadows(const lang::Definition& first, const lang::Definition& second, bool is_earlier,
              const OpSet& ops, const Evaluator& evaluator) {
-  if ((!first.target.empty() && first.target != second.target) || first.rank > second.rank)
+  if ((!first.pack.empty() && first.pack != second.pack) ||
+      (!first.target.empty() && first.target != second.target) || first.rank > second.rank)
     return false;
   std::vector<const lang::Pattern*> parts;
   collect_certain_parts(*lang::root_clause(second).pattern, parts);

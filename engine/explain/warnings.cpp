@@ -9,11 +9,15 @@
 namespace rw::explain {
 namespace {
 
-/// Capitalised names label dims for the reader, and a leading `_` says that a name is spare.
+/// Capitalised names label dims for the reader, and a leading `_` says that a name is spare. The
+/// parameters of another tool's op are not ours to name.
 void warn_of_unused_names(const lang::Definition& definition,
                           std::vector<lang::Diagnostic>& warnings) {
   for (const lang::Variable& variable : definition.variables) {
-    const bool is_exempt = !std::islower(static_cast<unsigned char>(variable.name[0]));
+    const bool is_exempt =
+        !std::islower(static_cast<unsigned char>(variable.name[0])) ||
+        (definition.is_foreign &&
+         std::ranges::count(definition.parameters, variable.name, &lang::Parameter::name) > 0);
     if (variable.mentions > 1 || is_exempt) continue;
     warnings.push_back(
         {lang::Severity::Warning, variable.span,

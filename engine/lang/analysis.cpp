@@ -71,6 +71,7 @@ void for_each_expr(const Definition& definition, absl::FunctionRef<void(const Ex
   for (const Clause& clause : definition.clauses) {
     for (const Expr& target : clause.targets) for_each_expr(target, visit);
     for (const Expr& value : clause.values) for_each_expr(value, visit);
+    if (clause.bound) for_each_expr(*clause.bound, visit);
   }
 }
 

@@ -110,6 +110,8 @@ struct Clause {
   std::vector<Expr> targets;
   /// For Input and Const: a Type, then the value if one is given.
   std::vector<Expr> values;
+  /// Of a lossy `rewrite`: how far each element may move.
+  std::optional<Expr> bound;
 
   // Set by the checker.
   /// Of a `match`, or of an `expect` that is one.
@@ -199,6 +201,10 @@ struct Definition {
   Rank rank;
   /// If not empty, a rule takes part only under this target, and an op is its runtime's own.
   std::string target;
+  /// If not empty, a rule takes part only when this lossy pack is asked for.
+  std::string pack;
+  /// An op that belongs to another tool.
+  bool is_foreign = false;
 
   // Set by the checker.
   /// By slot; the parameters come first.
@@ -218,6 +224,8 @@ struct TargetHeading {
 struct Module {
   Source source;
   TargetHeading target;
+  /// From `lossy NAME`.
+  std::string pack;
   /// String literals.
   std::vector<Expr> import_paths;
   std::vector<std::shared_ptr<const Module>> imports;

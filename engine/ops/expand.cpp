@@ -7,6 +7,7 @@
 #include "engine/ops/builder.h"
 #include "engine/ops/inference.h"
 #include "engine/ops/presumption.h"
+#include "engine/ops/validate.h"
 
 namespace rw {
 namespace {
@@ -69,6 +70,7 @@ Graph expand_node(const OpSet& ops, const Node& node) {
   const Schema* schema = ops.find(node.op);
   const bool extended = !ops.extensions_on(node).empty();
   if (!schema || (!extended && !schema->body)) fail("{} has no body", describe(node));
+  if (schema->is_foreign) check_form(ops, *schema, node);
 
   Graph graph;
   std::vector<Value*> inputs;

@@ -189,7 +189,11 @@ bool reads_only_constants(const Node& node) {
 
 std::vector<Tensor> fold_within(const OpSet& ops, const Evaluator& evaluator, const Node& node,
                                 size_t allowed) {
-  const auto has_numbers = [](const Value* result) { return is_computable(result->type.dtype); };
+  const auto has_numbers = [&](const Value* result) {
+    const DType dtype = result->type.dtype;
+    return is_computable(dtype) ||
+           (node.op == "Cast" && (dtype == DType::I4 || dtype == DType::U4));
+  };
   if (!reads_only_constants(node) || !node.subgraphs().empty() || !is_deterministic(ops, node) ||
       has_trait(node.op, Trait::Quantizes) || !std::ranges::all_of(node.outputs(), has_numbers)) {
     return {};
@@ -233,7 +237,7 @@ bool is_finite(const Tensor& tensor) {
 
 bool is_deterministic(const OpSet& ops, const Node& node) {
   const Schema* schema = ops.find(node.op);
-  if (!schema || schema->random) return false;
+  if (ops.is_unknown(node) || schema->random) return false;
   if (const Value* training = node.op == "Dropout" ? node.input(2) : nullptr) {
     return training->elements == std::vector<Dim>{0};
   }

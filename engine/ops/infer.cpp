@@ -46,9 +46,10 @@ void infer_in_scope(const InferenceScope& scope, Node& node) {
   forget_shapes(node);
   for (Value* result : node.outputs()) result->type.dtype = DType::Undefined;
   try {
-    if (const Schema* schema = scope.ops.find(node.op)) {
+    const Schema* schema = scope.ops.find(node.op);
+    if (schema && !schema->is_foreign) {
       infer_known_op(scope, *schema, node);
-    } else {
+    } else if (!schema || !refusing_bad_input([&] { infer_through_body(scope.ops, node); })) {
       infer_foreign_subgraphs(scope, node);
     }
   } catch (const Error& error) {

@@ -11,6 +11,7 @@ namespace {
 bool takes_over(const std::string& name, const Body* theirs, const Body* ours) {
   if (!ours || !theirs) return !ours;
   if (ours->version == theirs->version || ours->supersedes(*theirs)) return false;
+  if (!theirs->supersedes(*ours) && ours->is_default != theirs->is_default) return ours->is_default;
   if (!theirs->supersedes(*ours))
     fail("'{}' has two different definitions:\n  {}\n  {}", name, ours->origin, theirs->origin);
   return true;

@@ -23,6 +23,12 @@ class OpSet {
   /// Whether the node's meaning is given by bodies: a fused op, or any op with an extension.
   bool has_own_body(const Node& node) const;
 
+  /// Whether an inferred node's op is unknown, or is foreign and has no body for this node.
+  bool is_unknown(const Node& node) const {
+    const Schema* schema = find(node.op);
+    return !schema || (schema->is_foreign && node.output()->type.dtype == DType::Undefined);
+  }
+
   /// Sorted by name.
   std::vector<const Schema*> schemas() const;
   const std::vector<std::shared_ptr<const Extension>>& extensions() const { return extensions_; }

@@ -76,6 +76,10 @@ class Body {
   std::string origin;
   /// It may call a random or unknown op.
   bool random = false;
+  /// It gives only its results' types.
+  bool is_opaque = false;
+  /// A shipped body of another tool's op, which yields to any that the user writes.
+  bool is_default = false;
 
   bool supersedes(const Body& other) const {
     return std::ranges::count(replaces, other.version) > 0;
@@ -120,6 +124,9 @@ struct Schema {
   bool commutative = false;
   /// Two calls may differ, so it is never folded or merged.
   bool random = false;
+  /// Another tool's op. It is exported as it is, and a node that its body does not cover is
+  /// unknown.
+  bool is_foreign = false;
   /// One bit for each `Trait`.
   uint32_t traits = 0;
   /// Sets the results' types. Null for a fused op, and for an op whose shapes we do not know.

@@ -130,10 +130,14 @@ void apply_dtypes(const Schema& schema, Node& node) {
 
 }  // namespace
 
-void apply_schema(const OpSet& ops, const Schema& schema, Node& node) {
+void check_form(const OpSet& ops, const Schema& schema, const Node& node) {
   check_inputs_present(schema, node);
   check_result_count(schema, node);
   check_attributes(ops, schema, node);
+}
+
+void apply_schema(const OpSet& ops, const Schema& schema, Node& node) {
+  check_form(ops, schema, node);
   if (!schema.is_fused()) apply_dtypes(schema, node);
 }
 

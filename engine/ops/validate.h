@@ -6,9 +6,10 @@
 
 namespace rw {
 
-/// Checks the number of inputs and results, the attributes, and the inputs' element types. Gives
-/// each result the element type that the schema implies, if any. Throws an Error that does not
-/// name the node.
+/// Checks the number of inputs and results, and the attributes.
+void check_form(const OpSet& ops, const Schema& schema, const Node& node);
+
+/// The same and the inputs' element types; sets those of the results that follow.
 void apply_schema(const OpSet& ops, const Schema& schema, Node& node);
 
 }  // namespace rw

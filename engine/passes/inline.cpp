@@ -38,7 +38,7 @@ size_t inline_bodies(const OpSet& ops, Graph& graph,
   size_t count = 0;
   for (Node* node : graph.sorted_nodes()) {
     for (Graph* subgraph : node->subgraphs()) count += inline_bodies(ops, *subgraph, is_chosen);
-    if (!is_chosen(*node)) continue;
+    if (!is_chosen(*node) || ops.is_unknown(*node)) continue;
     const Refusable<Graph> body = try_expand_node(ops, *node);
     if (!body && ops.has_own_body(*node)) throw Error(body.refusal().reason);
     if (!body) continue;

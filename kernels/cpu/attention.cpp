@@ -18,7 +18,7 @@ struct AttentionMemory {
   std::byte* workers = nullptr;
 
   AttentionMemory(const Attention& a, int threads, Scratch& scratch) {
-    const int64_t rows = a.batch * a.kv_heads * a.keys();
+    const int64_t rows = a.batch * a.kv_heads * a.cache_rows();
     if (a.past_keys || a.rotary_width) keys = scratch.take(rows * a.key_size);
     if (a.past_keys) values = scratch.take(rows * a.value_size);
     worker_bytes = AttentionWorker::scratch_bytes(a);
@@ -30,7 +30,7 @@ struct AttentionMemory {
 void join_head(const Attention& a, bool keys, int64_t batch, int64_t head, float* joined) {
   const int64_t size = keys ? a.key_size : a.value_size;
   const Heads<const float>& past = keys ? a.past_k : a.past_v;
-  joined += (batch * a.kv_heads + head) * a.keys() * size;
+  joined += (batch * a.kv_heads + head) * a.cache_rows() * size;
   for (int64_t row = 0; row < a.past_keys; ++row, joined += size) {
     std::copy_n(past.row(batch, head, row), size, joined);
   }
@@ -41,10 +41,11 @@ void join_head(const Attention& a, bool keys, int64_t batch, int64_t head, float
       std::copy_n(a.v.row(batch, head, row), size, joined);
     }
   }
+  std::fill_n(joined, (a.cache_rows() - a.keys()) * size, 0);
 }
 
 Heads<const float> joined_heads(const Attention& a, const float* data, int64_t size) {
-  return {data, a.kv_heads * a.keys() * size, a.keys() * size, size};
+  return {data, a.kv_heads * a.cache_rows() * size, a.cache_rows() * size, size};
 }
 
 }  // namespace

@@ -48,8 +48,11 @@ struct Attention {
   /// Dense `[batch, kv_heads, keys, size]` results for the past and new keys joined, and the
   /// values. Null if nobody wants them.
   float *joined_k = nullptr, *joined_v = nullptr;
+  /// If they have room for more rows than `keys()`, how many. The rest are set to 0.
+  int64_t joined_rows = 0;
 
   int64_t keys() const { return past_keys + new_keys; }
+  int64_t cache_rows() const { return joined_rows > 0 ? joined_rows : keys(); }
 };
 
 /// Reads only sizes. There is at least one key.

@@ -67,6 +67,24 @@ void transpose_each(const float* x, float* y, int64_t batch, int64_t rows, int64
   permute({3, {batch, columns, rows}}, {x, {rows * columns, 1, columns}}, y, pool);
 }
 
+void transpose_each(const uint8_t* x, uint8_t* y, int64_t batch, int64_t rows, int64_t columns,
+                    ThreadPool& pool) {
+  constexpr int64_t kStrip = 256;
+  const int64_t strips = ceil_div(columns, kStrip);
+  pool.run_ranges(batch * strips, kElementGrain / (kStrip * std::max<int64_t>(rows, 1)),
+                  [=](int64_t begin, int64_t end) {
+                    for (int64_t index = begin; index < end; ++index) {
+                      const int64_t start = index / strips * rows * columns,
+                                    first = index % strips * kStrip;
+                      const int64_t last = std::min(first + kStrip, columns);
+                      for (int64_t row = 0; row < rows; ++row) {
+                        for (int64_t i = first; i < last; ++i)
+                          y[start + i * rows + row] = x[start + row * columns + i];
+                      }
+                    }
+                  });
+}
+
 void run(const Gather& gather, ThreadPool& pool) {
   const int64_t bytes = gather.row_bytes;
   const int64_t grain = 4 * kElementGrain / std::max<int64_t>(bytes, 16);

@@ -13,6 +13,8 @@ void permute(const Extents& extents, const Strided<const float>& x, float* y, Th
 /// Transposes each of `batch` dense matrices.
 void transpose_each(const float* x, float* y, int64_t batch, int64_t rows, int64_t columns,
                     ThreadPool& pool);
+void transpose_each(const uint8_t* x, uint8_t* y, int64_t batch, int64_t rows, int64_t columns,
+                    ThreadPool& pool);
 
 /// From each of `tables` tables of `rows` rows, the rows at `indices`. An index is in range, and
 /// counts from the end if negative.

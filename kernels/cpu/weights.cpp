@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 #include <utility>
+#include <vector>
 
 #include "kernels/cpu/sizes.h"
 #include "kernels/cpu/weight_memory.h"
@@ -16,16 +17,28 @@ constexpr int64_t kChunkRows = 64;
 /// How much is packed between two calls of `Matrix::evict`.
 constexpr int64_t kBandElements = 4 << 20;
 
-bool fits_bf16(const Matrix& matrix) {
+template <class Fits>
+bool all_weights(const Matrix& matrix, const Fits& fits) {
   const auto [lines, length] = matrix.transposed ? std::pair(matrix.columns, matrix.depth)
                                                  : std::pair(matrix.depth, matrix.columns);
   for (int64_t line = 0; line < lines; ++line) {
-    const float* values = static_cast<const float*>(matrix.data) + line * matrix.stride;
-    uint32_t bits = 0;
-    for (int64_t i = 0; i < length; ++i) bits |= std::bit_cast<uint32_t>(values[i]);
-    if (bits & 0xffff) return false;
+    if (!fits(static_cast<const float*>(matrix.data) + line * matrix.stride, length)) return false;
   }
   return true;
+}
+
+bool fits_bf16(const float* values, int64_t count) {
+  uint32_t bits = 0;
+  for (int64_t i = 0; i < count; ++i) bits |= std::bit_cast<uint32_t>(values[i]);
+  return (bits & 0xffff) == 0;
+}
+
+bool fits_f16(const float* values, int64_t count) {
+  std::vector<uint16_t> narrow(count);
+  std::vector<float> wide(count);
+  simd().narrow(Element::F16, values, narrow.data(), count);
+  simd().widen(Element::F16, narrow.data(), wide.data(), count);
+  return std::equal(wide.begin(), wide.end(), values);
 }
 
 /// Calls `write(panel, first_row, rows, buffer)` for each chunk of each panel, loaded as f32.
@@ -120,8 +133,8 @@ PackedWeights::PackedWeights(PanelFormat format, int64_t depth, int64_t columns)
 
 PanelFormat exact_format(const Matrix& matrix) {
   if (matrix.element == Element::F16) return PanelFormat::F16;
-  return matrix.element == Element::BF16 || fits_bf16(matrix) ? PanelFormat::BF16
-                                                              : PanelFormat::F32;
+  if (matrix.element == Element::BF16 || all_weights(matrix, fits_bf16)) return PanelFormat::BF16;
+  return all_weights(matrix, fits_f16) ? PanelFormat::F16 : PanelFormat::F32;
 }
 
 PackedWeights::PackedWeights(PanelFormat format, const Matrix& matrix, ThreadPool& pool)

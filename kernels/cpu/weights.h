@@ -28,7 +28,7 @@ struct Matrix {
 /// Copies a matrix of at most one panel's columns into f32 rows as wide as a panel, padded with 0.
 void load_panel(const Matrix& matrix, float* panel);
 
-/// The smallest dense format that loses nothing: f32 weights that came from bf16 go back to it.
+/// The smallest dense format that loses nothing: f32 weights that came from 16 bits go back to it.
 PanelFormat exact_format(const Matrix& matrix);
 
 /// A matrix cut into panels of columns, each contiguous, in the order in which products read it.

@@ -53,4 +53,31 @@ std::optional<Attention> Attention::decode(const NodeInfo& node) {
   return fits ? std::optional(call) : std::nullopt;
 }
 
+std::optional<GroupedAttention> GroupedAttention::decode(const NodeInfo& node) {
+  const bool rotates = is_set(node, "do_rotary");
+  const GroupedAttention call{.q = node.slot_of("query"),
+                              .k = node.slot_of("key"),
+                              .v = node.slot_of("value"),
+                              .past_k = node.slot_of("past_key"),
+                              .past_v = node.slot_of("past_value"),
+                              .last_places = node.slot_of("seqlens_k"),
+                              .total = node.slot_of("total_sequence_length"),
+                              .cos = rotates ? node.slot_of("cos_cache") : kNoOperand,
+                              .sin = rotates ? node.slot_of("sin_cache") : kNoOperand,
+                              .heads = node.integer("num_heads").value_or(0),
+                              .kv_heads = node.integer("kv_num_heads").value_or(0),
+                              .scale = float_of(node, "scale"),
+                              .interleaved = is_set(node, "rotary_interleaved")};
+  const bool is_plain =
+      !node.input(node.slot_of("position_ids")) && !node.input(node.slot_of("attention_bias")) &&
+      !node.input(node.slot_of("head_sink")) && float_of(node, "softcap") == 0 &&
+      node.integer("local_window_size") == -1 && node.integer("smooth_softmax") != 1;
+  const bool has_integers = node.input(call.last_places).dtype == DType::I32 &&
+                            node.input(call.total).dtype == DType::I32;
+  const bool fits = is_plain && has_integers && call.kv_heads > 0 && call.heads > 0 &&
+                    call.heads % call.kv_heads == 0 && node.input(call.q).rank() == 3 &&
+                    (!rotates || node.input(call.cos).rank() == 2);
+  return fits ? std::optional(call) : std::nullopt;
+}
+
 }  // namespace rw::calls

@@ -24,4 +24,16 @@ struct Attention {
   static std::optional<Attention> decode(const NodeInfo& node);
 };
 
+/// GroupQueryAttention, as rules/foreign/attention.rw has it, in the forms that the tiled kernel
+/// takes.
+struct GroupedAttention {
+  size_t q, k, v, past_k, past_v, last_places, total, cos, sin;
+  int64_t heads, kv_heads;
+  /// 0 for one over the root of the head size.
+  float scale;
+  bool interleaved;
+
+  static std::optional<GroupedAttention> decode(const NodeInfo& node);
+};
+
 }  // namespace rw::calls

@@ -67,6 +67,16 @@ std::optional<Conv> Conv::decode(const NodeInfo& node) {
               *activation};
 }
 
+bool Conv::residual_fits(const NodeInfo& node) const {
+  const std::vector<int64_t>& y = node.output().dims;
+  const Window placed = window.over(node.input(x).dims, y);
+  const auto fits = [](const WindowAxis& axis) {
+    return axis.input < 0 ? axis.output < 0 : axis.is_exact();
+  };
+  return node.input(residual).dims == y && y[0] == placed.batch && y[1] == node.input(w).dim(0) &&
+         fits(placed.rows) && fits(placed.columns);
+}
+
 std::optional<Pool> Pool::decode(const NodeInfo& node) {
   const auto window =
       WindowSettings::decode(node, node.integers("kernel_shape").value_or(std::vector<int64_t>()));

@@ -29,6 +29,8 @@ struct Conv {
   Activation activation;
 
   static std::optional<Conv> decode(const NodeInfo& node);
+  /// Whether the residual may have the convolution's own sizes, and certainly has the result's.
+  bool residual_fits(const NodeInfo& node) const;
 };
 
 /// MaxPool without its indices, or AveragePool, of the node's one input.

@@ -1,9 +1,11 @@
 #include "runtime/compile/compiler.h"
 
 #include <algorithm>
+#include <set>
 
 #include "engine/base/error.h"
 #include "engine/base/text.h"
+#include "engine/graph/walk.h"
 #include "engine/ops/expand.h"
 #include "engine/ops/fold.h"
 #include "runtime/compile/constants.h"
@@ -102,7 +104,7 @@ class GraphLowering {
   void lower(const Node& node) {
     if (is_size_arithmetic(node)) return add_size_steps(node);
     const Schema* schema = context_.ops.find(node.op);
-    if (!schema) refuse(node);
+    if (context_.ops.is_unknown(node)) refuse(node);
     if (node.op == "If")
       return add_control_step(node, Step::Kind::If, {"then_branch", "else_branch"});
     if (node.op == "Loop") return add_control_step(node, Step::Kind::Loop, {"body"});
@@ -114,6 +116,7 @@ class GraphLowering {
     if (!plain && !has_own_body && !schema->body) refuse(node);
     std::shared_ptr<const KernelChoices> choices =
         KernelChoices::bind(context_, node, schedule_.allows_device);
+    if (!choices && has_own_body && schema->body && schema->body->is_opaque) refuse(node);
     if (!choices && !plain) return inline_body(node);
 
     Step& step = add_step(node, choices ? Step::Kind::Tuned : Step::Kind::Plain);
@@ -125,9 +128,25 @@ class GraphLowering {
     step.choices = std::move(choices);
   }
 
+  /// Names the graph's other missing ops too, so that they need not be found one run at a time.
   [[noreturn]] void refuse(const Node& node) const {
-    fail("cannot run {}: the op '{}' has no kernel and no body",
-         describe(origin_ ? *origin_ : node), printable(node.op.str()));
+    const OpSet& ops = context_.ops;
+    const std::string subject = describe(origin_ ? *origin_ : node);
+    if (ops.find(node.op) && ops.is_unknown(node)) {
+      if (const Refusable<Graph> body = try_expand_node(ops, node); !body)
+        fail("cannot run {}: {}", subject, body.refusal().reason);
+    }
+    std::set<std::string> others;
+    for_each_node(graph_, [&](const Node& other) {
+      const Schema* schema = ops.find(other.op);
+      const bool is_missing =
+          !schema || (schema->body && schema->body->is_opaque) ||
+          (!schema->body && other.subgraphs().empty() && !may_handle_sequences(other) &&
+           !context_.backends.find_plain_kernel(other.op));
+      if (is_missing && other.op != node.op) others.insert("'" + printable(other.op.str()) + "'");
+    });
+    fail("cannot run {}: the op '{}' has no kernel and no body{}{}", subject,
+         printable(node.op.str()), others.empty() ? "" : "; nor has ", fmt::join(others, ", "));
   }
 
   Step& add_step(const Node& node, Step::Kind kind) {

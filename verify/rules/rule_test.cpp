@@ -12,6 +12,7 @@
 #include "runtime/session.h"
 #include "verify/compare.h"
 #include "verify/model/sample_inputs.h"
+#include "verify/rules/bound_check.h"
 #include "verify/rules/judge.h"
 
 namespace rw::verify {
@@ -61,7 +62,8 @@ Refusable<Judge> make_judge(const Model& before, const Model& after, const FoldL
 }
 
 std::optional<std::string> compare_runs(Model before, Model after, const FoldLog& log,
-                                        rewrite::TestCase::Values values, bool& values_suit) {
+                                        const BoundCheck& bounds, rewrite::TestCase::Values values,
+                                        bool& values_suit) {
   const CompileOptions reference{.device = Device::Reference, .threads = 1};
   const std::map<std::string, Bounds> dims = infer_model(before);
   const Refusable<Judge> judge = make_judge(before, after, log);
@@ -80,9 +82,10 @@ std::optional<std::string> compare_runs(Model before, Model after, const FoldLog
       continue;
     }
     values_suit = (compared == 0 || values_suit) && std::ranges::none_of(expected, has_nan);
+    const bool is_exact = !bounds.has_lossy_rewrites();
     std::optional<std::string> difference =
-        judge ? judge->compare(inputs).difference : std::nullopt;
-    if (!difference) difference = find_difference(expected, rewritten.run(inputs));
+        (judge && is_exact ? judge->compare(inputs) : bounds.compare(inputs)).difference;
+    if (!difference && is_exact) difference = find_difference(expected, rewritten.run(inputs));
     if (difference) return "the rewrite changes the result: " + *difference;
     ++compared;
   }
@@ -97,13 +100,14 @@ TestOutcome run_on_values(const RuleTest& test, const OpSet& ops,
     const FoldLog log;
     rewrite::TestCase test_case(*test.test, ops, log, 0, values);
     Model before = test_case.model().clone();
-    const rewrite::RewriteStats stats = test_case.rewrite(test.rules);
+    BoundCheck bounds(ops, log);
+    const rewrite::RewriteStats stats = test_case.rewrite(test.rules, {.observer = &bounds});
     Model after = test_case.model().clone();
     std::ranges::transform(test_case.unmet_expectations(stats), std::back_inserter(reports),
                            lang::render);
     const std::string listing = list_nodes(after);
-    if (const auto difference =
-            compare_runs(std::move(before), std::move(after), log, values, outcome.values_suit)) {
+    if (const auto difference = compare_runs(std::move(before), std::move(after), log, bounds,
+                                             values, outcome.values_suit)) {
       reports.push_back(lang::render({lang::Severity::Failure, test.test->name_span, *difference}));
     }
     if (!reports.empty()) reports.back() += "\nthe graph after rewriting:\n" + listing;

@@ -7,6 +7,7 @@
 #include "engine/rewrite/apply/test_case.h"
 #include "runtime/session.h"
 #include "verify/compare.h"
+#include "verify/rules/bound_check.h"
 #include "verify/rules/instances/generator.h"
 #include "verify/rules/instances/mutation.h"
 #include "verify/rules/instances/test_block.h"
@@ -21,10 +22,7 @@ constexpr int kInputDraws = 3, kFruitlessShrinkings = 300;
 constexpr int64_t kWorkPerNode = 8, kWorkPerAttempt = 25;
 
 /// A rule need not settle by itself, and its first rewrites show what it does.
-class FewRewrites : public rewrite::RewriteObserver {
-  bool approve(const rewrite::Rewrite&) override { return ++count_ <= 6; }
-  int count_ = 0;
-};
+constexpr int64_t kMostRewrites = 6;
 
 /// Shrinking makes this smaller.
 int64_t bulk_of(const Instance& instance, const OpSet& ops) {
@@ -177,7 +175,7 @@ class RuleVerifier {
   Judgement rewrite_and_compare(Instance& instance, int draws) {
     Judgement outcome;
     const FoldLog log;
-    FewRewrites observer;
+    BoundCheck observer(ops_, log, kMostRewrites);
     shell_.graph = instance.graph.clone();
     assume_by_name(shell_);
     if (rewrite::rewrite_model(shell_, std::array{&rule_}, log, {.observer = &observer}).hits() ==
@@ -191,7 +189,8 @@ class RuleVerifier {
         if (draw > 0)
           input.tensor = sampler_.values(input.tensor.dtype(), input.tensor.sizes(), false);
       }
-      const Judgement judgement = judge.compare(inputs);
+      const Judgement judgement =
+          observer.has_lossy_rewrites() ? observer.compare(inputs) : judge.compare(inputs);
       work_ += static_cast<int64_t>(judge.step_count()) * (draw == 0 ? 3 : 1);
       outcome = {outcome.compared || judgement.compared, judgement.difference};
       if (judgement.compared) instance.inputs = inputs;

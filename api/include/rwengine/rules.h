@@ -22,14 +22,18 @@ struct ApplyOptions {
   std::vector<std::string> only{}, skip{};
   /// Throws a VerificationError if the results change.
   bool verify = false;
+  /// The lossy packs to use, such as "int8".
+  std::vector<std::string> lossy{};
 };
 
 struct Applied {
   Model model;
   /// How often each rule in use fired, by name.
   std::map<std::string, int64_t> hits;
-  /// Of fusions that narrowly missed a site.
+  /// Of fusions that narrowly missed a site, and of ops that stand in their way.
   std::vector<std::string> warnings;
+  /// Under `lossy`, each output's relative error on made-up inputs.
+  std::map<std::string, double> errors{};
 };
 
 /// Checked rules and the ops that they define. They never change; copies share everything.

@@ -30,7 +30,8 @@ constexpr int64_t kOldestWrittenOpset = 11;
 
 /// Another runtime has kernels for these, so a body only serves our own.
 bool is_runtime_op(const Schema& schema) {
-  return !lang::target_of(schema).empty() || schema.name.str().starts_with("com.microsoft.");
+  return schema.is_foreign || !lang::target_of(schema).empty() ||
+         schema.name.str().starts_with("com.microsoft.");
 }
 
 /// The node, or one in its place that has only the results that a file lists.

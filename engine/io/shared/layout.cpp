@@ -70,7 +70,9 @@ Layout::Layout(const Layout& outer, const Node& holder, const Graph& graph)
 std::span<Value* const> Layout::saved_results(const OpSet& ops, const Node& node) {
   std::span<Value* const> results = node.outputs();
   const Schema* schema = ops.find(node.op);
+  // Another tool's op may insist on a result that its file named.
   while (schema && results.size() > 1 && !results.back()->is_read() &&
+         (!schema->is_foreign || results.back()->name.empty()) &&
          (schema->is_fused() || is_optional_result(*schema, node, results.size() - 1))) {
     results = results.first(results.size() - 1);
   }

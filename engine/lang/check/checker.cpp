@@ -108,10 +108,8 @@ class DefinitionChecker : private Resolver {
         break;
       default: break;
     }
-    static constexpr std::string_view kWords[]{"match", "where", "let",    "rewrite",
-                                               "input", "const", "output", "expect"};
     auto clause = definition_.clauses.begin();
-    const auto word = [&] { return kWords[static_cast<size_t>(clause->kind)]; };
+    const auto word = [&] { return spelling_of(clause->kind); };
     for (const Stage& stage : stages) {
       const auto first = clause;
       while (clause != definition_.clauses.end() &&
@@ -150,6 +148,10 @@ class DefinitionChecker : private Resolver {
         expression(target);
       }
     }
+    if (clause.bound) expression(*clause.bound);
+    if (clause.bound && definition_.pack.empty())
+      error(clause.bound->span,
+            "a rule that may be off needs 'lossy NAME' at the head of its file");
     if (clause.kind == Clause::Kind::Where) note_names_read(clause.values[0]);
     if (clause.kind == Clause::Kind::Rewrite && clause.values.size() > 1 &&
         !clause.targets.empty() && clause.values.size() != clause.targets.size()) {

@@ -141,6 +141,8 @@ bool Resolver::resolve_named_call(Expr& call, const Expr& callee) {
                                                                : Expr::Kind::FunctionCall;
     least = most = call.callee->parameters.size();
   } else if (builtin != builtins().end()) {
+    if (callee.text == "opaque" && !definition_.is_foreign)
+      error(call.span, "'opaque' stands only in a 'foreign op'");
     call.kind = Expr::Kind::BuiltinCall;
     call.builtin = &*builtin;
     least = builtin->least_arguments;

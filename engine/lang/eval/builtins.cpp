@@ -7,7 +7,9 @@
 #include "engine/lang/eval/interpreter.h"
 #include "engine/lang/eval/operators.h"
 #include "engine/ops/fold.h"
+#include "engine/ops/infer.h"
 #include "engine/ops/sparsity.h"
+#include "engine/ops/validate.h"
 
 namespace rw::lang {
 namespace {
@@ -175,10 +177,44 @@ Datum make_constant(Interpreter& interpreter, Arguments arguments) {
   return build_literal(interpreter.builder(), arguments[0], dtype);
 }
 
+/// A constant in a narrower type, and the Cast back, which an op call would fold.
+Datum store_narrowly(Interpreter& interpreter, Arguments arguments) {
+  Builder& builder = interpreter.builder();
+  const auto cast_to = [](DType dtype) { return Attributes{{"to", static_cast<int64_t>(dtype)}}; };
+  const DType wide = stored_tensor(arguments[0]).dtype();
+  Value* narrow = builder.call("Cast", {arguments[0].value()}, cast_to(arguments[1].to_dtype()));
+  Node& node = *builder.graph().add_node("Cast", std::array{narrow}, cast_to(wide));
+  infer_node(builder.ops(), node);
+  return node.output();
+}
+
 Datum count_readers(Interpreter& interpreter, Arguments arguments) {
   const Value& value = arguments[0].to_value();
   if (interpreter.on_readers_counted) interpreter.on_readers_counted(value);
   return std::ssize(value.uses()) + int64_t{value.is_output()};
+}
+
+/// The results of the body of the node that gives a value.
+Datum inline_body(Interpreter& interpreter, Arguments arguments) {
+  const Node* node = arguments[0].to_value().producer();
+  const OpSet& ops = interpreter.builder().ops();
+  const Schema* schema = node ? ops.find(node->op) : nullptr;
+  if (!schema || !schema->body || schema->body->is_opaque) fail("its op has no body");
+  if (!ops.extensions_on(*node).empty()) fail("the body would lose an extension attribute");
+  check_form(ops, *schema, *node);
+  const std::vector<Value*> results =
+      schema->body->expand(interpreter.builder(), node->inputs(), node->attributes);
+  return list_of(std::span(results).first(std::min(results.size(), node->outputs().size())));
+}
+
+/// A result of which only the type is known.
+Datum make_opaque(Interpreter& interpreter, Arguments arguments) {
+  Type type{arguments[0].to_dtype(), Shape()};
+  for (const Datum& size : arguments[1].to_list())
+    type.shape->push_back(size.is_none() ? Dim::unknown() : size.to_dim());
+  Value* result = interpreter.builder().graph().add_node("rw.Opaque", {})->output();
+  result->type = std::move(type);
+  return result;
 }
 
 Datum raise_error(Interpreter&, Arguments arguments) {
@@ -247,7 +283,10 @@ constexpr Builtin kBuiltins[]{
     {"sparse_values", 1, 1, compress<sparse_values>},
     {"sparse_positions", 1, 1, compress<sparse_positions>},
     {"constant", 1, 2, make_constant},
+    {"stored_as", 2, 2, store_narrowly},
     {"readers", 1, 1, count_readers},
+    {"inlined", 1, 1, inline_body},
+    {"opaque", 2, 2, make_opaque},
 };
 
 }  // namespace

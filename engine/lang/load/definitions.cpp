@@ -12,8 +12,10 @@ namespace {
 OpSet load_shipped_ops() {
   Loader loader(standard_ops(), Authority::Shipped, read_built_in, Tests::Skip);
   OpSet ops = standard_ops();
-  for (const std::string& path : find_built_in(fmt::format("{}/ops", kBuiltInFolder)))
-    ops.merge(loader.load(path).scope.ops);
+  for (const char* folder : {"ops", "foreign"}) {
+    for (const std::string& path : find_built_in(fmt::format("{}/{}", kBuiltInFolder, folder)))
+      ops.merge(loader.load(path).scope.ops);
+  }
   loader.diagnostics.raise();
   return ops;
 }

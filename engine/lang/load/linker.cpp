@@ -76,12 +76,15 @@ class ModuleLinker {
       declare_extension(definition);
     } else {
       const Schema* known = scope_.ops.find(definition.name);
-      const bool has_body = known && (known->body || authority_ == Authority::Shipped);
-      if (!capital || (dot == std::string::npos && !has_body))
+      const bool is_standard = known && !known->is_fused();
+      const bool may_be_bare =
+          is_standard ? !definition.is_foreign && (known->body || authority_ == Authority::Shipped)
+                      : definition.is_foreign;
+      if (!capital || (dot == std::string::npos && !may_be_bare))
         return complain("an op's name has a namespace and is capitalised, as in 'my.Linear'");
       Entry& entry = add_entry(definition, known ? known->body : nullptr);
-      entry.schema =
-          std::make_shared<Schema>(dot == std::string::npos ? *known : schema_of(definition));
+      entry.body->is_default = definition.is_foreign && authority_ == Authority::Shipped;
+      entry.schema = std::make_shared<Schema>(is_standard ? *known : schema_of(definition));
       entry.schema->body = entry.body;
       scope_.ops.put(entry.schema);
     }
@@ -165,7 +168,8 @@ class ModuleLinker {
       body->version = version_of(*body->definition);
       if (!earlier || earlier->version == body->version || earlier->supersedes(*body)) continue;
       redefines = true;
-      if (authority_ == Authority::Saved || body->supersedes(*earlier)) continue;
+      if (authority_ == Authority::Saved || body->supersedes(*earlier) || earlier->is_default)
+        continue;
       report_duplicate(
           *definition, *static_cast<const DefinedBody&>(*earlier).definition,
           fmt::format(R"(; to extend or correct it, write: replaces "{}")", earlier->version));
@@ -173,7 +177,9 @@ class ModuleLinker {
     // A graph that has its own meaning for one op keeps it in the ops that call that one.
     if (redefines && authority_ == Authority::Saved) return;
     for (const Entry& entry : entries_) {
-      if (entry.earlier && entry.earlier->supersedes(*entry.body))
+      const Body* earlier = entry.earlier.get();
+      if (earlier && (earlier->supersedes(*entry.body) ||
+                      (earlier->is_default && earlier->version == entry.body->version)))
         scope_.ops.take(entry.definition->name, earlier_ops_);
     }
   }

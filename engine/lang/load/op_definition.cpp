@@ -76,7 +76,7 @@ std::string_view target_of(const Schema& schema) {
 }
 
 Schema schema_of(const Definition& op) {
-  Schema schema{.name = op.name};
+  Schema schema{.name = op.name, .is_foreign = op.is_foreign};
   for (const Parameter& parameter : op.parameters) {
     if (parameter.default_value) {
       schema.attributes.push_back({.name = parameter.name});

@@ -38,8 +38,9 @@ void add_rules(Program& program, Diagnostics& diagnostics) {
       const auto [known, is_new] = by_name.try_emplace(rule.name, &rule);
       const Definition* other = known->second;
       if (is_new) program.rules.push_back(&rule);
-      if (is_new || (other->rank == rule.rank && other->target == rule.target &&
-                     fingerprint_of(*other, program.ops) == fingerprint_of(rule, program.ops)))
+      if (is_new ||
+          (other->rank == rule.rank && other->target == rule.target && other->pack == rule.pack &&
+           fingerprint_of(*other, program.ops) == fingerprint_of(rule, program.ops)))
         continue;
       // A copy of an older `rules/` has such rules, and so may a file from before the shipped one.
       if (is_shipped(*other) != is_shipped(rule)) {
@@ -54,8 +55,23 @@ void add_rules(Program& program, Diagnostics& diagnostics) {
   }
 }
 
-Program load_files(const std::vector<fs::path>& files, Tests tests,
+/// A file of `ops/` or `foreign/` as it is built in, which adds nothing to the shipped ops.
+bool only_repeats_shipped_ops(const Source& source) {
+  return std::ranges::any_of(built_in_files(), [&](const BuiltInFile& file) {
+    const std::string_view name = file.name;
+    return (name.starts_with("ops/") || name.starts_with("foreign/")) && source.text == file.text;
+  });
+}
+
+Program load_files(std::vector<fs::path> files, Tests tests, Packs packs = Packs::Keep,
                    const Loader::Reader& read = read_source) {
+  std::erase_if(files, [&](const fs::path& file) {
+    // A pipe can be read only once.
+    if (packs == Packs::Keep || !(is_built_in(file.native()) || fs::is_regular_file(file)))
+      return false;
+    const Source source = read(file);
+    return is_optional_pack(source) || only_repeats_shipped_ops(source);
+  });
   Loader loader(shipped_ops(), Authority::User, read, tests);
   Program program{.ops = shipped_ops()};
   for (const fs::path& file : files) {
@@ -69,9 +85,9 @@ Program load_files(const std::vector<fs::path>& files, Tests tests,
   return program;
 }
 
-Program read_built_in_folder(std::string_view folder, Tests tests) {
+Program read_built_in_folder(std::string_view folder, Tests tests, Packs packs = Packs::Keep) {
   const std::vector<std::string> paths = find_built_in(folder);
-  return load_files({paths.begin(), paths.end()}, tests);
+  return load_files({paths.begin(), paths.end()}, tests, packs);
 }
 
 void collect_rules(const Module& module, std::set<const Module*>& seen,
@@ -108,11 +124,13 @@ std::vector<fs::path> find_rule_files(const std::vector<std::string>& paths) {
   return files;
 }
 
-Program load_program(const std::vector<std::string>& paths, Tests tests) {
-  return load_files(find_rule_files(paths), tests);
+Program load_program(const std::vector<std::string>& paths, Tests tests, Packs packs) {
+  return load_files(find_rule_files(paths), tests, packs);
 }
 
-Program load_shipped_program(Tests tests) { return read_built_in_folder(kBuiltInFolder, tests); }
+Program load_shipped_program(Tests tests, Packs packs) {
+  return read_built_in_folder(kBuiltInFolder, tests, packs);
+}
 
 Program combine(const Program& first, const Program& second) {
   Program program{.modules = first.modules, .ops = first.ops};
@@ -134,8 +152,18 @@ Program with_shipped_target(const Program& program, const std::string& target) {
                  read_built_in_folder(fmt::format("{}/targets", kBuiltInFolder), Tests::Skip));
 }
 
+Program with_shipped_packs(const Program& program, const std::vector<std::string>& packs) {
+  const auto is_loaded = [&](const std::string& pack) {
+    return std::ranges::any_of(program.modules,
+                               [&](const auto& module) { return module->pack == pack; });
+  };
+  if (std::ranges::all_of(packs, is_loaded)) return program;
+  return combine(program,
+                 read_built_in_folder(fmt::format("{}/lossy", kBuiltInFolder), Tests::Skip));
+}
+
 Program load_program_text(const Source& source) {
-  return load_files({source.name}, Tests::Keep, [&](const fs::path& path) {
+  return load_files({source.name}, Tests::Keep, Packs::Keep, [&](const fs::path& path) {
     return path == source.name ? source : read_source(path);
   });
 }
@@ -146,7 +174,8 @@ std::vector<const Definition*> rules_with_imports(const Module& module) {
   collect_rules(module, seen, rules);
   const std::string target = module.definitions.empty() ? "" : module.definitions[0].target;
   std::erase_if(rules, [&](const Definition* rule) {
-    return !rule->target.empty() && rule->target != target;
+    return (!rule->target.empty() && rule->target != target) ||
+           (!rule->pack.empty() && rule->pack != module.pack);
   });
   return rules;
 }

@@ -26,19 +26,26 @@ struct Program {
 /// The files, and the `.rw` files in the folders and below, sorted by name.
 std::vector<std::filesystem::path> find_rule_files(const std::vector<std::string>& paths);
 
+/// Skipping leaves out the files of targets and lossy packs, which a plain rewrite does not need,
+/// and unchanged copies of the shipped ops. An import still loads them.
+enum class Packs : uint8_t { Keep, Skip };
+
 /// Throws one Error with every fault found.
-Program load_program(const std::vector<std::string>& paths, Tests tests = Tests::Keep);
+Program load_program(const std::vector<std::string>& paths, Tests tests = Tests::Keep,
+                     Packs packs = Packs::Keep);
 /// The same for text in memory. Its name places its imports.
 Program load_program_text(const Source& source);
 /// The copy of `rules/` that is built in.
-Program load_shipped_program(Tests tests = Tests::Keep);
+Program load_shipped_program(Tests tests = Tests::Keep, Packs packs = Packs::Keep);
 
 /// As if the files of both had been loaded together.
 Program combine(const Program& first, const Program& second);
 /// Adds the shipped target packs, if the program lacks `target` or one that it extends.
 Program with_shipped_target(const Program& program, const std::string& target);
+/// Adds the shipped lossy packs, if the program lacks one of these.
+Program with_shipped_packs(const Program& program, const std::vector<std::string>& packs);
 
-/// The rules of a file's imports and then its own, less those of another target.
+/// The rules of a file's imports and then its own, less those of another target or lossy pack.
 std::vector<const Definition*> rules_with_imports(const Module& module);
 
 }  // namespace rw::lang

@@ -18,12 +18,13 @@ struct Stage {
 };
 
 /// rules/README.md says what belongs in each. Users' numbers fall between these, so they stay.
-constexpr Stage kStages[]{{"formulas", Phase::Fuse, 90},     {"scores", Phase::Fuse, 80},
-                          {"positions", Phase::Fuse, 70},    {"layers", Phase::Fuse, 60},
-                          {"absorption", Phase::Fuse, 50},   {"projections", Phase::Fuse, 40},
-                          {"norms", Phase::Fuse, 30},        {"residuals", Phase::Fuse, 20},
-                          {"activations", Phase::Fuse, -10}, {"sparsity", Phase::Fuse, -20},
-                          {"preparation", Phase::Lower, 5},  {"completion", Phase::Lower, -1}};
+constexpr Stage kStages[]{{"lifting", Phase::Fuse, 100},    {"formulas", Phase::Fuse, 90},
+                          {"scores", Phase::Fuse, 80},      {"positions", Phase::Fuse, 70},
+                          {"layers", Phase::Fuse, 60},      {"absorption", Phase::Fuse, 50},
+                          {"projections", Phase::Fuse, 40}, {"norms", Phase::Fuse, 30},
+                          {"residuals", Phase::Fuse, 20},   {"activations", Phase::Fuse, -10},
+                          {"sparsity", Phase::Fuse, -20},   {"preparation", Phase::Lower, 5},
+                          {"completion", Phase::Lower, -1}};
 
 /// More steps than any chain of rules within a stage takes.
 constexpr int kPastTheStage = 1'000'000;

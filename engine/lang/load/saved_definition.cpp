@@ -66,10 +66,12 @@ void seal(DefinedBody& body, const OpSet& ops) {
   body.origin = body.definition->name_span.location();
   for (const Definition* part : closure) {
     for_each_expr(*part, [&](const Expr& expr) {
-      body.random |=
-          expr.kind == Expr::Kind::DynamicCall || std::ranges::any_of(expr.ops, [&](OpName op) {
-            return !ops.find(op) || ops.find(op)->random || op == "Dropout";
-          });
+      body.is_opaque |= part == body.definition && expr.builtin && expr.text == "opaque";
+      body.random |= (expr.builtin && expr.text == "opaque") ||
+                     expr.kind == Expr::Kind::DynamicCall ||
+                     std::ranges::any_of(expr.ops, [&](OpName op) {
+                       return !ops.find(op) || ops.find(op)->random || op == "Dropout";
+                     });
     });
   }
 }

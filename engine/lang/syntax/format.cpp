@@ -74,7 +74,7 @@ class Formatter {
         i + 1 < tokens_.size() &&
         (word(i + 1)[0] == '"' || std::isalpha(static_cast<unsigned char>(word(i + 1)[0])));
     return depth_ == 0 && (after_operand_ || previous_.empty() || previous_ == "}") && has_name &&
-           is_among(word(i), {"phase", "target", "import"});
+           is_among(word(i), {"phase", "target", "lossy", "import"});
   }
 
   int count_breaks(size_t i) const {
@@ -127,7 +127,7 @@ class Formatter {
                     (is_among(text, {"if", "then", "else", "or", "and", "not", "in", "for", "each",
                                      "const", "shared"}) ||
                      (after_operand_ && is_among(text, {"priority", "before", "after", "sharing",
-                                                        "on", "replaces", "adding"}))));
+                                                        "on", "replaces", "adding", "within"}))));
     const bool is_word =
         std::isalnum(static_cast<unsigned char>(text[0])) || text[0] == '_' || text[0] == '"';
     after_sign_ = text == "-" && !after_operand_;

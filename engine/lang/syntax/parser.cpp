@@ -59,12 +59,12 @@ struct TokenStream {
   RwLexer lexer{&characters};
   FetchableTokens tokens{&lexer};
 
-  TokenStream(const Source& source, Tests tests)
+  TokenStream(const Source& source, Tests tests, size_t most_tokens = kMaxTokens)
       : source(source), characters(masked_to_ascii(source.text)) {
     lexer.removeErrorListeners();
     lexer.setInterpreter(
         new TabledLexing(lexer, *lexer.getInterpreter<antlr4::atn::LexerATNSimulator>()));
-    tokens.fetch(kMaxTokens + 2);  // the end of the file is a token too
+    tokens.fetch(most_tokens + 2);  // the end of the file is a token too
     if (tests == Tests::Skip) hide_tests();
   }
 
@@ -199,8 +199,8 @@ std::string doc_before(const TokenStream& stream, size_t index) {
 
 /// The first token after `error` that starts an item: outside braces, or at the start of a line.
 size_t next_item_index(const TokenStream& stream, size_t start, uint32_t error) {
-  static constexpr std::string_view kStarts[]{"rule", "pattern", "fn",   "op",
-                                              "fuse", "attr",    "test", "import"};
+  static constexpr std::string_view kStarts[]{"rule", "pattern", "fn",     "op",     "fuse",
+                                              "attr", "test",    "import", "foreign"};
   auto& tokens = const_cast<FetchableTokens&>(stream.tokens);
   int braces = 0;
   size_t index = start + 1;
@@ -244,6 +244,14 @@ std::shared_ptr<Module> parse(Source source, Diagnostics& diagnostics, Tests tes
     }
   }
   return module;
+}
+
+bool is_optional_pack(const Source& source) {
+  constexpr size_t kHeadTokens = 30;  // with the comments
+  TokenStream stream(source, Tests::Keep, kHeadTokens);
+  const auto word = [&](int place) { return stream.span(*stream.tokens.LT(place)).text(); };
+  const std::string_view heading = word(word(1) == "phase" ? 3 : 1);
+  return heading == "target" || heading == "lossy";
 }
 
 std::vector<Span> tokenize(const Source& source) {

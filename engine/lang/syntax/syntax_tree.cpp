@@ -45,15 +45,16 @@ class DefinitionReader : public ExprReader {
     const std::string_view word = keyword(tree);
     antlr4::ParserRuleContext* title = tree->name();
     if (!title) title = tree->dottedName(0);
-    Definition made{.kind = word == "rule"      ? Rule
-                            : word == "pattern" ? Pattern
-                            : word == "fn"      ? Function
-                            : word == "op"      ? Op
-                            : word == "fuse"    ? Fuse
-                                                : Attr,
+    Definition made{.kind = word == "rule"                      ? Rule
+                            : word == "pattern"                 ? Pattern
+                            : word == "fn"                      ? Function
+                            : word == "op" || word == "foreign" ? Op
+                            : word == "fuse"                    ? Fuse
+                                                                : Attr,
                     .name = title->getText(),
                     .span = span(tree),
                     .name_span = span(title)};
+    made.is_foreign = word == "foreign";
     if (tree->placement()) place(tree->placement(), made);
     for (auto* each : tree->predecessor()) {
       if (made.kind != Op && made.kind != Attr)
@@ -146,7 +147,11 @@ class DefinitionReader : public ExprReader {
       made.values.push_back(tree->typing() ? typing(tree->typing())
                                            : make_expr(Expr::Kind::Type, any.span, any, any));
     }
-    if (tree->expression()) made.values.push_back(whole(tree->expression()));
+    if (tree->expression() && made.kind == Clause::Kind::Rewrite) {
+      made.bound = whole(tree->expression());
+    } else if (tree->expression()) {
+      made.values.push_back(whole(tree->expression()));
+    }
     if (tree->names()) {
       made.values[0] =
           make_expr(Expr::Kind::Each, through(made.values[0].span, span(tree)), made.values[0]);
@@ -178,19 +183,23 @@ void ModuleAssembler::add(antlr4::ParserRuleContext& item, std::string doc) {
   const std::string_view word = reader.keyword(tree);
   if (word == "import") {
     module_.import_paths.push_back(reader.literal(tree->STRING()->getSymbol()));
-  } else if (word == "phase" || word == "target") {
-    const bool repeated = word == "phase" ? phase_.has_value() : !module_.target.name.empty();
+  } else if (word == "phase" || word == "target" || word == "lossy") {
+    const bool repeated = word == "phase"
+                              ? phase_.has_value()
+                              : !(word == "lossy" ? module_.pack : module_.target.name).empty();
     if (repeated || !module_.definitions.empty()) {
       throw SyntaxError{reader.span(tree),
                         fmt::format("'{}' stands once, at the head of the file", word)};
     }
     if (word == "phase") phase_ = read_phase(reader.name(tree->name()));
+    if (word == "lossy") module_.pack = tree->children[1]->getText();
     if (word == "target") module_.target = reader.target(tree);
   } else {
     Definition& definition = module_.definitions.emplace_back(reader.definition(tree));
     definition.doc = std::move(doc);
     definition.rank.phase = phase_.value_or(Phase::Fuse);
     definition.target = module_.target.name;
+    definition.pack = module_.pack;
   }
 }
 

@@ -68,7 +68,7 @@ class LineWrapper {
     const size_t owner = tokens_[i].owner;
     if (owner == i) return 0;
     if (tokens_[i].depth == 0 && before == "=") return is_in_item_head(i) ? 1 : 19;
-    if (next == "=>" || next == "for" || next == "replaces") return 2;
+    if (next == "=>" || next == "for" || next == "replaces" || next == "within") return 2;
     const bool parts_names = word(owner) == "match" || word(owner) == "let";
     const bool is_in_shape = word(owner) == "[" && word(owner - 1) == ":";
     if (before == ",") return parts_names || is_in_shape ? 50 : 3;

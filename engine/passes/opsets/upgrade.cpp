@@ -92,7 +92,7 @@ class Upgrade {
   bool can_convert_newer(const NodeEdit& edit) const {
     Node& node = edit.node;
     const Schema* schema = model_.ops.find(node.op);
-    if (!schema) return true;
+    if (!schema || schema->is_foreign) return true;
     if (edit.text("round_mode") == "up") node.attributes.erase("round_mode");
     const auto known = [&](const Attributes::Entry& entry) {
       const AttributeSpec* spec = schema->find_attribute(entry.first);

@@ -106,7 +106,7 @@ bool RuleApplier::apply(const lang::Definition& rule, Node& root,
       replacements = build(rewrite, replaced);
       fault = rewriter_.find_fault(
           replacements, std::ranges::any_of(matcher_.nodes(), [&](const MatchedNode& matched) {
-            return !rewriter_.ops().find(matched.node->op);
+            return rewriter_.ops().is_unknown(*matched.node);
           }));
       for (uint32_t id = draft.nodes; !fault && id < rewriter_.graph().node_id_limit(); ++id) {
         if (const std::optional<Dim> size = find_unfilled_target(rewriter_.graph().node_at(id)))
@@ -120,7 +120,14 @@ bool RuleApplier::apply(const lang::Definition& rule, Node& root,
       return matcher_.refuse(Miss::Cause::Replacement, error.span,
                              [&] { return std::string(error.what()); });
     }
-    if (!fault && approve({rule, rewriter_.graph(), matched_nodes(), replacements, draft.nodes}))
+    const auto build_bound = [&] {
+      const lang::Datum bound = interpreter_.evaluate(*rewrite.bound, frame_);
+      return bound.value() ? bound.value()
+                           : lang::build_literal(rewriter_.builder(), bound,
+                                                 replacements[0].from->type.dtype);
+    };
+    if (!fault &&
+        approve({rule, rewriter_.graph(), matched_nodes(), replacements, draft.nodes, build_bound}))
       return true;
     rewriter_.roll_back(attempt);
     return fault && matcher_.refuse(Miss::Cause::Replacement, rewrite.span, [&] { return *fault; });

@@ -16,6 +16,10 @@ struct Rewrite {
   std::span<const Replacement> replacements;
   /// The nodes from this id on are new. Some may be unused, or turn out to exist already.
   uint32_t first_new_node;
+  /// For a rule with `within`: adds the nodes that compute its bound. Throws if that has no value.
+  absl::FunctionRef<Value*()> build_bound;
+
+  bool is_lossy() const { return rule.clauses.back().bound.has_value(); }
 };
 
 /// Takes one rule from its match, through its guards and its replacement, to the rewriter.

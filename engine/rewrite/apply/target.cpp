@@ -58,6 +58,7 @@ bool needs_body(const Model& model, const Target& target, const Node& node) {
   const Schema* schema = model.ops.find(node.op);
   if (!schema) return false;
   if (!model.ops.extensions_on(node).empty()) return true;
+  if (schema->is_foreign) return false;
   if (schema->is_fused()) return !target.names.contains(lang::target_of(*schema));
   const auto opset = model.opsets.find("ai.onnx");
   return schema->body && opset != model.opsets.end() && opset->second < schema->since_opset;
@@ -76,11 +77,21 @@ void add_stats(RewriteStats& total, const RewriteStats& more) {
 }  // namespace
 
 std::vector<const lang::Definition*> rules_for_target(const lang::Program& program,
-                                                      const std::string& target) {
+                                                      const std::string& target,
+                                                      const std::vector<std::string>& packs) {
   const Target chosen(program, target);
+  std::vector<std::string> known;
+  for (const auto& module : program.modules) {
+    if (!module->pack.empty()) known.push_back(module->pack);
+  }
+  for (const std::string& pack : packs) {
+    if (std::ranges::count(known, pack) == 0)
+      fail("no rule file has 'lossy {}'{}", printable(pack), suggestion(pack, known));
+  }
   std::vector<const lang::Definition*> rules = program.rules;
   std::erase_if(rules, [&](const lang::Definition* rule) {
-    return !chosen.admits(rule->target) || chosen.skipped_rules.contains(rule->name);
+    return (!rule->pack.empty() && std::ranges::count(packs, rule->pack) == 0) ||
+           !chosen.admits(rule->target) || chosen.skipped_rules.contains(rule->name);
   });
   return rules;
 }

@@ -6,10 +6,11 @@
 // Rewriting for another runtime, as `--target` asks.
 namespace rw::rewrite {
 
-/// The program's rules that take part under `target`, which may be empty. Throws if no file has
-/// that target.
+/// The program's rules that take part under `target`, which may be empty, and these lossy `packs`.
+/// Throws if no file has one of them.
 std::vector<const lang::Definition*> rules_for_target(const lang::Program& program,
-                                                      const std::string& target);
+                                                      const std::string& target,
+                                                      const std::vector<std::string>& packs = {});
 
 /// Gives the model the program's ops, less those of other targets. A target's op that the model
 /// holds already stays unknown, since its body may cover only what the target's rules build.

@@ -92,20 +92,9 @@ class ConvKernel final : public FloatKernel, public LayoutUser {
   int64_t channels_ = 0;
 };
 
-/// Whether the residual may have the convolution's own sizes, and certainly has the result's.
-bool residual_fits(const NodeInfo& node, const calls::Conv& conv) {
-  const std::vector<int64_t>& y = node.output().dims;
-  const Window window = conv.window.over(node.input(conv.x).dims, y);
-  const auto fits = [](const WindowAxis& axis) {
-    return axis.input < 0 ? axis.output < 0 : axis.is_exact();
-  };
-  return node.input(conv.residual).dims == y && y[0] == window.batch &&
-         y[1] == node.input(conv.w).dim(0) && fits(window.rows) && fits(window.columns);
-}
-
 std::unique_ptr<Kernel> bind_conv(NodeInfo& node, const calls::Conv& conv) {
   if (!computes_in_f32(node) || !node.input(conv.w).is_constant ||
-      (node.input(conv.residual) && !residual_fits(node, conv)))
+      (node.input(conv.residual) && !conv.residual_fits(node)))
     return nullptr;
   return std::make_unique<ConvKernel>(node, conv);
 }

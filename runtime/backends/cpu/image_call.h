@@ -20,8 +20,14 @@ class ImageCall {
     output_ = locate(call.output(), layouts.channels_last_output);
   }
 
-  const float* input(size_t slot) const { return inputs_[slot]; }
-  float* output() const { return output_; }
+  template <class T = float>
+  const T* input(size_t slot) const {
+    return static_cast<const T*>(inputs_[slot]);
+  }
+  template <class T = float>
+  T* output() const {
+    return static_cast<T*>(output_);
+  }
   size_t scratch_used() const { return scratch_.used(); }
   std::byte* free_scratch() const { return call_.scratch + scratch_.used(); }
 
@@ -29,29 +35,41 @@ class ImageCall {
     for (size_t slot = 0; slot < inputs_.size(); ++slot) {
       const TensorView x = call_.input(slot);
       if (!inputs_[slot] || inputs_[slot] == x.data) continue;
-      transpose_each(x.as<float>(), inputs_[slot], x.size(0), x.size(1), pixels(x),
-                     call_.workers->pool());
+      transpose(x, x.data, inputs_[slot], x.size(1), pixels(x));
     }
   }
 
   void write_output() const {
     const TensorView y = call_.output();
     if (output_ == y.data) return;
-    transpose_each(output_, y.as<float>(), y.size(0), pixels(y), y.size(1), call_.workers->pool());
+    transpose(y, output_, y.data, pixels(y), y.size(1));
   }
 
  private:
   static int64_t pixels(const TensorView& image) { return product_of(image.sizes.subspan(2)); }
 
-  float* locate(const TensorView& image, bool channels_last) {
-    if (channels_last || image.size(1) == 1 || pixels(image) == 1) return image.as<float>();
-    return scratch_.take(image.count());
+  /// An element is a byte, or else 32 bits.
+  static bool has_bytes(const TensorView& image) { return dtype_bits(image.dtype) == 8; }
+
+  void transpose(const TensorView& image, const void* from, void* to, int64_t rows,
+                 int64_t columns) const {
+    ThreadPool& pool = call_.workers->pool();
+    if (has_bytes(image))
+      return transpose_each(static_cast<const uint8_t*>(from), static_cast<uint8_t*>(to),
+                            image.size(0), rows, columns, pool);
+    transpose_each(static_cast<const float*>(from), static_cast<float*>(to), image.size(0), rows,
+                   columns, pool);
+  }
+
+  void* locate(const TensorView& image, bool channels_last) {
+    if (channels_last || image.size(1) == 1 || pixels(image) == 1) return image.data;
+    return scratch_.take<std::byte>(image.count() * (has_bytes(image) ? 1 : 4));
   }
 
   const KernelCall& call_;
   Scratch scratch_;
-  std::array<float*, 4> inputs_{};
-  float* output_;
+  std::array<void*, 6> inputs_{};
+  void* output_;
 };
 
 }  // namespace rw::cpu

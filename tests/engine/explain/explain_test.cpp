@@ -42,7 +42,8 @@ struct Scene {
     return watch.warnings(rewrite(&watch), reference_evaluator());
   }
   std::string explain(const std::string& rule) const {
-    return explain::explain_rule(explain::find_rule(program.rules, rule), program, target, model,
+    return explain::explain_rule(explain::find_rule(program.rules, rule), program, target,
+                                 rewrite::rules_for_target(program, target), model,
                                  reference_evaluator(), 5);
   }
 

@@ -1,0 +1,196 @@
+#include "kernels/cpu/quantized/byte_product.h"
+
+#include <cstring>
+
+#include "kernels/cpu/simd.h"
+
+namespace rw::cpu {
+namespace {
+
+/// The product as a matrix of patches times the weights. Unless the image is that matrix already,
+/// the patches are written out, a part of the rows at a time.
+class PatchProduct {
+ public:
+  explicit PatchProduct(const ByteProduct& product)
+      : p_(product),
+        window_(product.window),
+        groups_(product.epilogue.is_gated ? 1 : std::ssize(product.weights)),
+        channels_(window_.channels / groups_),
+        stride_(product.weights[0].padded_depth()),
+        rows_(window_.batch * window_.output_pixels()),
+        flip_(product.x_levels.storage == Storage::I8 ? 128 : 0) {
+    const auto is_plain = [](const WindowAxis& axis) {
+      return axis.kernel == 1 && axis.stride == 1 && axis.pad_before == 0 && axis.pad_after == 0;
+    };
+    in_place_ =
+        flip_ == 0 && stride_ == channels_ && is_plain(window_.rows) && is_plain(window_.columns);
+    constexpr int64_t kPatchBytes = 512 << 10;
+    const int64_t parts =
+        in_place_ ? 1 : ceil_div(rows_, std::max(kPatchBytes / stride_, 4 * kSumRows));
+    part_rows_ = round_up(ceil_div(rows_, parts), 12);
+  }
+
+  size_t scratch_bytes() const { return in_place_ ? 0 : part_rows_ * stride_; }
+
+  void run(uint8_t* patches, ThreadPool& pool) const {
+    for (int64_t first = 0; first < rows_; first += part_rows_) {
+      const int64_t rows = std::min(part_rows_, rows_ - first);
+      for (int64_t group = 0; group < groups_; ++group) {
+        if (in_place_) {
+          multiply(p_.x + group * channels_, window_.channels, first, rows, group, pool);
+          continue;
+        }
+        pool.run_ranges(rows, 4 * kElementGrain / stride_, [&](int64_t begin, int64_t end) {
+          write_patches(first + begin, end - begin, group, patches + begin * stride_);
+        });
+        multiply(patches, stride_, first, rows, group, pool);
+      }
+    }
+  }
+
+ private:
+  void write_patches(int64_t first, int64_t count, int64_t group, uint8_t* patches) const {
+    const WindowAxis &down = window_.rows, &across = window_.columns;
+    const int zero = static_cast<int>(p_.x_levels.zero);
+    const int64_t line = across.kernel * channels_;
+    int64_t image = first / window_.output_pixels(), row = first / across.output % down.output,
+            column = first % across.output;
+    for (uint8_t* patch = patches; patch < patches + count * stride_; patch += stride_) {
+      const int64_t left = column * across.stride - across.pad_before;
+      const bool is_one_run =
+          groups_ == 1 && across.dilation == 1 && left >= 0 && left + across.kernel <= across.input;
+      std::memset(patch + stride_ - 8, 0, 8);
+      for (int64_t i = 0; i < down.kernel; ++i) {
+        const int64_t y = row * down.stride - down.pad_before + i * down.dilation;
+        const auto pixel = [&](int64_t x) {
+          return p_.x + ((image * down.input + y) * across.input + x) * window_.channels +
+                 group * channels_;
+        };
+        if (y < 0 || y >= down.input) {
+          std::memset(patch + i * line, zero, line);
+        } else if (is_one_run) {
+          std::memcpy(patch + i * line, pixel(left), line);
+        } else {
+          for (int64_t j = 0, x = left; j < across.kernel; ++j, x += across.dilation) {
+            uint8_t* tap = patch + i * line + j * channels_;
+            x < 0 || x >= across.input ? std::memset(tap, zero, channels_)
+                                       : std::memcpy(tap, pixel(x), channels_);
+          }
+        }
+      }
+      if (++column < across.output) continue;
+      column = 0;
+      if (++row == down.output) std::tie(row, image) = std::pair(0, image + 1);
+    }
+    if (flip_ != 0) flip_signs(patches, count * stride_);
+  }
+
+  static void flip_signs(uint8_t* bytes, int64_t count) {
+    for (uint8_t* end = bytes + count; bytes < end; bytes += 8) {
+      uint64_t eight = 0;
+      std::memcpy(&eight, bytes, 8);
+      eight ^= 0x8080808080808080;
+      std::memcpy(bytes, &eight, 8);
+    }
+  }
+
+  void multiply(const uint8_t* a, int64_t stride, int64_t first, int64_t rows, int64_t group,
+                ThreadPool& pool) const {
+    const int64_t columns = p_.weights[0].columns();
+    for_each_tile(rows, columns, stride_, pool, [&](const TilePlace& tile, int) {
+      const TilePlace place{first + tile.first_row, tile.rows, group * columns + tile.first_column,
+                            tile.columns};
+      multiply_and_finish(
+          p_.epilogue, place, place.first_column, columns, [&](int half, float* sums) {
+            const ByteWeights& weights = p_.weights[group + half];
+            weights.multiply(a + tile.first_row * stride, stride, tile.rows, tile.first_column,
+                             tile.columns, reinterpret_cast<int32_t*>(sums));
+            return TileSums{sums, kSumColumns, weights.column_sums() + tile.first_column,
+                            static_cast<int32_t>(p_.x_levels.zero) + flip_};
+          });
+    });
+  }
+
+  const ByteProduct& p_;
+  const Window& window_;
+  int64_t groups_, channels_, stride_, rows_, part_rows_ = 0;
+  int32_t flip_;
+  bool in_place_ = false;
+};
+
+/// Widens a band of the image at a time to whole numbers in f32, and slides the filters over that.
+class DepthwiseProduct {
+ public:
+  explicit DepthwiseProduct(const ByteProduct& product)
+      : p_(product), line_(product.window.columns.input * product.window.channels) {
+    constexpr int64_t kBandFloats = 48 << 10;
+    const WindowAxis& down = p_.window.rows;
+    const int64_t most =
+        std::clamp<int64_t>(kBandFloats / std::max<int64_t>(line_, 1) / down.stride, 4, 16);
+    bands_ = std::min(round_up(ceil_div(down.output, most), 2), down.output);
+    height_ = ceil_div(down.output, bands_);
+    band_floats_ = round_up(((height_ - 1) * down.stride + down.reach()) * line_, 16);
+    result_floats_ =
+        round_up(height_ * p_.window.columns.output * p_.window.channels + kLevelPanel, 16);
+  }
+
+  size_t scratch_bytes(int threads) const {
+    return threads * (band_floats_ + result_floats_) * sizeof(float);
+  }
+
+  void run(float* scratch, ThreadPool& pool) const {
+    pool.run(p_.window.batch * bands_, [&](int64_t index, int worker) {
+      run_band(index / bands_, index % bands_ * height_,
+               scratch + worker * (band_floats_ + result_floats_));
+    });
+  }
+
+ private:
+  void run_band(int64_t image, int64_t first, float* band) const {
+    const WindowAxis& down = p_.window.rows;
+    const int64_t rows = std::min(height_, down.output - first), channels = p_.window.channels;
+    if (rows <= 0) return;
+    const int64_t start = first * down.stride - down.pad_before;
+    const int64_t top = std::clamp<int64_t>(start, 0, down.input);
+    Window window = p_.window;
+    window.rows.input =
+        std::clamp(start + (rows - 1) * down.stride + down.reach(), top, down.input) - top;
+    window.rows.pad_before = top - start;
+    window.rows.output = rows;
+    quantized_loops().dequantize(p_.x + (image * down.input + top) * line_,
+                                 {p_.x_levels.storage, 1, p_.x_levels.zero}, band,
+                                 window.rows.input * line_);
+    float* sums = band + band_floats_;
+    const int64_t width = window.columns.output, pixels = rows * width;
+    for (int64_t row = 0; row < rows; ++row)
+      simd().slide(WindowOp::Depthwise, window, band, p_.depthwise, nullptr, row,
+                   sums + row * width * channels);
+    std::fill_n(sums + pixels * channels, kLevelPanel, 0);
+    for (int64_t pixel = 0; pixel < pixels; pixel += kSumRows) {
+      for (int64_t channel = 0; channel < channels; channel += kSumColumns) {
+        const TilePlace place{(image * down.output + first) * width + pixel,
+                              std::min(kSumRows, pixels - pixel), channel,
+                              std::min(kSumColumns, channels - channel)};
+        finish_tile(p_.epilogue, place, channel, {sums + pixel * channels + channel, channels});
+      }
+    }
+  }
+
+  const ByteProduct& p_;
+  int64_t line_, bands_, height_, band_floats_, result_floats_;
+};
+
+}  // namespace
+
+size_t scratch_bytes(const ByteProduct& product, int threads) {
+  return product.depthwise ? DepthwiseProduct(product).scratch_bytes(threads)
+                           : PatchProduct(product).scratch_bytes();
+}
+
+void run(const ByteProduct& product, std::byte* scratch, ThreadPool& pool) {
+  if (product.depthwise)
+    return DepthwiseProduct(product).run(reinterpret_cast<float*>(scratch), pool);
+  PatchProduct(product).run(reinterpret_cast<uint8_t*>(scratch), pool);
+}
+
+}  // namespace rw::cpu

@@ -1,0 +1,123 @@
+#include "kernels/cpu/quantized/epilogue.h"
+
+#include <cstring>
+
+#include "kernels/cpu/simd.h"
+
+namespace rw::cpu {
+namespace {
+
+/// A tile's share of what each column has, padded to whole panels.
+class ColumnTerms {
+ public:
+  ColumnTerms(const Epilogue& e, int64_t first, int64_t count, const TileSums& sums) {
+    for (int64_t i = 0; i < count && sums.column_sums; ++i) {
+      const uint32_t bias = e.level_bias ? e.level_bias[first + i] : 0;
+      offsets[i] =
+          static_cast<int32_t>(bias - static_cast<uint32_t>(sums.zero) * sums.column_sums[i]);
+    }
+    for (int64_t i = 0; i < count && e.w_scales; ++i)
+      scales_[i] = e.x_scale * e.w_scales[(first + i) * e.w_scale_step];
+    if (e.bias) std::copy_n(e.bias + first, count, bias_);
+    const bool has_late_bias = e.level_bias && !sums.column_sums;
+    for (int64_t i = 0; i < count && has_late_bias; ++i)
+      bias_[i] += static_cast<float>(e.level_bias[first + i]) * scales_[i];
+    head = {.columns = round_up(count, kLevelPanel),
+            .sums = sums.data,
+            .sums_stride = sums.stride,
+            .offsets = sums.column_sums ? offsets : nullptr,
+            .scales = e.w_scales ? scales_ : nullptr,
+            .bias = e.bias || has_late_bias ? bias_ : nullptr};
+  }
+
+  int32_t offsets[kSumColumns] = {};
+  /// The steps up to the bias.
+  TileFinish head;
+
+ private:
+  float scales_[kSumColumns] = {}, bias_[kSumColumns] = {};
+};
+
+void copy_rows(const void* from, int64_t from_bytes, void* to, int64_t to_bytes, int64_t rows,
+               int64_t bytes) {
+  for (int64_t row = 0; row < rows; ++row) {
+    std::memcpy(static_cast<std::byte*>(to) + row * to_bytes,
+                static_cast<const std::byte*>(from) + row * from_bytes, bytes);
+  }
+}
+
+void write_bare_sums(const Epilogue& e, const TilePlace& place, const TileSums& sums,
+                     const int32_t* offsets) {
+  for (int64_t row = 0; row < place.rows; ++row) {
+    const auto* from = static_cast<const uint32_t*>(sums.data) + row * sums.stride;
+    auto* to =
+        static_cast<uint32_t*>(e.y) + (place.first_row + row) * e.y_stride + place.first_column;
+    for (int64_t i = 0; i < place.columns; ++i) to[i] = from[i] + offsets[i];
+  }
+}
+
+/// Runs the tile's steps into `buffer`, and activates that.
+void activate_into(TileFinish tile, const Activation& activation, float* buffer) {
+  tile.y = buffer;
+  quantized_loops().finish(tile);
+  if (tile.columns == kSumColumns)
+    return simd().activate(activation, buffer, buffer, tile.rows * kSumColumns);
+  for (float* row = buffer; row < buffer + tile.rows * kSumColumns; row += kSumColumns)
+    simd().activate(activation, row, row, tile.columns);
+}
+
+}  // namespace
+
+void open_gate(const Epilogue& e, const TilePlace& place, const TileSums& sums) {
+  ColumnTerms terms(e, place.first_column, place.columns, sums);
+  terms.head.rows = place.rows;
+  if (e.row_scales) terms.head.row_scales = e.row_scales + place.first_row;
+  activate_into(terms.head, e.activation, static_cast<float*>(sums.data));
+}
+
+void finish_tile(const Epilogue& e, const TilePlace& place, int64_t first_weight,
+                 const TileSums& sums, const float* gate) {
+  const ColumnTerms terms(e, first_weight, place.columns, sums);
+  if (e.y_levels.storage == Storage::I32) return write_bare_sums(e, place, sums, terms.offsets);
+  TileFinish tile = terms.head;
+  tile.rows = place.rows;
+  if (e.row_scales) tile.row_scales = e.row_scales + place.first_row;
+  tile.gate = gate;
+  tile.rounding = e.rounding;
+
+  // The last panel may be wider than the operands, which then go through buffers.
+  const bool is_ragged = tile.columns != place.columns;
+  alignas(64) float padded[kSumRows * kSumColumns], buffer[kSumRows * kSumColumns];
+  if (e.residual) {
+    const int64_t size = e.residual_levels.bytes();
+    tile.residual = static_cast<const std::byte*>(e.residual) +
+                    (place.first_row * e.residual_stride + place.first_column) * size;
+    tile.residual_stride = e.residual_stride;
+    tile.residual_levels = e.residual_levels;
+    if (is_ragged) {
+      std::memset(padded, 0, place.rows * kSumColumns * size);
+      copy_rows(tile.residual, e.residual_stride * size, padded, kSumColumns * size, place.rows,
+                place.columns * size);
+      tile.residual = padded;
+      tile.residual_stride = kSumColumns;
+    }
+  }
+  if (!gate && e.activation.kind == Activation::Clip) {
+    tile.low = e.activation.alpha;
+    tile.high = e.activation.beta;
+  } else if (!gate && e.activation) {
+    activate_into(tile, e.activation, buffer);
+    tile = {.rows = tile.rows, .columns = tile.columns, .sums = buffer};
+  }
+  const int64_t size = e.y_levels.bytes();
+  std::byte* y =
+      static_cast<std::byte*>(e.y) + (place.first_row * e.y_stride + place.first_column) * size;
+  tile.y = is_ragged ? static_cast<void*>(buffer) : y;
+  tile.y_stride = is_ragged ? kSumColumns : e.y_stride;
+  tile.y_levels = e.y_levels;
+  quantized_loops().finish(tile);
+  if (is_ragged)
+    copy_rows(buffer, kSumColumns * size, y, e.y_stride * size, place.rows, place.columns * size);
+}
+
+}  // namespace rw::cpu
