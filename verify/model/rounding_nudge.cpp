@@ -66,6 +66,14 @@ bool nudge_result(int run, const Node& node, std::span<const TensorView> inputs,
   return overflowed;
 }
 
+/// A product that rounds to levels inside shows no float to nudge, so a few levels move a step.
+void flip_levels(int run, const Node& node, const TensorView& result) {
+  constexpr int64_t kLevelsPerFlip = 4096;
+  Random random(run * 0x10001ULL + node.id() * 0x101ULL);
+  for (int64_t done = 0; done < result.count(); done += kLevelsPerFlip)
+    result.as<uint8_t>()[random.below(result.count())] ^= 1;
+}
+
 }  // namespace
 
 ResultHook rounding_nudge(int run, bool& overflowed) {
@@ -74,6 +82,8 @@ ResultHook rounding_nudge(int run, bool& overflowed) {
                             const TensorView& result) {
     if (is_float(result.dtype) && is_computable(result.dtype) && !has_trait(node.op, Trait::Exact))
       overflowed |= nudge_result(run, node, inputs, borrow(result));
+    if (has_trait(node.op, Trait::Product) && dtype_bits(result.dtype) == 8)
+      flip_levels(run, node, result);
   };
 }
 

@@ -27,7 +27,7 @@ class PatchProduct {
     constexpr int64_t kPatchBytes = 512 << 10;
     const int64_t parts =
         in_place_ ? 1 : ceil_div(rows_, std::max(kPatchBytes / stride_, 4 * kSumRows));
-    part_rows_ = round_up(ceil_div(rows_, parts), 12);
+    part_rows_ = round_up(ceil_div(rows_, parts), quantized_loops().row_unit);
   }
 
   size_t scratch_bytes() const { return in_place_ ? 0 : part_rows_ * stride_; }
@@ -50,31 +50,33 @@ class PatchProduct {
 
  private:
   void write_patches(int64_t first, int64_t count, int64_t group, uint8_t* patches) const {
-    const WindowAxis &down = window_.rows, &across = window_.columns;
+    // Copies, since a store of bytes could change any member.
+    const WindowAxis down = window_.rows, across = window_.columns;
+    const int64_t stride = stride_, channels = channels_, pitch = window_.channels;
+    const int64_t line = across.kernel * channels, line_pitch = across.input * pitch;
+    const int64_t size = window_.batch * down.input * line_pitch;
+    const uint8_t* origin = p_.x + group * channels;
     const int zero = static_cast<int>(p_.x_levels.zero);
-    const int64_t line = across.kernel * channels_;
     int64_t image = first / window_.output_pixels(), row = first / across.output % down.output,
             column = first % across.output;
-    for (uint8_t* patch = patches; patch < patches + count * stride_; patch += stride_) {
-      const int64_t left = column * across.stride - across.pad_before;
-      const bool is_one_run =
-          groups_ == 1 && across.dilation == 1 && left >= 0 && left + across.kernel <= across.input;
-      std::memset(patch + stride_ - 8, 0, 8);
-      for (int64_t i = 0; i < down.kernel; ++i) {
-        const int64_t y = row * down.stride - down.pad_before + i * down.dilation;
-        const auto pixel = [&](int64_t x) {
-          return p_.x + ((image * down.input + y) * across.input + x) * window_.channels +
-                 group * channels_;
-        };
+    for (uint8_t* patch = patches; patch < patches + count * stride; patch += stride) {
+      const int64_t top = row * down.stride - down.pad_before,
+                    left = column * across.stride - across.pad_before;
+      const int64_t corner = (image * down.input + top) * line_pitch + left * pitch;
+      const bool has_whole_lines = pitch == channels && across.dilation == 1 && left >= 0 &&
+                                   left + across.kernel <= across.input;
+      for (int64_t i = 0, y = top, from = corner; i < down.kernel;
+           ++i, y += down.dilation, from += down.dilation * line_pitch) {
+        uint8_t* to = patch + i * line;
         if (y < 0 || y >= down.input) {
-          std::memset(patch + i * line, zero, line);
-        } else if (is_one_run) {
-          std::memcpy(patch + i * line, pixel(left), line);
+          std::memset(to, zero, line);
+        } else if (has_whole_lines) {
+          copy_line(origin + from, to, line, std::min(size - from, stride - i * line));
         } else {
           for (int64_t j = 0, x = left; j < across.kernel; ++j, x += across.dilation) {
-            uint8_t* tap = patch + i * line + j * channels_;
-            x < 0 || x >= across.input ? std::memset(tap, zero, channels_)
-                                       : std::memcpy(tap, pixel(x), channels_);
+            x < 0 || x >= across.input
+                ? std::memset(to + j * channels, zero, channels)
+                : std::memcpy(to + j * channels, origin + from + (x - left) * pitch, channels);
           }
         }
       }
@@ -82,7 +84,14 @@ class PatchProduct {
       column = 0;
       if (++row == down.output) std::tie(row, image) = std::pair(0, image + 1);
     }
-    if (flip_ != 0) flip_signs(patches, count * stride_);
+    if (flip_ != 0) flip_signs(patches, count * stride);
+  }
+
+  /// What follows a patch meets only zeros, so a short line may take more along, within `room`.
+  static void copy_line(const uint8_t* from, uint8_t* to, int64_t bytes, int64_t room) {
+    constexpr int64_t kShortLine = 32;
+    bytes <= kShortLine&& room >= kShortLine ? std::memcpy(to, from, kShortLine)
+                                             : std::memcpy(to, from, bytes);
   }
 
   static void flip_signs(uint8_t* bytes, int64_t count) {
@@ -104,7 +113,7 @@ class PatchProduct {
           p_.epilogue, place, place.first_column, columns, [&](int half, float* sums) {
             const ByteWeights& weights = p_.weights[group + half];
             weights.multiply(a + tile.first_row * stride, stride, tile.rows, tile.first_column,
-                             tile.columns, reinterpret_cast<int32_t*>(sums));
+                             tile.columns, reinterpret_cast<int32_t*>(sums), tile.turn);
             return TileSums{sums, kSumColumns, weights.column_sums() + tile.first_column,
                             static_cast<int32_t>(p_.x_levels.zero) + flip_};
           });

@@ -1,46 +1,61 @@
 #include "kernels/cpu/quantized/byte_weights.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 
+#include "kernels/cpu/quantized/lanes.h"
 #include "kernels/cpu/sizes.h"
 #include "kernels/cpu/weight_memory.h"
 
 namespace rw::cpu {
 namespace {
 
-/// Eight rows of a panel: two steps.
-using StepPair = int16_t[8][kLevelPanel];
+/// Eight rows of a panel: two steps. Each row is two vectors of any CPU.
+using HalfRow = VectorOf<int16_t, kLevelPanel / 2>::Type;
+using StepPair = HalfRow[8][2];
 
-/// Moves what the given rows can safely hold from `rest` into the steps at `to`. Weights of one
+/// Moves what the given rows can safely hold from `rest` into `taken`. Weights of one
 /// sign that add up to 128 give at most 255 * 128, which fits 16 bits.
-void take_safe_run(StepPair& rest, std::initializer_list<int> rows, int8_t* to) {
-  int16_t above[kLevelPanel], below[kLevelPanel];
-  std::ranges::fill(above, 128);
-  std::ranges::fill(below, -128);
-  for (const int row : rows) {
-    int16_t taken[kLevelPanel];
-    for (int i = 0; i < kLevelPanel; ++i) {
-      taken[i] = std::max(std::min(rest[row][i], std::min<int16_t>(above[i], 127)), below[i]);
-      rest[row][i] = static_cast<int16_t>(rest[row][i] - taken[i]);
-      above[i] = static_cast<int16_t>(above[i] - std::max<int16_t>(taken[i], 0));
-      below[i] = static_cast<int16_t>(below[i] - std::min<int16_t>(taken[i], 0));
+void take_safe_run(StepPair& rest, std::initializer_list<int> rows, StepPair& taken) {
+  const auto least = [](HalfRow a, HalfRow b) { return a < b ? a : b; };
+  const auto most = [](HalfRow a, HalfRow b) { return a > b ? a : b; };
+  for (const int half : {0, 1}) {
+    const HalfRow none{};
+    HalfRow above = none + 128, below = none - 128;
+    for (const int row : rows) {
+      const HalfRow part = most(least(rest[row][half], least(above, none + 127)), below);
+      taken[row][half] = part;
+      rest[row][half] -= part;
+      above -= most(part, none);
+      below -= least(part, none);
     }
-    for (int i = 0; i < kLevelPanel; ++i)
-      to[row / 4 * kStepBytes + 4 * i + row % 4] = static_cast<int8_t>(taken[i]);
   }
 }
 
-void take_safe_step(StepPair& rest, int step, ShortRun run, int8_t* to) {
+/// Each lane gets its column's four rows.
+void write_step(const StepPair& taken, int64_t step, int8_t* to) {
+  using Bits = VectorOf<uint16_t, kLevelPanel / 2>::Type;
+  for (const int64_t half : {0, 1}) {
+    const auto two_rows = [&](int64_t row) {
+      return (Bits(taken[4 * step + row][half]) & 255) | Bits(taken[4 * step + row + 1][half]) << 8;
+    };
+    const Bits a = two_rows(0), b = two_rows(2);
+    const Bits lanes[2]{__builtin_shufflevector(a, b, 0, 8, 1, 9, 2, 10, 3, 11),
+                        __builtin_shufflevector(a, b, 4, 12, 5, 13, 6, 14, 7, 15)};
+    std::memcpy(to + half * sizeof lanes, lanes, sizeof lanes);
+  }
+}
+
+void take_safe_step(StepPair& rest, int step, ShortRun run, StepPair& to) {
   for (int row = 4 * step; row < 4 * step + 4; row += run == ShortRun::One ? 1 : 2)
     run == ShortRun::One ? take_safe_run(rest, {row}, to) : take_safe_run(rest, {row, row + 1}, to);
 }
 
 bool has_weights(const StepPair& rest, int step) {
-  int16_t any = 0;
-  for (int row = 4 * step; row < 4 * step + 4; ++row) {
-    for (const int16_t weight : rest[row]) any = static_cast<int16_t>(any | weight);
-  }
-  return any != 0;
+  HalfRow any{};
+  for (int row = 4 * step; row < 4 * step + 4; ++row) any |= rest[row][0] | rest[row][1];
+  return std::bit_cast<std::array<uint64_t, 2>>(any) != std::array<uint64_t, 2>{};
 }
 
 }  // namespace
@@ -56,7 +71,7 @@ ByteMatrix ByteMatrix::some_columns(int64_t first, int64_t count) const {
 ByteWeights::ByteWeights(const ByteMatrix& matrix, ThreadPool& pool)
     : depth_(matrix.depth),
       columns_(matrix.columns),
-      steps_(2 * ceil_div(depth_, 8)),
+      steps_(round_up(depth_, quantized_loops().depth_unit) / 4),
       run_(quantized_loops().has_byte_dot ? ShortRun::One : cheapest_run(matrix)),
       leftovers_(ceil_div(columns_, kLevelPanel)),
       column_sums_(leftovers_.size() * kLevelPanel) {
@@ -84,46 +99,56 @@ ByteWeights::Leftovers ByteWeights::pack_panel(const ByteMatrix& matrix, int64_t
                                                ShortRun run, int8_t* to, int32_t* sums) const {
   const int64_t first = panel * kLevelPanel, channels = depth_ / matrix.taps;
   const ByteMatrix part = matrix.some_columns(first, std::min(kLevelPanel, columns_ - first));
-  int zeros[kLevelPanel] = {};
-  for (int64_t i = 0; i < part.columns; ++i) zeros[i] = part.zero(i);
-  std::fill_n(sums, kLevelPanel, 0);
+  // Columns past the last one hold the level 0, which is their zero point too.
+  const int16_t flip = part.is_signed ? 128 : 0;
+  int16_t zeros[kLevelPanel];
+  for (int64_t i = 0; i < kLevelPanel; ++i)
+    zeros[i] = static_cast<int16_t>((i < part.columns ? part.zero(i) : 0) + flip);
+  uint32_t totals[kLevelPanel] = {};
   Leftovers leftovers;
-  for (int64_t start = 0; start < depth_; start += 8, to += 2 * kStepBytes) {
-    StepPair rest = {};
+  for (int64_t start = 0; start < padded_depth(); start += 8, to += 2 * kStepBytes) {
+    StepPair rest = {}, taken;
     for (int64_t k = start; k < std::min(start + 8, depth_); ++k) {
       const int64_t place = part.taps == 1 ? k : k % channels * part.taps + k / channels;
       const uint8_t* row = part.data + place * part.depth_stride;
-      for (int64_t i = 0; i < part.columns; ++i) {
-        rest[k - start][i] =
-            static_cast<int16_t>(part.number(row[i * part.column_stride]) - zeros[i]);
-        sums[i] = static_cast<int32_t>(static_cast<uint32_t>(sums[i]) + rest[k - start][i]);
+      uint8_t levels[kLevelPanel] = {};
+      if (part.column_stride == 1 && part.columns == kLevelPanel) {
+        std::memcpy(levels, row, kLevelPanel);
+      } else {
+        for (int64_t i = 0; i < part.columns; ++i) levels[i] = row[i * part.column_stride];
       }
+      int16_t weights[kLevelPanel];
+      for (int64_t i = 0; i < kLevelPanel; ++i)
+        weights[i] = static_cast<int16_t>((levels[i] ^ flip) - zeros[i]);
+      for (int64_t i = 0; i < kLevelPanel; ++i) totals[i] += weights[i];
+      std::memcpy(rest[k - start], weights, sizeof weights);
     }
     if (run == ShortRun::Four) {
-      take_safe_run(rest, {0, 1, 4, 5}, to);
-      take_safe_run(rest, {2, 3, 6, 7}, to);
+      take_safe_run(rest, {0, 1, 4, 5}, taken);
+      take_safe_run(rest, {2, 3, 6, 7}, taken);
     }
     for (const int step : {0, 1}) {
-      if (run != ShortRun::Four) take_safe_step(rest, step, run, to);
+      if (run != ShortRun::Four) take_safe_step(rest, step, run, taken);
+      write_step(taken, step, to + step * kStepBytes);
       while (has_weights(rest, step)) {
-        int8_t both[2 * kStepBytes];
-        take_safe_step(rest, step, run, both);
-        leftovers.steps.insert(leftovers.steps.end(), both + step * kStepBytes,
-                               both + (step + 1) * kStepBytes);
+        take_safe_step(rest, step, run, taken);
+        leftovers.steps.resize(leftovers.steps.size() + kStepBytes);
+        write_step(taken, step, &*(leftovers.steps.end() - kStepBytes));
         leftovers.places.push_back(static_cast<int32_t>(start) + 4 * step);
       }
     }
   }
+  std::memcpy(sums, totals, sizeof totals);
   leftovers.steps.shrink_to_fit();
   return leftovers;
 }
 
 void ByteWeights::multiply(const uint8_t* a, int64_t a_stride, int64_t rows, int64_t first_column,
-                           int64_t columns, int32_t* sums) const {
+                           int64_t columns, int32_t* sums, Turn turn) const {
   const QuantizedLoops& loops = quantized_loops();
   const int64_t first = first_column / kLevelPanel, panels = ceil_div(columns, kLevelPanel);
   const auto* w = reinterpret_cast<const int8_t*>(memory_.get()) + first * steps_ * kStepBytes;
-  loops.multiply_bytes({a, a_stride, rows, w, panels, steps_, run_, sums});
+  loops.multiply_bytes({a, a_stride, rows, w, panels, steps_, run_, sums, turn});
   for (int64_t panel = 0; panel < panels; ++panel) {
     const auto& [steps, places] = leftovers_[first + panel];
     if (places.empty()) continue;

@@ -42,7 +42,7 @@ class ByteWeights {
   const int32_t* column_sums() const { return column_sums_.data(); }
   /// At most `kSumColumns` columns, from the start of a panel.
   void multiply(const uint8_t* a, int64_t a_stride, int64_t rows, int64_t first_column,
-                int64_t columns, int32_t* sums) const;
+                int64_t columns, int32_t* sums, Turn turn) const;
 
  private:
   struct Leftovers {

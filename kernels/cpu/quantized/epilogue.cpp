@@ -11,13 +11,21 @@ namespace {
 class ColumnTerms {
  public:
   ColumnTerms(const Epilogue& e, int64_t first, int64_t count, const TileSums& sums) {
-    for (int64_t i = 0; i < count && sums.column_sums; ++i) {
-      const uint32_t bias = e.level_bias ? e.level_bias[first + i] : 0;
-      offsets[i] =
-          static_cast<int32_t>(bias - static_cast<uint32_t>(sums.zero) * sums.column_sums[i]);
+    // Loops of a fixed length become vector code.
+    if (e.level_bias) std::copy_n(e.level_bias + first, count, offsets);
+    if (sums.column_sums) {
+      uint32_t columns[kSumColumns] = {};
+      std::memcpy(columns, sums.column_sums, count * sizeof(int32_t));
+      for (int64_t i = 0; i < kSumColumns; ++i)
+        offsets[i] =
+            static_cast<int32_t>(offsets[i] - static_cast<uint32_t>(sums.zero) * columns[i]);
     }
-    for (int64_t i = 0; i < count && e.w_scales; ++i)
-      scales_[i] = e.x_scale * e.w_scales[(first + i) * e.w_scale_step];
+    if (e.w_scales) {
+      e.w_scale_step == 0 ? std::fill_n(scales_, kSumColumns, *e.w_scales)
+                          : std::copy_n(e.w_scales + first, count, scales_);
+      const float x_scale = e.x_scale;
+      for (float& scale : scales_) scale *= x_scale;
+    }
     if (e.bias) std::copy_n(e.bias + first, count, bias_);
     const bool has_late_bias = e.level_bias && !sums.column_sums;
     for (int64_t i = 0; i < count && has_late_bias; ++i)

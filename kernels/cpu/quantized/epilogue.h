@@ -35,6 +35,7 @@ struct Epilogue {
 
 struct TilePlace {
   int64_t first_row, rows, first_column, columns;
+  Turn turn;
 };
 
 /// A tile's sums, before their epilogue. They are overwritten, and read in whole panels.
@@ -62,15 +63,21 @@ void for_each_tile(int64_t rows, int64_t columns, int64_t row_bytes, ThreadPool&
   const int64_t width = rows <= 4 ? kSumColumns / 2 : kSumColumns,
                 across = ceil_div(columns, width);
   const int64_t bands = ceil_div(rows, std::clamp(kBandBytes / row_bytes, kSumRows, kMostBandRows));
-  // Tile heights of 4 and of 6 both divide 12.
-  const int64_t down = ceil_div(ceil_div(rows, bands), kSumRows);
-  const int64_t height = round_up(ceil_div(rows, bands * down), 12);
+  // The tiles share the units of rows evenly, and the last one also takes what is left over.
+  const int64_t unit = quantized_loops().row_unit, units = std::max<int64_t>(rows / unit, 1);
+  const int64_t down = ceil_div(ceil_div(ceil_div(rows, unit), bands), kSumRows / unit);
+  const auto start = [&](int64_t tile) {
+    return tile == bands * down ? rows : ceil_div(tile * units, bands * down) * unit;
+  };
   const auto run = [&](int64_t index, int worker) {
-    const int64_t row = (index / (across * down) * down + index % down) * height;
-    const int64_t column = index / down % across * width;
-    if (row < rows)
-      visit(TilePlace{row, std::min(height, rows - row), column, std::min(width, columns - column)},
-            worker);
+    const int64_t tile = index / (across * down) * down + index % down;
+    const int64_t row = std::min(start(tile), rows), end = std::min(start(tile + 1), rows),
+                  column = index / down % across * width;
+    if (row < end)
+      visit(
+          TilePlace{
+              row, end - row, column, std::min(width, columns - column), {index % down, down}},
+          worker);
   };
   if (rows * columns * row_bytes >= kThreadWork) return pool.run(bands * down * across, run);
   for (int64_t index = 0; index < bands * down * across; ++index) run(index, 0);

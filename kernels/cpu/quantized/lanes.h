@@ -50,6 +50,17 @@ struct PlainLanes {
   static void store_bytes(Ints lanes, uint8_t* to) {
     for (int i = 0; i < kWidth; ++i) to[i] = static_cast<uint8_t>(lanes[i]);
   }
+  /// `b` where either is NaN.
+  static Floats max(Floats a, Floats b) { return a > b ? a : b; }
+  static Floats min(Floats a, Floats b) { return a < b ? a : b; }
+  /// Four vectors of such lanes, as one of bytes.
+  static Ints narrow(const Ints (&four)[4]) {
+    uint8_t bytes[4 * kWidth];
+    for (int i = 0; i < 4; ++i) store_bytes(four[i], bytes + i * kWidth);
+    Ints lanes;
+    std::memcpy(&lanes, bytes, sizeof lanes);
+    return lanes;
+  }
   static float max_lane(Floats lanes) {
     for (int i = 1; i < kWidth; ++i) lanes[0] = lanes[i] > lanes[0] ? lanes[i] : lanes[0];
     return lanes[0];

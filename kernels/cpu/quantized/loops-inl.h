@@ -43,8 +43,7 @@ template <class Vector>
 
 /// A NaN stays.
 [[gnu::always_inline]] inline Floats clamp(Floats x, Floats low, Floats high) {
-  x = low > x ? low : x;
-  return high < x ? high : x;
+  return Lanes::min(high, Lanes::max(low, x));
 }
 
 #include "kernels/cpu/quantized/byte_tiles-inl.h"

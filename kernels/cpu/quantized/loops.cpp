@@ -21,6 +21,8 @@ using Lanes = PlainLanes<4, true>;
 #include <cpuid.h>
 #include <immintrin.h>
 
+#include "kernels/cpu/quantized/amx.h"
+
 #define RW_LANES_ARE_REGISTERS
 
 HWY_PUSH_ATTRIBUTES("avx2,fma")
@@ -46,6 +48,13 @@ struct Avx2Lanes {
     const __m256i gathered = _mm256_shuffle_epi8(__m256i(x), _mm256_set1_epi32(0x0c080400));
     _mm_storeu_si32(to, _mm256_castsi256_si128(gathered));
     _mm_storeu_si32(to + 4, _mm256_extracti128_si256(gathered, 1));
+  }
+  static Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
+  static Floats min(Floats a, Floats b) { return _mm256_min_ps(a, b); }
+  static Ints narrow(const Ints (&x)[4]) {
+    const __m256i bytes = _mm256_packus_epi16(_mm256_packs_epi32(__m256i(x[0]), __m256i(x[1])),
+                                              _mm256_packs_epi32(__m256i(x[2]), __m256i(x[3])));
+    return __builtin_shufflevector(Ints(bytes), Ints(bytes), 0, 4, 1, 5, 2, 6, 3, 7);
   }
   static float max_lane(Floats x) {
     __m128 most = _mm_max_ps(_mm256_castps256_ps128(x), _mm256_extractf128_ps(x, 1));
@@ -91,6 +100,14 @@ struct Avx512Lanes {
     _mm_storeu_si128(reinterpret_cast<__m128i*>(to),
                      _mm512_maskz_cvtepi32_epi8(0xffff, __m512i(x)));
   }
+  static Floats max(Floats a, Floats b) { return _mm512_maskz_max_ps(0xffff, a, b); }
+  static Floats min(Floats a, Floats b) { return _mm512_maskz_min_ps(0xffff, a, b); }
+  static Ints narrow(const Ints (&x)[4]) {
+    const __m512i bytes = _mm512_packus_epi16(_mm512_packs_epi32(__m512i(x[0]), __m512i(x[1])),
+                                              _mm512_packs_epi32(__m512i(x[2]), __m512i(x[3])));
+    return __builtin_shufflevector(Ints(bytes), Ints(bytes), 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14,
+                                   3, 7, 11, 15);
+  }
   static float max_lane(Floats x) {
     return Avx2Lanes<false>::max_lane(
         _mm256_max_ps(_mm512_extractf32x8_ps(x, 0), _mm512_extractf32x8_ps(x, 1)));
@@ -121,13 +138,16 @@ std::vector<const QuantizedLoops*> find_quantized_loops() {
                                   kAvx512 = avx512::table("avx512"),
                                   kAvxVnni = avx_vnni::table("avx_vnni"),
                                   kAvx2 = avx2::table("avx2");
+  static constexpr QuantizedLoops kAmx = with_tiles<AmxTiles, kAvx512Vnni>("amx");
   const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
   const bool has_avx512 = __builtin_cpu_supports("avx512bw") &&
                           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
   // Clang 16 has no name for this feature.
   unsigned features = 0, others = 0;
   __get_cpuid_count(7, 1, &features, &others, &others, &others);
-  if (has_avx512 && __builtin_cpu_supports("avx512vnni")) tables.push_back(&kAvx512Vnni);
+  const bool has_vnni = has_avx512 && __builtin_cpu_supports("avx512vnni");
+  if (has_vnni && AmxTiles::request()) tables.push_back(&kAmx);
+  if (has_vnni) tables.push_back(&kAvx512Vnni);
   if (has_avx2 && (features & bit_AVXVNNI)) tables.push_back(&kAvxVnni);
   if (has_avx512) tables.push_back(&kAvx512);
   if (has_avx2) tables.push_back(&kAvx2);

@@ -14,11 +14,16 @@ constexpr int64_t kLevelPanel = 16;
 /// A step is one lane of each column.
 constexpr int64_t kStepBytes = 4 * kLevelPanel;
 /// The most columns and rows of sums that wait in a buffer for their epilogue.
-constexpr int64_t kSumColumns = 64, kSumRows = 48;
+constexpr int64_t kSumColumns = 64, kSumRows = 64;
 
 /// How many products of a u8 and an i8 are summed in 16 bits before they are widened. The packer
 /// sees to it that no such sum can overflow.
 enum class ShortRun : uint8_t { One = 1, Two = 2, Four = 4 };
+
+/// One of the passes that follow each other over the same weights, each for other rows.
+struct Turn {
+  int64_t index = 0, count = 1;
+};
 
 /// `sums = a w`, in i32, for u8 rows and panels of i8.
 struct ByteBlock {
@@ -30,6 +35,7 @@ struct ByteBlock {
   ShortRun run;
   /// Rows are `kSumColumns` apart.
   int32_t* sums;
+  Turn turn;
 };
 
 /// `kSumRows` rows at most, times two panels of weights that have a scale for each block of rows.
@@ -90,6 +96,8 @@ struct QuantizedLoops {
   const char* name;
   /// It sums four products of bytes in one exact step, and so takes only `ShortRun::One`.
   bool has_byte_dot;
+  /// `multiply_bytes` needs a multiple of this depth, and is fastest for a multiple of these rows.
+  int64_t depth_unit = 8, row_unit = 12;
 
   void (*multiply_bytes)(const ByteBlock& block);
   /// For one panel, whose steps are those at `places` in the rows. It adds to the sums.

@@ -15,18 +15,32 @@ class ByteCodec {
         low_(to_floats(-zero_)),
         high_(low_ + 255) {}
 
-  Floats read(const uint8_t* from) const {
-    return to_floats((Lanes::load_bytes(from) ^ flip_) - zero_) * scale_;
-  }
-  Floats rounded(Floats x) const { return (shifted(x * inverse_) - kRounder) * scale_; }
+  Floats read(const uint8_t* from) const { return read_steps(from) * scale_; }
+  Floats rounded(Floats x) const { return nearest(x * inverse_) * scale_; }
   void write(Floats x, uint8_t* to) const { write_steps(x * inverse_, to); }
   void write_exactly(Floats x, uint8_t* to) const { write_steps(x / scale_, to); }
+
+  /// The nearest level, less the zero point, to a number that is in steps already.
+  Floats nearest(Floats steps) const { return shifted(steps) - kRounder; }
+  Floats read_steps(const uint8_t* from) const {
+    return to_floats((Lanes::load_bytes(from) ^ flip_) - zero_);
+  }
+  void write_four(const Floats (&steps)[4], uint8_t* to) const {
+    Ints levels[4];
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i) levels[i] = Ints(shifted(steps[i])) + (zero_ - kRounderBits);
+    store(Lanes::narrow(levels) ^ Ints(Bits(flip_) * 0x01010101), to);
+  }
+  /// Narrows the levels that are written to those of numbers from `low` to `high`.
+  void clip(float low, float high) {
+    high_ = clamp(high * inverse_, low_, high_);
+    low_ = clamp(low * inverse_, low_, high_);
+  }
 
  private:
   /// A NaN becomes the lowest level.
   Floats shifted(Floats steps) const {
-    steps = steps > low_ ? steps : low_;
-    return (steps < high_ ? steps : high_) + kRounder;
+    return Lanes::min(Lanes::max(steps, low_), high_) + kRounder;
   }
   void write_steps(Floats steps, uint8_t* to) const {
     Lanes::store_bytes((Ints(shifted(steps)) + (zero_ - kRounderBits)) ^ flip_, to);
@@ -70,6 +84,47 @@ void finish_with(const TileFinish& given) {
   }
 }
 
+/// From bytes to bytes, as in most layers of a calibrated model, where this takes as long as the
+/// products do. All factors are merged beforehand, and stay in registers.
+template <bool kHasResidual>
+void requantize(const TileFinish& given) {
+  const TileFinish tile = given;
+  const ByteCodec rounding(tile.rounding), residual(tile.residual_levels);
+  ByteCodec result(tile.y_levels);
+  result.clip(tile.low, tile.high);
+  const float to_steps = 1 / (kHasResidual ? tile.rounding : tile.y_levels).scale;
+  const Floats own_factor = splat(tile.rounding.scale / tile.y_levels.scale),
+               residual_factor = splat(tile.residual_levels.scale / tile.y_levels.scale);
+  for (int64_t first = 0; first < tile.columns; first += 4 * kLanes) {
+    Ints offsets[4];
+    Floats scales[4], bias[4];
+#pragma GCC unroll 4
+    for (int v = 0; v < 4; ++v) {
+      const int64_t i = first + v * kLanes;
+      offsets[v] = load<Ints>(tile.offsets + i);
+      scales[v] = load<Floats>(tile.scales + i) * to_steps;
+      bias[v] = tile.bias ? load<Floats>(tile.bias + i) * to_steps : Floats{};
+    }
+    const auto* sums = static_cast<const int32_t*>(tile.sums) + first;
+    auto* y = static_cast<uint8_t*>(tile.y) + first;
+    for (int64_t row = 0; row < tile.rows; ++row, sums += tile.sums_stride, y += tile.y_stride) {
+      Floats steps[4];
+#pragma GCC unroll 4
+      for (int v = 0; v < 4; ++v) {
+        steps[v] =
+            to_floats(add_words(load<Ints>(sums + v * kLanes), offsets[v])) * scales[v] + bias[v];
+        if constexpr (kHasResidual) {
+          const auto* from = static_cast<const uint8_t*>(tile.residual) +
+                             row * tile.residual_stride + first + v * kLanes;
+          steps[v] =
+              rounding.nearest(steps[v]) * own_factor + residual.read_steps(from) * residual_factor;
+        }
+      }
+      result.write_four(steps, y);
+    }
+  }
+}
+
 template <bool kWritesBytes>
 void finish_to(const TileFinish& tile) {
   if (tile.row_scales || tile.gate) return finish_with<true, true, kWritesBytes>(tile);
@@ -79,6 +134,12 @@ void finish_to(const TileFinish& tile) {
 }
 
 inline void finish(const TileFinish& tile) {
+  if (tile.y_levels.is_quantized() && tile.y_levels.scale > 0 && tile.offsets && tile.scales &&
+      !tile.row_scales && !tile.gate && tile.columns % (4 * kLanes) == 0) {
+    if (!tile.residual && !tile.rounding.is_quantized()) return requantize<false>(tile);
+    if (tile.residual && tile.residual_levels.is_quantized() && tile.rounding.is_quantized())
+      return requantize<true>(tile);
+  }
   (tile.y_levels.is_quantized() ? finish_to<true> : finish_to<false>)(tile);
 }
 
@@ -112,8 +173,8 @@ inline void widen_range(const float* x, int64_t count, float& low, float& high) 
 #pragma GCC unroll 2
     for (int i = 0; i < 2; ++i, x += kLanes) {
       const Floats value = load<Floats>(x);
-      lows[i] = value < lows[i] ? value : lows[i];
-      highs[i] = value > highs[i] ? value : highs[i];
+      lows[i] = Lanes::min(value, lows[i]);
+      highs[i] = Lanes::max(value, highs[i]);
     }
   }
   low = -Lanes::max_lane(-(lows[0] < lows[1] ? lows[0] : lows[1]));
@@ -138,7 +199,7 @@ inline void round_row(const float* x, int64_t block_size, const RoundedRows& row
     Floats largest{}, poison{};
     for (int64_t i = 0; i < block_size; i += kLanes) {
       const auto size = Floats(load<Ints>(x + i) & INT32_MAX);
-      largest = size > largest ? size : largest;
+      largest = Lanes::max(size, largest);
       poison += size * 0;
     }
     const float scale = Lanes::max_lane(largest) / 127;
