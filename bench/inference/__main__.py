@@ -5,6 +5,7 @@ import tempfile
 from fnmatch import fnmatch
 from pathlib import Path
 
+import quantized
 import report
 import single_ops
 import whole_models
@@ -37,7 +38,7 @@ def main() -> None:
         default=ROOT / "build/bench",
         help="for performance.md and performance.svg",
     )
-    parser.add_argument("--only", default="*", help="a glob, such as 'bert*', sparse or user_op")
+    parser.add_argument("--only", default="*", help="a glob, such as 'bert*', 'int8*', sparse or user_op")
     parser.add_argument("--rounds", type=int, default=7)
     args = parser.parse_args()
     for folder in (args.models, args.out):
@@ -56,13 +57,14 @@ def main() -> None:
                 )
                 cases.append(case)
             raise_limits(product, limits)
+        races = list(quantized.measure(product, args.models, args.only, args.rounds))
         for name, measure in SINGLE_OPS.items():
             if fnmatch(name, args.only):
                 gains += measure(product, args.rounds)
 
     peers = ", ".join(f"{peer} {version}" for peer, version in PEER_VERSIONS.items())
     machine = f"{limits[1]['simd']}, {'with' if limits[1]['bf16_dot'] else 'without'} bf16 products"
-    text = f"{report.markdown(cases, gains, limits)}\n\n{machine}; {peers}\n"
+    text = f"{report.markdown(cases, races, gains, limits)}\n\n{machine}; {peers}\n"
     (args.out / "performance.md").write_text(text)
     if cases:
         report.draw_chart(cases, args.out / "performance.svg")

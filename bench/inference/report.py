@@ -7,6 +7,7 @@ from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
+from quantized import Race
 from single_ops import Gain
 from whole_models import BF16, OPENVINO, ORT, ORT_OPTIMISED, OURS, UNFUSED, Case
 
@@ -23,7 +24,7 @@ def milliseconds(seconds: float | None) -> str:
     return "" if seconds is None else f"{seconds * 1e3:.1f}"
 
 
-def speedup(case: Case, peers: Sequence[str] = (ORT,)) -> float:
+def speedup(case: Case | Race, peers: Sequence[str] = (ORT,)) -> float:
     return min(case.seconds[peer] for peer in peers if peer in case.seconds) / case.seconds[OURS]
 
 
@@ -53,6 +54,22 @@ def speed_table(cases: Sequence[Case], limits: Limits) -> str:
     )
     heads = ("Time in ms", "Threads", *engines, f"Over {ORT}", "Over best peer", "Share of limit")
     return table(heads, rows)
+
+
+def quantized_table(races: Sequence[Race]) -> str:
+    engines = (OURS, ORT, OPENVINO)
+    rows: list[Sequence[object]] = [
+        (
+            race.title,
+            race.threads,
+            *(milliseconds(race.seconds.get(engine)) for engine in engines),
+            *(f"{speedup(race, peers):.2f}x" for peers in ((ORT,), PEERS)),
+        )
+        for race in races
+    ]
+    means = (geometric_mean(speedup(race, peers) for race in races) for peers in ((ORT,), PEERS))
+    rows.append(("Geometric mean", *[""] * (1 + len(engines)), *(f"**{x:.2f}x**" for x in means)))
+    return table(("Time in ms", "Threads", *engines, f"Over {ORT}", "Over best peer"), rows)
 
 
 def bf16_table(cases: Sequence[Case]) -> str:
@@ -114,8 +131,9 @@ def limits_table(limits: Limits) -> str:
     )
 
 
-def markdown(cases: Sequence[Case], gains: Sequence[Gain], limits: Limits) -> str:
+def markdown(cases: Sequence[Case], races: Sequence[Race], gains: Sequence[Gain], limits: Limits) -> str:
     tables = [speed_table(cases, limits), bf16_table(cases), memory_table(cases)] if cases else []
+    tables += [quantized_table(races)] if races else []
     return "\n\n".join([*tables, *([gain_table(gains)] if gains else []), limits_table(limits)])
 
 

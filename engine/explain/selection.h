@@ -39,7 +39,8 @@ class SiteFilter : public rewrite::RewriteObserver {
     std::string text;
     std::set<const lang::Definition*> rules;
     std::string name;
-    bool was_met = false;
+    /// The nodes that were kept from the rules, and what other rules have made of them.
+    std::set<std::pair<const Graph*, uint32_t>> spared;
   };
   std::vector<Site> sites_;
 };

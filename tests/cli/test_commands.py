@@ -61,6 +61,66 @@ class ChoosingRules(InFolder):
             self.assertIn("model after the rules", self.rwengine("apply", rules, status=2))
 
 
+class OtherToolsOps(InFolder):
+    def write_model(self, *ops: str) -> None:
+        nodes = [
+            {"op": op, "inputs": [f"v{i}"], "outputs": [f"v{i + 1}"]} for i, op in enumerate(ops)
+        ]
+        graph = {
+            "inputs": [{"name": "v0", "dtype": "f32", "shape": ["n", 2]}],
+            "outputs": ["y"],
+            "constants": {"w": {"dtype": "f32", "shape": [2, 2], "data": [1, 2, 3, 4]}},
+            "nodes": [*nodes, {"op": "MatMul", "inputs": [f"v{len(ops)}", "w"], "outputs": ["y"]}],
+        }
+        (self.folder / "custom.json").write_text(json.dumps(graph))
+
+    def test_run_names_all_that_it_lacks(self) -> None:
+        self.write_model("acme.First", "Relu", "acme.Second")
+        self.assertRegex(self.rwengine("run", "custom.json", status=2), "acme.First.*acme.Second")
+
+    def test_the_advice_on_an_unknown_op_can_be_pasted(self) -> None:
+        self.write_model("acme.First")
+        (advice,) = re.findall("foreign op .*", self.rwengine("apply", "custom.json"))
+        self.assertIn(advice, self.rwengine("explain", "matmul_to_linear", "custom.json"))
+        (self.folder / "acme.rw").write_text(advice)
+        self.assertNotIn("warning", self.rwengine("apply", "--shipped", "acme.rw", "custom.json"))
+        self.assertIn("y: f32[n, 2]", self.rwengine("show", "custom.opt.json"))
+        self.assertIn("no kernel and no body", self.rwengine("run", "custom.opt.json", status=2))
+
+    def test_a_body_runs_and_the_node_stays(self) -> None:
+        self.write_model("acme.First")
+        (self.folder / "acme.rw").write_text("foreign op acme.First(x) = Add(Mul(x, 0), 1)")
+        self.assertIn("[4, 6]", self.rwengine("run", "acme.rw", "custom.json"))
+        self.rwengine("apply", "--shipped", "acme.rw", "custom.json", "--target", "onnx23")
+        self.assertIn("acme.First(v0)", self.rwengine("show", "custom.opt.json"))
+
+
+class Lossy(InFolder):
+    def apply(self, *options: str, status: int = 0) -> str:
+        model = ROOT / "examples/bert/model.json"
+        return self.rwengine("apply", model, "-o", "out.json", *options, status=status)
+
+    def test_a_pack_runs_only_when_asked_for(self) -> None:
+        self.assertNotIn("int8", self.apply())
+        self.assertIn("did you mean 'int8'", self.apply("--lossy", "in8", status=2))
+        for pack, most in (("int8", 3), ("int4", 20)):
+            printed = self.apply("--lossy", pack, "--verify")
+            self.assertIn(f"12  {pack}_layer", printed)
+            self.assertIn("verified without the lossy rules", printed)
+            (error,) = re.findall(r"error on made-up inputs: \S+ ([\d.]+)%", printed)
+            self.assertTrue(0 < float(error) < most, error)
+
+    def test_the_tolerance_bounds_the_error(self) -> None:
+        printed = self.apply("--lossy", "int4", "--tolerance", "1e-6", status=1)
+        self.assertIn("past the tolerance", printed)
+        self.assertFalse((self.folder / "out.json").exists())
+
+    def test_a_layer_is_left_alone_by_name(self) -> None:
+        printed = self.apply("--lossy", "int8", "--skip", "int8_layer@*layer.0/*")
+        self.assertIn("6  int8_layer", printed)
+        self.assertIn("met no site", self.apply("--lossy", "int8", "--skip", "int8_layer@nothing"))
+
+
 class NothingLost(InFolder):
     def test_no_output_overwrites_an_input(self) -> None:
         self.rwengine("convert", ROOT / "tests/models/exports/resnet_ts17_none.onnx", "net.json")

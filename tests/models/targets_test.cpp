@@ -82,15 +82,17 @@ TEST_CASE("the rules that a shipped target turns off exist") {
   }
 }
 
-TEST_CASE("a contrib op that a model brings along passes through") {
-  const Model model = Scratch().load(R"({
+TEST_CASE("a contrib op that a model brings along stays, unless only standard ops will do") {
+  const std::string head = R"({
     "inputs": [{"name": "x", "dtype": "f32", "shape": [1, 2, 4]}], "outputs": ["y"],
-    "nodes": [{"op": "com.microsoft.MultiHeadAttention", "inputs": ["x", "x", "x", "", "x"],
-               "outputs": ["y"], "attrs": {"num_heads": 2, "mask_filter_value": -5.0}}]})");
-  for (const char* target : {"", "onnxruntime", "onnx23"}) {
-    const Model result = lowered(model, target);
-    CHECK(op_counts(result) == "com.microsoft.MultiHeadAttention 1");
-    CHECK(result.ops.find("com.microsoft.MultiHeadAttention") == nullptr);
+    "nodes": [{"op": "com.microsoft.MultiHeadAttention", "inputs": ["x", "x", "x"],
+               "outputs": ["y"], "attrs": {"num_heads": 2)";
+  const Model covered = Scratch().load(head + "}}]}"),
+              unknown = Scratch().load(head + R"(, "newer": 1}}]})");
+  const std::string kept = "com.microsoft.MultiHeadAttention 1";
+  for (const std::string target : {"", "onnxruntime", "onnx23"}) {
+    CHECK(op_counts(lowered(covered, target)) == (target == "onnx23" ? "Attention 1" : kept));
+    CHECK(op_counts(lowered(unknown, target)) == kept);
   }
 }
 

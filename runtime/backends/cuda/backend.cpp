@@ -54,6 +54,7 @@ class CudaBackend final : public DeviceBackend {
     add_movement_kernels(registry);
     add_norm_kernels(registry);
     add_reduction_kernels(registry);
+    add_weight_only_kernels(registry);
   }
   std::unique_ptr<Kernel> bind_tiles(Tiles tiles) override { return tiles_.bind(std::move(tiles)); }
   std::string notice_for(const NodeInfo& node) const override { return sparse_notice(node); }

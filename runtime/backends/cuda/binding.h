@@ -17,6 +17,7 @@ void add_linear_kernels(KernelRegistry& registry);
 void add_movement_kernels(KernelRegistry& registry);
 void add_norm_kernels(KernelRegistry& registry);
 void add_reduction_kernels(KernelRegistry& registry);
+void add_weight_only_kernels(KernelRegistry& registry);
 
 /// Why a node's 2:4 weights run as dense ones, or nothing.
 std::string sparse_notice(const NodeInfo& node);
