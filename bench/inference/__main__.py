@@ -38,7 +38,9 @@ def main() -> None:
         default=ROOT / "build/bench",
         help="for performance.md and performance.svg",
     )
-    parser.add_argument("--only", default="*", help="a glob, such as 'bert*', 'int8*', sparse or user_op")
+    parser.add_argument(
+        "--only", default="*", help="a glob, such as 'bert*', 'int8*', sparse or user_op"
+    )
     parser.add_argument("--rounds", type=int, default=7)
     args = parser.parse_args()
     for folder in (args.models, args.out):

@@ -131,7 +131,9 @@ def limits_table(limits: Limits) -> str:
     )
 
 
-def markdown(cases: Sequence[Case], races: Sequence[Race], gains: Sequence[Gain], limits: Limits) -> str:
+def markdown(
+    cases: Sequence[Case], races: Sequence[Race], gains: Sequence[Gain], limits: Limits
+) -> str:
     tables = [speed_table(cases, limits), bf16_table(cases), memory_table(cases)] if cases else []
     tables += [quantized_table(races)] if races else []
     return "\n\n".join([*tables, *([gain_table(gains)] if gains else []), limits_table(limits)])

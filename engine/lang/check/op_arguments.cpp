@@ -121,8 +121,12 @@ void check_op_arguments(Expr& call, bool in_pattern, const OpSet& ops, Diagnosti
     }
   }
   for (const OpName op : call.ops) {
-    if (const Schema* schema = ops.find(op))
-      check_against_schema(call, *schema, in_pattern, ops, diagnostics);
+    const Schema* schema = ops.find(op);
+    if (!schema) continue;
+    // Another tool's nodes may have more than our body lists, and a pattern may look for that.
+    const bool is_partial = in_pattern && schema->is_foreign && schema->body->is_default;
+    Diagnostics ignored;
+    check_against_schema(call, *schema, in_pattern, ops, is_partial ? ignored : diagnostics);
   }
 }
 

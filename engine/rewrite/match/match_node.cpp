@@ -102,7 +102,14 @@ bool Matcher::match_keywords(std::span<const Pattern> arguments, const Node& nod
     return match_input(keyword->inner(), node, keyword->slot, frame, then_rest);
 
   const OpSet& ops = interpreter_.builder().ops();
-  const AttributeSpec* spec = lang::find_attribute_spec(ops, ops.find(node.op), keyword->name);
+  const Schema* schema = ops.find(node.op);
+  const AttributeSpec* spec = lang::find_attribute_spec(ops, schema, keyword->name);
+  // A pattern over another tool's op means the same whether or not that op has a body.
+  const Pattern& wanted = keyword->inner();
+  if (schema && schema->is_foreign && !node.attributes.find(keyword->name) &&
+      wanted.kind == Pattern::Kind::Computed && wanted.written->kind == lang::Expr::Kind::Literal &&
+      wanted.written->literal.is_none())
+    return then_rest();
   Datum found = Datum::None{};
   if (const Attribute* given = node.attributes.find(keyword->name)) {
     found = lang::from_attribute(*given, spec, spec ? axis_rank(node, spec->axis_of) : 0);
