@@ -50,7 +50,9 @@ def find_circle(edges: Sequence[Include]) -> list[Include]:
         if a == b:
             continue
         shared = next(i for i in range(len(a) + 1) if a[i : i + 1] != b[i : i + 1])
-        source, target = (Path(*parts[:shared], *parts[shared : shared + 1] or "*") for parts in (a, b))
+        source, target = (
+            Path(*parts[:shared], *parts[shared : shared + 1] or "*") for parts in (a, b)
+        )
         graph[source][target] = (file, header)
     try:
         TopologicalSorter(graph).prepare()

@@ -74,29 +74,26 @@ SiteFilter::SiteFilter(const Rules& rules, const std::vector<std::string>& skip)
 }
 
 bool SiteFilter::approve(const rewrite::Rewrite& rewrite) {
-  const auto is_spared = [&](const Site& site, const Node* node) {
-    return site.spared.contains({&rewrite.graph, node->id()});
-  };
+  std::vector<Site*> touched;
   for (Site& site : sites_) {
     const auto is_there = [&](const Node* node) {
       const auto is_weight = [&](const Value* input) {
         return input && input->is_constant && fits(site.name, input->name);
       };
       return fits(site.name, node->name) || fits(site.name, node->output()->name) ||
-             std::ranges::any_of(node->inputs(), is_weight) || is_spared(site, node);
+             std::ranges::any_of(node->inputs(), is_weight) ||
+             site.heirs.contains({&rewrite.graph, node->id()});
     };
+    if (std::ranges::none_of(rewrite.matched, is_there)) continue;
+    touched.push_back(&site);
     if (!site.rules.contains(&rewrite.rule)) continue;
-    const auto found = std::ranges::find_if(rewrite.matched, is_there);
-    if (found == rewrite.matched.end()) continue;
-    site.spared.insert({&rewrite.graph, (*found)->id()});
+    site.was_met = true;
     return false;
   }
   if (!next->approve(rewrite)) return false;
-  for (Site& site : sites_) {
-    if (std::ranges::none_of(rewrite.matched, std::bind_front(is_spared, std::cref(site))))
-      continue;
+  for (Site* site : touched) {
     for (uint32_t id = rewrite.first_new_node; id < rewrite.graph.node_id_limit(); ++id)
-      site.spared.insert({&rewrite.graph, id});
+      site->heirs.insert({&rewrite.graph, id});
   }
   return true;
 }
@@ -104,7 +101,7 @@ bool SiteFilter::approve(const rewrite::Rewrite& rewrite) {
 std::vector<std::string> SiteFilter::warnings() const {
   std::vector<std::string> messages;
   for (const Site& site : sites_) {
-    if (site.spared.empty())
+    if (!site.was_met)
       messages.push_back(fmt::format("warning: --skip {} met no site", printable(site.text)));
   }
   return messages;

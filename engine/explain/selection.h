@@ -39,8 +39,9 @@ class SiteFilter : public rewrite::RewriteObserver {
     std::string text;
     std::set<const lang::Definition*> rules;
     std::string name;
-    /// The nodes that were kept from the rules, and what other rules have made of them.
-    std::set<std::pair<const Graph*, uint32_t>> spared;
+    bool was_met = false;
+    /// What other rules have made of the named nodes.
+    std::set<std::pair<const Graph*, uint32_t>> heirs;
   };
   std::vector<Site> sites_;
 };

@@ -179,8 +179,9 @@ std::optional<WeightOnly> WeightOnly::decode(const NodeInfo& node) {
                    &scales = node.input(call.scales);
   const ValueFacts &zeros = node.input(call.zeros), &bias = node.input(call.bias);
   const std::optional<Activation> function = own_activation(node);
-  if (!function || x.rank() < 1 || !is_narrow_float(x.dtype) || !w.is_constant || count_of(w) < 1 ||
-      !scales.is_constant || scales.dtype != x.dtype || (zeros && !zeros.is_constant))
+  if (!function || node.input(node.slot_of("g_idx")) || x.rank() < 1 || !is_narrow_float(x.dtype) ||
+      !w.is_constant || count_of(w) < 1 || !scales.is_constant || scales.dtype != x.dtype ||
+      (zeros && !zeros.is_constant))
     return std::nullopt;
   call.function = *function;
   call.layout = {.depth = node.integer("K").value_or(w.rank() == 2 ? w.dim(0) : x.dim(-1)),

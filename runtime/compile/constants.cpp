@@ -60,7 +60,7 @@ bool fold_in_place(const OpSet& ops, const Evaluator& evaluator, const Node& nod
   for (const Value* input : node.inputs()) inputs.push_back(input ? input->tensor : Tensor());
   // It may overflow on purpose, or lie in a branch that never runs.
   const auto results = refusing_bad_input([&] {
-    return all_constant && node.op == "DequantizeLinear"
+    return all_constant && node.op.is_any({"DequantizeLinear", "com.microsoft.DequantizeLinear"})
                ? dequantize_weights(evaluator, node, inputs)
                : fold_node(ops, evaluator, node, FoldBudget::Requested);
   });

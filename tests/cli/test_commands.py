@@ -118,6 +118,8 @@ class Lossy(InFolder):
     def test_a_layer_is_left_alone_by_name(self) -> None:
         printed = self.apply("--lossy", "int8", "--skip", "int8_layer@*layer.0/*")
         self.assertIn("6  int8_layer", printed)
+        printed = self.apply("--lossy", "f16", "--skip", "f16_layer@*layer.0/*/query/*")
+        self.assertIn("7  f16_layer", printed)
         self.assertIn("met no site", self.apply("--lossy", "int8", "--skip", "int8_layer@nothing"))
 
 
@@ -136,7 +138,7 @@ class NothingLost(InFolder):
         exports = ROOT / "tests/models/exports"
         sources = [exports / "resnet_ts17_none.onnx", exports / "gpt2_dynamo18_sdpa.onnx"]
         for _ in range(8):
-            commands = [[RWENGINE, "convert", source, "both.json"] for source in sources]
+            commands = [[str(RWENGINE), "convert", str(source), "both.json"] for source in sources]
             writers = [
                 subprocess.Popen(command, cwd=self.folder, stdout=subprocess.DEVNULL)
                 for command in commands

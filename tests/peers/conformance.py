@@ -110,7 +110,7 @@ def run_test(program: Path, test: Any, rewrites: bool, folder: Path) -> None:
 
 
 def save_with_results(test: Any, folder: Path) -> None:
-    """One file for tests/conformance: the inputs are defaults, and what is expected more outputs."""
+    """For tests/conformance: the inputs become defaults, and what is expected more outputs."""
     model = onnx.ModelProto()
     model.CopyFrom(test.model)
     graph, (given, expected) = model.graph, test.data_sets[0]

@@ -128,7 +128,7 @@ def n_bits(bits: int, zeros: str, depth: int, block: int, **form: Any) -> Case:
     blocks, width = -(-depth // block), 20
     if form.get("accuracy_level"):
         c.tolerance = 0.02  # Each level only permits a loss, and kernels differ in taking it.
-    if order:
+    if order and zeros == "packed":
         c.refusal = "g_idx"
     offsets = {
         "": None,

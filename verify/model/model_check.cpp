@@ -206,7 +206,7 @@ std::optional<std::string> ModelCheck::find_fault(Model rewritten) {
   try {
     Session session(compile_plainly(std::move(rewritten)));
     for (Trial& trial : trials_) {
-      if (const auto difference = judge(trial, session.run(trial.inputs))) return difference;
+      if (auto difference = judge(trial, session.run(trial.inputs))) return difference;
     }
   } catch (const Error& error) {
     return fmt::format("the rewritten model does not run: {}", error.what());

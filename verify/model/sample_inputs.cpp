@@ -10,6 +10,7 @@
 #include "engine/base/text.h"
 #include "engine/ops/filled_dims.h"
 #include "engine/ops/infer.h"
+#include "engine/ops/inference.h"
 #include "engine/ops/input_dims.h"
 
 namespace rw::verify {
@@ -129,7 +130,15 @@ std::optional<int64_t> size_in(const SizesByName& sizes, Dim dim) {
 
 InputSampler::InputSampler(const Model& model) : model_(model.clone()) {
   assume_by_name(model_);
-  infer_model(model_);
+  const auto note_width = [&](Dim symbol, Dim size) {
+    const bool is_width = std::ranges::any_of(model_.graph.inputs(), [&](const Value* input) {
+      return input->type.rank() > 2 && input->type.shape->back() == symbol;
+    });
+    if (is_width && symbol.symbol_name() && size.is_constant() && size.value() > 1)
+      widths_.emplace(*symbol.symbol_name(), size.value());
+  };
+  watch_meetings([&](Dim a, Dim b) { a.is_constant() ? note_width(b, a) : note_width(a, b); },
+                 [&] { infer_model(model_); });
   for (const Value* input : model_.graph.inputs())
     uses_.push_back(find_input_use(model_.ops, *input));
 }
@@ -150,6 +159,7 @@ SizesByName InputSampler::sizes(const SampleOptions& options) const {
   const std::vector<Value*>& inputs = model_.graph.inputs();
   check_dim_names(model_.graph, options.dims);
   SizesByName sizes = options.dims;
+  sizes.insert(widths_.begin(), widths_.end());
   for (const Value* input : inputs) {
     for (int axis = 0; input->tensor && axis < input->type.rank(); ++axis) {
       const std::string* name = (*input->type.shape)[axis].symbol_name();

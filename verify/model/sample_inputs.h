@@ -52,6 +52,8 @@ class InputSampler {
   Model model_;
   /// For each input.
   std::vector<InputUse> uses_;
+  /// Last axes that a file leaves open, such as the head size of a cache, and the graph does not.
+  SizesByName widths_;
 };
 
 inline NamedTensors sample_inputs(const Model& model, const SampleOptions& options = {}) {

@@ -70,6 +70,14 @@ void give_outputs_own_values(Graph& graph) {
   }
 }
 
+/// ONNX cannot infer the types of other tools' ops, and its checker needs them to call a function.
+void declare_results(const Node& node) {
+  for (Value* result : node.outputs()) {
+    if (!result->declared && !result->is_output() && result->type.dtype != DType::Undefined)
+      result->declared = std::make_shared<Type>(Type{result->type.dtype});
+  }
+}
+
 /// One try at writing a model in one opset.
 class OnnxExport {
  public:
@@ -102,6 +110,7 @@ class OnnxExport {
     for (Node* node : graph.sorted_nodes()) {
       const Schema* schema = model_.ops.find(node->op);
       const bool extended = schema && !model_.ops.extensions_on(*node).empty();
+      if (schema && schema->is_foreign) declare_results(*node);
       if (extended || (schema && schema->is_fused() && !is_runtime_op(*schema))) {
         Node& call = without_unsaved_results(model_.ops, graph, *node);
         call_function(graph, call, expand_node(model_.ops, call));
@@ -138,6 +147,10 @@ class OnnxExport {
     onnx::FunctionProto function;
     GraphWriter writer(nullptr);
     writer.write(Layout(model_.ops, body), function);
+    if (std::ranges::any_of(writer.domains(), [](const std::string& domain) {
+          return domain != "ai.onnx" && domain != "rw";
+        }))
+      declare_results(node);
     const std::string original = GraphWriter(nullptr).node_without_values(node);
     auto [known, is_new] = function_names_.try_emplace(original + function.SerializeAsString());
     if (is_new) known->second = add_function(node, original, function, writer.domains());

@@ -7,7 +7,25 @@
 namespace rw {
 namespace {
 
+/// Rules read the axis and the scales, so those that cannot fit must not reach them.
+void check_scales(const Inference& in) {
+  const auto differ = [](Dim a, Dim b) { return a.is_constant() && b.is_constant() && a != b; };
+  const Shape *x = in.shape(0), *scale = in.shape(1), *zero = in.shape(2);
+  if (!scale || !product(*scale).is_constant()) return;
+  if (zero && differ(product(*zero), product(*scale)))
+    fail("it needs one zero point for each scale");
+  if (!x || product(*scale) == 1) return;
+  const int64_t block = in.integer("block_size"), given = in.integer("axis"), rank = std::ssize(*x);
+  if (given < -rank || given >= rank) fail("'axis' is {}, but the input has rank {}", given, rank);
+  const Dim length = (*x)[(given + rank) % rank];
+  Shape wanted = block > 0 ? *x : Shape{length};
+  if (block > 0) wanted[(given + rank) % rank] = ceil_div(length, block);
+  if (!std::ranges::equal(wanted, *scale, std::not_fn(differ)))
+    fail("the scales need the shape {}, and have {}", to_string(wanted), to_string(*scale));
+}
+
 void infer_quantize(Inference& in) {
+  check_scales(in);
   in.copy_shape(0);
   if (in.has(2)) return;
   const auto named = static_cast<DType>(in.integer("output_dtype"));
@@ -15,6 +33,7 @@ void infer_quantize(Inference& in) {
 }
 
 void infer_dequantize(Inference& in) {
+  check_scales(in);
   in.copy_shape(0);
   const auto named = static_cast<DType>(in.integer("output_dtype"));
   in.set_dtype(named == DType::Undefined ? in.dtype(1) : named);

@@ -37,7 +37,7 @@ void for_each_quantized(const OpCall& call, const Visit& visit) {
   }
 }
 
-/// Rounds to even, and saturates.
+/// Rounds to even, and saturates. A NaN gets the lowest level, as in ONNX Runtime.
 class Quantizer {
  public:
   explicit Quantizer(DType dtype) {
@@ -49,7 +49,7 @@ class Quantizer {
     high_ = low_ + levels - 1;
   }
   float operator()(float scaled, float zero) const {
-    return std::clamp(std::nearbyint(scaled) + zero, low_, high_);
+    return std::fmin(std::fmax(std::nearbyint(scaled) + zero, low_), high_);
   }
 
  private:

@@ -76,6 +76,19 @@ TEST_CASE("a convolution of bytes pads with the zero point") {
   }
 }
 
+TEST_CASE("MaxPool takes bytes as they are") {
+  for (const DType dtype : {DType::U8, DType::I8}) {
+    LevelTrial t;
+    t.output("MaxPool", {t.given(dtype, {2, 19, 7, 8})},
+             {{"kernel_shape", Ints{3, 2}},
+              {"strides", Ints{2, 2}},
+              {"dilations", Ints{1, 2}},
+              {"pads", Ints{1, 1, 1, 0}},
+              {"ceil_mode", int64_t{1}}});
+    t.expect("pool");
+  }
+}
+
 TEST_CASE("weight-only layers take each layout, for few rows and for many") {
   for (const DType dtype : {DType::F32, DType::F16}) {
     for (const int64_t rows : {1, 7}) {
@@ -108,6 +121,7 @@ TEST_CASE("quantizing gives the levels that the plain kernels give") {
   LevelTrial t;
   Value* x = t.input({3, 37});
   t.output("QuantizeLinear", {x, t.constant(f32({}, {0.003})), t.zero(DType::I8, -5)});
+  t.output("QuantizeLinear", {t.input(f32({2}, {NAN, 1})), t.step(0), t.zero(DType::I8, 5)});
   t.output("DynamicQuantizeLinear", {x}, {}, 3);
   t.output("rw.QuantizeRows", {x}, {}, 2);
   t.expect("quantize");
@@ -161,6 +175,10 @@ TEST_CASE("a malformed quantized node is refused with its fault") {
                                                  {},
                                                  noise({})}),
                  "one for each column"));
+  const Tensor bytes = random_levels(DType::I8, {4, 3});
+  CHECK(mentions(fault_of("DequantizeLinear", {bytes, noise({4})}), "need the shape [3]"));
+  CHECK(
+      mentions(fault_of("DequantizeLinear", {bytes, noise({3})}, {{"axis", int64_t{5}}}), "axis"));
 }
 
 }  // namespace rw
