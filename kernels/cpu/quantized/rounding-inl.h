@@ -10,10 +10,13 @@ class ByteCodec {
   explicit ByteCodec(const Levels& levels)
       : flip_(Ints{} + (levels.storage == Storage::I8 ? 128 : 0)),
         zero_(Ints{} + static_cast<int32_t>(levels.zero) + flip_),
+        unshift_(zero_ - kRounderBits),
         scale_(splat(levels.scale)),
         inverse_(splat(1 / levels.scale)),
         low_(to_floats(-zero_)),
-        high_(low_ + 255) {}
+        high_(low_ + 255) {
+    pin(unshift_);
+  }
 
   Floats read(const uint8_t* from) const { return read_steps(from) * scale_; }
   Floats rounded(Floats x) const { return nearest(x * inverse_) * scale_; }
@@ -28,7 +31,7 @@ class ByteCodec {
   void write_four(const Floats (&steps)[4], uint8_t* to) const {
     Ints levels[4];
 #pragma GCC unroll 4
-    for (int i = 0; i < 4; ++i) levels[i] = Ints(shifted(steps[i])) + (zero_ - kRounderBits);
+    for (int i = 0; i < 4; ++i) levels[i] = Ints(shifted(steps[i])) + unshift_;
     store(Lanes::narrow(levels) ^ Ints(Bits(flip_) * 0x01010101), to);
   }
   /// Narrows the levels that are written to those of numbers from `low` to `high`.
@@ -43,10 +46,10 @@ class ByteCodec {
     return Lanes::min(Lanes::max(steps, low_), high_) + kRounder;
   }
   void write_steps(Floats steps, uint8_t* to) const {
-    Lanes::store_bytes((Ints(shifted(steps)) + (zero_ - kRounderBits)) ^ flip_, to);
+    Lanes::store_bytes((Ints(shifted(steps)) + unshift_) ^ flip_, to);
   }
 
-  Ints flip_, zero_;
+  Ints flip_, zero_, unshift_;
   Floats scale_, inverse_, low_, high_;
 };
 
