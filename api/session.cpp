@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "api/access.h"
+#include "api/jobs/run_options.h"
 #include "engine/base/error.h"
 #include "engine/base/text.h"
 #include "runtime/session.h"
@@ -13,17 +14,14 @@ namespace rwengine {
 namespace {
 
 rw::CompileOptions inner_options(const CompileOptions& options) {
-  const bool on_cuda = options.device == Device::Cuda;
-  if (options.threads < 0) rw::fail("the number of threads cannot be {}", options.threads);
-  if (options.precision == (on_cuda ? Precision::BF16 : Precision::TF32))
-    rw::fail("the precision BF16 is for the CPU, and TF32 is for CUDA");
-  rw::CompileOptions inner{
-      .device = on_cuda                         ? rw::Device::Cuda
-                : options.device == Device::Cpu ? rw::Device::Cpu
-                                                : rw::Device::Reference,
-      .threads = options.threads,
-      .precision = options.precision == Precision::BF16 ? rw::Precision::BF16 : rw::Precision::F32,
-      .cuda = {.tf32 = options.precision == Precision::TF32}};
+  const char* device = options.device == Device::Cuda  ? "cuda"
+                       : options.device == Device::Cpu ? "cpu"
+                                                       : "reference";
+  const char* precision = options.precision == Precision::F32    ? "f32"
+                          : options.precision == Precision::BF16 ? "bf16"
+                                                                 : "tf32";
+  rw::CompileOptions inner = rw::jobs::compile_options(
+      {.device = device, .precision = precision, .threads = options.threads});
   for (const Kernel& kernel : options.kernels)
     inner.kernels.push_back(detail::definition_of(kernel));
   return inner;
@@ -83,8 +81,11 @@ struct Session::State {
   }
 };
 
-Session::Session(const CompiledModel& model)
-    : state_(new State{rw::Session(model.state_->model), {}, model.state_->outputs}) {}
+Session::Session(const CompiledModel& model) : Session(model, {}) {}
+Session::Session(const CompiledModel& model, const Carry& carry)
+    : state_(new State{rw::Session(model.state_->model, carry), {}, model.state_->outputs}) {
+  std::erase_if(state_->outputs, [&](const auto& output) { return carry.contains(output.name); });
+}
 Session::Session(Session&&) noexcept = default;
 Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
@@ -101,5 +102,7 @@ void Session::run(const Tensors& inputs, Tensors& outputs) {
   state_->session.run(state_->inputs, state_->outputs);
   state_->give_outputs(outputs);
 }
+
+void Session::reset() { state_->session.reset(); }
 
 }  // namespace rwengine

@@ -80,6 +80,7 @@ class Apply : public Command {
     sources.claim_output(job_.report, "the report");
 
     const jobs::ApplyOutcome outcome = jobs::run_job(job_, program, model);
+    for (const std::string& diff : outcome.trace) print_result(diff);
     print_result(outcome.summary);
     for (const std::string& warning : outcome.warnings) print_message(warning);
     if (outcome.failures.empty()) return Status::Done;

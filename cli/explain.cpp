@@ -1,15 +1,11 @@
 // `rwengine explain`: why a rule did not fire.
 
-#include "engine/explain/explain.h"
-
+#include "api/jobs/explain_job.h"
 #include "cli/command.h"
 #include "cli/dim_option.h"
 #include "cli/rules_and_model.h"
 #include "cli/terminal.h"
 #include "engine/io/model_file.h"
-#include "engine/passes/fix_dims.h"
-#include "engine/rewrite/apply/target.h"
-#include "runtime/backends/reference/evaluator.h"
 
 namespace rw::cli {
 namespace {
@@ -24,16 +20,10 @@ class Explain : public Command {
 
   Status run() override {
     const std::string input = given_.model_path();
-    const lang::Program program = lang::with_shipped_packs(
-        lang::with_shipped_target(given_.load_rules(), given_.target()), given_.packs());
-    const explain::Rules rules =
-        rewrite::rules_for_target(program, given_.target(), given_.packs());
-    const lang::Definition& rule = explain::find_rule(rules, rule_);
-    Model model = load_model(input);
-    rewrite::add_ops_for_target(model, program, given_.target());
-    passes::fix_dims(model, parse_dims(dims_));
-    print_result(explain::explain_rule(rule, program, given_.target(), rules, model,
-                                       reference_evaluator(), causes_));
+    const lang::Program program = given_.load_rules();
+    const jobs::ExplainJob job{rule_, given_.target(), given_.packs(), parse_dims(dims_),
+                               static_cast<size_t>(causes_)};
+    print_result(jobs::run_job(job, program, load_model(input)).text);
     return Status::Done;
   }
 

@@ -13,6 +13,7 @@
 #include "cli/terminal.h"
 #include "engine/base/progress.h"
 #include "engine/base/text.h"
+#include "engine/io/files/atomic_file.h"
 
 namespace rw::cli {
 namespace {
@@ -113,6 +114,7 @@ int main(int argc, char** argv) {
   // A file size limit and a closed pipe are then ordinary write errors.
   std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGPIPE, SIG_IGN);
+  rw::io::remove_unfinished_files_on_interrupt();
   rw::enable_progress();
   const Status status = rw::cli::dispatch_and_report(argc, argv);
   return static_cast<int>(rw::cli::finish_output() ? status : Status::BadInput);

@@ -1,6 +1,7 @@
 // `rwengine run`: runs, times and profiles a model.
 
 #include "api/jobs/given_inputs.h"
+#include "api/jobs/run_options.h"
 #include "api/jobs/run_report.h"
 #include "cli/command.h"
 #include "cli/dim_option.h"
@@ -25,13 +26,14 @@ class Run : public Command {
     arguments.option("--dim", "NAME=SIZE", dims_, "The size of a dim of the made-up inputs");
     arguments.option("-o,--output", "FILE", output_,
                      "Write the outputs: .npz, .safetensors or .json");
-    arguments.choice("--device", device_, {"cpu", "cuda", "reference"},
+    arguments.choice("--device", options_.device, {"cpu", "cuda", "reference"},
                      "Default: cpu. reference uses only plain kernels and op bodies");
-    arguments.number("--threads", threads_, 1, "Default: all CPUs that the process may use");
+    arguments.number("--threads", options_.threads, 1,
+                     "Default: all CPUs that the process may use");
     arguments.number("--repeat", repeat_, 1, "Run the loaded model N times");
-    arguments.choice("--precision", precision_, {"f32", "bf16", "tf32"},
+    arguments.choice("--precision", options_.precision, {"f32", "bf16", "tf32"},
                      "Of f32 matrix products: bf16 is for the CPU, tf32 for CUDA. Default: f32");
-    arguments.choice("--matmul", matmul_, {"packed", "openblas"},
+    arguments.choice("--matmul", options_.matmul, {"packed", "openblas"},
                      "The kernels for constant weights. Default: packed");
     arguments.flag("--profile", prints_profile_, "Print time, GFLOP/s and kernel by op");
     arguments.option("--chrome-trace", "FILE", trace_,
@@ -47,7 +49,7 @@ class Run : public Command {
     sources.claim_output(output_, "the outputs");
     sources.claim_output(trace_, "the trace");
     const NamedTensors inputs = read_inputs(model);
-    const CompiledModel compiled(std::move(model), compile_options());
+    const CompiledModel compiled(std::move(model), jobs::compile_options(options_));
     for (const std::string& notice : compiled.notices()) print_message("notice: " + notice);
 
     Session session(compiled);
@@ -69,24 +71,11 @@ class Run : public Command {
     return jobs::load_inputs(inputs_, model.graph);
   }
 
-  CompileOptions compile_options() const {
-    if (precision_ == "tf32" && device_ != "cuda") fail("--precision tf32 needs --device cuda");
-    if (precision_ == "bf16" && device_ == "cuda")
-      fail("--precision bf16 is for the CPU; on CUDA, use tf32 or a bf16 model");
-    return {.device = device_ == "cuda"  ? Device::Cuda
-                      : device_ == "cpu" ? Device::Cpu
-                                         : Device::Reference,
-            .threads = threads_,
-            .precision = precision_ == "bf16" ? Precision::BF16 : Precision::F32,
-            .matmul = matmul_ == "openblas" ? MatMulChoice::Blas : MatMulChoice::Packed,
-            .cuda = {.tf32 = precision_ == "tf32"}};
-  }
-
   OpsAndModel given_;
   std::string inputs_, output_, trace_;
-  std::string device_ = "cpu", precision_ = "f32", matmul_ = "packed";
+  jobs::RunOptions options_;
   std::vector<std::string> dims_;
-  int threads_ = 0, repeat_ = 1;
+  int repeat_ = 1;
   bool prints_profile_ = false;
 };
 

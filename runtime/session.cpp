@@ -86,11 +86,12 @@ Graph branch_without_nodes(const Graph& branch) {
 /// A model is compiled for the sizes that its graph suggests. For any others, it is compiled again
 /// with just those.
 struct Specialization {
-  Specialization(const Model& general, const std::vector<const Tensor*>& inputs)
+  Specialization(const Model& general, std::span<const TensorView> inputs)
       : model(general.clone()) {
     runtime::forget_folded(model.graph);
     for (size_t i = 0; i < inputs.size(); ++i) {
-      model.graph.inputs()[i]->type = type_of(*inputs[i]);
+      model.graph.inputs()[i]->type = {inputs[i].dtype,
+                                       Shape(inputs[i].sizes.begin(), inputs[i].sizes.end())};
       model.graph.inputs()[i]->declared = nullptr;
     }
   }
@@ -102,8 +103,11 @@ struct Specialization {
 }  // namespace
 
 struct Session::State {
-  explicit State(std::shared_ptr<const CompiledModel::State> of)
-      : compiled(std::move(of)), executor(compiled->context), general(compiled->schedule) {
+  State(std::shared_ptr<const CompiledModel::State> of,
+        const std::map<std::string, std::string>& carry)
+      : compiled(std::move(of)),
+        executor(compiled->context, {compiled->model.graph, carry}),
+        general(compiled->schedule) {
     if (compiled->context.device) device.emplace(compiled->context, executor);
   }
 
@@ -133,6 +137,7 @@ struct Session::State {
     const std::optional<std::string> surprise =
         runtime::bind_symbols(model.graph, compiled->context.input_symbols, inputs, symbols);
     if (const auto breach = find_breach(model.graph)) fail("{}", *breach);
+    has_new_schedule |= special_frame || surprise;
     special_frame.reset();
     special.reset();
     executor.barred_branches.clear();
@@ -146,36 +151,47 @@ struct Session::State {
     executor.begin_sizes(symbols);
     if (device) device->begin_sizes();
     input_sizes.resize(inputs.size());
-    for (size_t i = 0; i < inputs.size(); ++i) input_sizes[i] = inputs[i]->sizes();
+    for (size_t i = 0; i < inputs.size(); ++i)
+      input_sizes[i].assign(inputs[i].sizes.begin(), inputs[i].sizes.end());
   }
 
   /// A tensor that is also an input cannot be written.
-  void prepare_outputs(NamedTensors& outputs) const {
+  void prepare_outputs(const NamedTensors& given, NamedTensors& outputs) const {
     const std::vector<GraphOutput>& wanted = compiled->model.graph.outputs();
-    outputs.resize(wanted.size());
+    size_t count = 0;
     for (size_t i = 0; i < wanted.size(); ++i) {
-      outputs[i].name = wanted[i].value->name;
-      Tensor& tensor = outputs[i].tensor;
-      const auto is_same = [&](const Tensor* input) { return input->shares_bytes_with(tensor); };
-      if (tensor && std::ranges::any_of(inputs, is_same)) tensor = Tensor();
+      if (executor.carry.has_output(i)) continue;
+      auto& [name, tensor] = count < outputs.size() ? outputs[count] : outputs.emplace_back();
+      name = wanted[i].value->name;
+      for (const NamedTensor& input : given) {
+        if (input.tensor.shares_bytes_with(tensor)) tensor = Tensor();
+      }
+      ++count;
     }
+    outputs.resize(count);
   }
 
   void run(const NamedTensors& given, NamedTensors& outputs) {
-    runtime::match_inputs(compiled->model.graph, given, inputs);
-    const bool same_sizes = std::ranges::equal(inputs, input_sizes, {}, &Tensor::sizes);
+    const auto carried = [&](size_t input) { return executor.carry.supply(input); };
+    runtime::match_inputs(compiled->model.graph, given, carried, inputs);
+    const bool same_sizes =
+        std::ranges::equal(inputs, input_sizes, std::ranges::equal, &TensorView::sizes);
     // A run that throws leaves the arena in no known state.
     if (!std::exchange(last_run_ended, false) || !same_sizes) adopt_new_sizes();
     Frame& frame = special_frame ? *special_frame : general;
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (frame.schedule->inputs[i] == runtime::kNoSlot) continue;
       runtime::Slot& slot = frame.slots[frame.schedule->inputs[i]];
-      slot.dtype = inputs[i]->dtype();
-      slot.sizes = inputs[i]->sizes();
-      slot.data = const_cast<std::byte*>(inputs[i]->bytes());
+      slot.dtype = inputs[i].dtype;
+      slot.block = runtime::Arena::kNoBlock;
+      slot.sizes = input_sizes[i];
+      slot.data = inputs[i].as<std::byte>();
     }
-    prepare_outputs(outputs);
+    executor.carry.begin(frame, has_new_schedule);
+    has_new_schedule = false;
+    prepare_outputs(given, outputs);
     device ? device->run_model(frame, outputs) : executor.run_model(frame, outputs);
+    executor.carry.commit();
     if (executor.profile) ++executor.profile->runs;
     last_run_ended = true;
   }
@@ -186,30 +202,38 @@ struct Session::State {
   Frame general;
   std::optional<Specialization> special;
   std::optional<Frame> special_frame;
-  std::vector<const Tensor*> inputs;
+  std::vector<TensorView> inputs;
   std::vector<Sizes> input_sizes;
   std::vector<int64_t> symbols;
-  bool last_run_ended = false;
+  bool last_run_ended = false, has_new_schedule = true;
 };
 
-Session::Session(const CompiledModel& model) : state_(std::make_unique<State>(model.state_)) {}
+Session::Session(const CompiledModel& model, const std::map<std::string, std::string>& carry)
+    : state_(std::make_unique<State>(model.state_, carry)) {}
 Session::Session(Session&&) noexcept = default;
 Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
 NamedTensors Session::run(const NamedTensors& inputs) {
   NamedTensors outputs;
-  state_->run(inputs, outputs);
+  run(inputs, outputs);
   return outputs;
 }
 
 void Session::run(const NamedTensors& inputs, NamedTensors& outputs) {
   if (&inputs == &outputs) {
     outputs = run(inputs);
-  } else {
+    return;
+  }
+  try {
     state_->run(inputs, outputs);
+  } catch (...) {
+    state_->executor.carry.roll_back();
+    throw;
   }
 }
+
+void Session::reset() { state_->executor.carry.reset(); }
 
 void Session::set_profile(Profile* profile) { state_->executor.profile = profile; }
 

@@ -2,6 +2,7 @@
 
 // The runtime's front door: compile once, and run in sessions.
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -32,17 +33,23 @@ class CompiledModel {
 /// run in parallel.
 class Session {
  public:
-  explicit Session(const CompiledModel& model);
+  /// `carry` maps outputs to inputs. Such an output is kept and not returned, and is that input in
+  /// a later run that leaves the input out.
+  explicit Session(const CompiledModel& model,
+                   const std::map<std::string, std::string>& carry = {});
   Session(Session&&) noexcept;
   Session& operator=(Session&&) noexcept;
   ~Session();
 
   /// The model's outputs, in its order. Throws an Error that says what was expected of a wrong
-  /// input, or that names the node that failed; the session stays usable.
+  /// input, or that names the node that failed; the session and what it carries stay as they were.
   NamedTensors run(const NamedTensors& inputs);
   /// The same, but it overwrites the tensors that an earlier call left in `outputs` where they
   /// fit, so that a run at unchanged sizes allocates nothing.
   void run(const NamedTensors& inputs, NamedTensors& outputs);
+
+  /// Forgets what it carries.
+  void reset();
 
   /// Later runs add an event for each kernel to `profile`, until it is set to null.
   void set_profile(Profile* profile);

@@ -21,17 +21,10 @@
 namespace rw::jobs {
 namespace {
 
-void check_destinations(const ApplyJob& job) {
+void check_options(const ApplyJob& job) {
+  if (job.tolerance && !(*job.tolerance >= 0)) fail("the tolerance cannot be {}", *job.tolerance);
   if (!job.output.empty()) check_model_destination(job.output);
   if (!job.report.empty()) explain::check_report_destination(job.report);
-}
-
-std::string trace_of(const explain::History& history) {
-  std::string text;
-  size_t number = 0;
-  for (const explain::History::Entry& entry : history.entries())
-    text += explain::to_diff(entry, ++number) + "\n";
-  return text;
 }
 
 /// Says how far the lossy rules have moved the outputs, and fails if that is past the tolerance.
@@ -69,11 +62,12 @@ ApplyOutcome run_job(const ApplyJob& job, const lang::Program& given, Model& mod
   explain::SiteFilter sites(known, job.skip);
   const std::vector<explain::Requirement> requirements =
       explain::parse_requirements(rules, job.required);
-  check_destinations(job);
+  check_options(job);
   rewrite::add_ops_for_target(model, program, job.target);
   passes::fix_dims(model, job.dims);
-  const std::optional<NamedTensors> inputs =
-      job.inputs.empty() ? std::nullopt : std::optional(load_inputs(job.inputs, model.graph));
+  std::optional<NamedTensors> inputs = job.given_inputs;
+  if (inputs) adopt_input_types(model.graph, *inputs);
+  if (!job.inputs.empty()) inputs = load_inputs(job.inputs, model.graph);
   std::optional<Model> original;
   if (!job.lossy.empty()) original = model.clone();
   std::optional<verify::ModelCheck> check;
@@ -92,8 +86,9 @@ ApplyOutcome run_job(const ApplyJob& job, const lang::Program& given, Model& mod
   };
   const rewrite::RewriteStats stats = rewrite(model, watch);
 
-  ApplyOutcome outcome{(job.traces ? trace_of(history) : "") + summarize(stats) +
-                       describe_assumptions(model.graph)};
+  ApplyOutcome outcome{summarize(stats) + describe_assumptions(model.graph)};
+  for (size_t i = 0; job.traces && i < history.entries().size(); ++i)
+    outcome.trace.push_back(explain::to_diff(history.entries()[i], i + 1) + "\n");
   for (const rewrite::RuleStats& rule : stats.rules) outcome.hits[rule.rule->name] = rule.hits;
   outcome.failures = explain::unmet_requirements(requirements, stats);
   outcome.warnings = sites.warnings();

@@ -24,11 +24,15 @@ struct ApplyJob {
   std::optional<double> tolerance;
   /// Where the model came from, and where it goes. Any of these may be empty.
   std::filesystem::path source, output, inputs, report;
+  /// In place of the file `inputs`.
+  std::optional<NamedTensors> given_inputs;
 };
 
 struct ApplyOutcome {
-  /// The trace, what fired, and what was written.
+  /// What fired, and what was written.
   std::string summary;
+  /// Under `traces`, each rewrite as a diff.
+  std::vector<std::string> trace;
   /// By the name of each rule in use.
   std::map<std::string, int64_t> hits;
   std::vector<std::string> warnings;

@@ -8,6 +8,8 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "engine/base/interrupt.h"
+
 namespace rw {
 namespace {
 
@@ -41,6 +43,7 @@ Progress::~Progress() {
 }
 
 void Progress::advance(uint64_t amount) {
+  allow_interrupt();
   done_ += amount;
   if (!has_line_ || steady_milliseconds() < next_drawing_ms) return;
   next_drawing_ms = steady_milliseconds() + kRedrawingMs;

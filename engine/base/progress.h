@@ -20,6 +20,7 @@ class Progress {
   Progress& operator=(const Progress&) = delete;
   ~Progress();
 
+  /// This is also where a job may be interrupted.
   void advance(uint64_t amount = 1);
 
  private:

@@ -90,7 +90,7 @@ class RivalWatch : public rewrite::RewriteObserver {
 };
 
 std::string describe_losses(const lang::Definition& rule, const RivalWatch& watch,
-                            const Rules& rules) {
+                            const Rules& rules, std::vector<Obstacle>& obstacles) {
   std::string text;
   for (const lang::Definition* rival : rules) {
     std::vector<std::string> roots;
@@ -105,6 +105,7 @@ std::string describe_losses(const lang::Definition& rule, const RivalWatch& watc
             ? fmt::format("its turn ({}) comes before this rule's ({})",
                           lang::describe_place(*rival), lang::describe_place(rule))
             : "it was reached first";
+    obstacles.push_back({count, roots, rival->name, why, rival->name_span.location()});
     text += fmt::format(
         "\n{} taken by another rule: {}\n{}\n", counted(count, "site"), list_some(roots, count),
         lang::render({lang::Severity::Note, rival->name_span,
@@ -113,7 +114,8 @@ std::string describe_losses(const lang::Definition& rule, const RivalWatch& watc
   return text;
 }
 
-std::string describe_misses(const MissGroups& misses, size_t most_causes) {
+std::string describe_misses(const MissGroups& misses, size_t most_causes,
+                            std::vector<Obstacle>& obstacles) {
   std::string text;
   const std::vector<MissGroups::Group> groups = misses.sorted();
   int64_t left = misses.count();
@@ -124,6 +126,7 @@ std::string describe_misses(const MissGroups& misses, size_t most_causes) {
                         list_some(roots, count),
                         lang::render({lang::Severity::Note, miss.span, miss.reason}));
     for (const std::string& variant : variants) text += "  " + variant + "\n";
+    obstacles.push_back({count, roots, "", miss.reason, miss.span.location()});
     left -= count;
   }
   return left == 0 ? text
@@ -154,7 +157,7 @@ MissGroups find_misses(const lang::Definition& rule, Rules rules, Model model,
 
 }  // namespace
 
-std::string explain_rule(const lang::Definition& rule, const lang::Program& program,
+Explanation explain_rule(const lang::Definition& rule, const lang::Program& program,
                          const std::string& target, const Rules& rules, const Model& model,
                          const Evaluator& evaluator, size_t most_causes) {
   Model rewritten = model.clone();
@@ -162,9 +165,10 @@ std::string explain_rule(const lang::Definition& rule, const lang::Program& prog
   const rewrite::RewriteStats stats = rewrite::rewrite_for_target(rewritten, program, target, rules,
                                                                   evaluator, {.observer = &watch});
   const int64_t hits = std::ranges::find(stats.rules, &rule, &rewrite::RuleStats::rule)->hits;
-  std::string text =
-      describe_losses(rule, watch, rules) +
-      describe_misses(find_misses(rule, rules, model.clone(), evaluator), most_causes);
+  std::vector<Obstacle> obstacles;
+  std::string text = describe_losses(rule, watch, rules, obstacles);
+  text +=
+      describe_misses(find_misses(rule, rules, model.clone(), evaluator), most_causes, obstacles);
   if (text.empty()) {
     const std::vector<OpName> root_ops = lang::top_ops(*lang::root_clause(rule).pattern).ops;
     text = fmt::format("when its turn ends, no {} is left for it to start from\n",
@@ -172,7 +176,8 @@ std::string explain_rule(const lang::Definition& rule, const lang::Program& prog
   }
   for (const std::string& advice : advise_on_unknown_ops(rewritten, {&rule}))
     text += "\n" + advice + "\n";
-  return fmt::format("'{}' fired {}\n{}", rule.name, counted(hits, "time"), text);
+  return {hits, obstacles,
+          fmt::format("'{}' fired {}\n{}", rule.name, counted(hits, "time"), text)};
 }
 
 }  // namespace rw::explain

@@ -13,7 +13,7 @@ namespace rw::explain {
 namespace {
 
 /// An unknown op, and what lies in its shadow.
-struct Obstacle {
+struct Blocker {
   const Node* first = nullptr;
   int64_t blocked_roots = 0;
 };
@@ -30,19 +30,18 @@ std::string declaration_for(const Node& node) {
                      join(parameters, ", "), join(results, ", "));
 }
 
-void find_obstacles(const OpSet& ops, const Graph& graph, const std::set<std::string>& roots,
-                    std::map<std::string, Obstacle>& obstacles) {
+void find_blockers(const OpSet& ops, const Graph& graph, const std::set<std::string>& roots,
+                   std::map<std::string, Blocker>& blockers) {
   // By value: the unknown op because of which it has no shape.
-  std::vector<Obstacle*> causes(graph.value_id_limit());
+  std::vector<Blocker*> causes(graph.value_id_limit());
   for (const Node* node : graph.sorted_nodes()) {
-    for (const Graph* subgraph : node->subgraphs())
-      find_obstacles(ops, *subgraph, roots, obstacles);
-    Obstacle* cause = nullptr;
+    for (const Graph* subgraph : node->subgraphs()) find_blockers(ops, *subgraph, roots, blockers);
+    Blocker* cause = nullptr;
     for (const Value* input : node->inputs()) cause = input && !cause ? causes[input->id()] : cause;
     const bool is_fusible = roots.contains(node->op.str()) || has_trait(node->op, Trait::Product);
     if (cause && is_fusible) ++cause->blocked_roots;
     if (!ops.find(node->op) || (!cause && ops.is_unknown(*node))) {
-      cause = &obstacles[node->op.str()];
+      cause = &blockers[node->op.str()];
       if (!cause->first) cause->first = node;
     }
     for (const Value* result : node->outputs())
@@ -62,22 +61,22 @@ std::vector<std::string> advise_on_unknown_ops(const Model& model, const Rules& 
     for (const OpName op : lang::top_ops(*lang::root_clause(*rule).pattern).ops)
       roots.insert(op.str());
   }
-  std::map<std::string, Obstacle> obstacles;
-  find_obstacles(model.ops, model.graph, roots, obstacles);
+  std::map<std::string, Blocker> blockers;
+  find_blockers(model.ops, model.graph, roots, blockers);
   std::vector<std::string> messages;
-  for (const auto& [op, obstacle] : obstacles) {
-    const Node& node = *obstacle.first;
+  for (const auto& [op, blocker] : blockers) {
+    const Node& node = *blocker.first;
     if (model.ops.find(node.op)) {
       const Refusable<Graph> body = try_expand_node(model.ops, node);
       messages.push_back(fmt::format("warning: {} is left as an unknown op: {}", describe(node),
                                      body ? "its result has no type" : body.refusal().reason));
-    } else if (obstacle.blocked_roots > 0 && !op.starts_with(passes::kUnconvertedPrefix)) {
+    } else if (blocker.blocked_roots > 0 && !op.starts_with(passes::kUnconvertedPrefix)) {
       messages.push_back(
           fmt::format("warning: the op '{}' is unknown, so {} after it that rules could fuse {} no "
                       "shape. Give it "
                       "a body in a .rw file, or just its results' types:\n  {}",
-                      printable(op), counted(obstacle.blocked_roots, "node"),
-                      obstacle.blocked_roots == 1 ? "has" : "have", declaration_for(node)));
+                      printable(op), counted(blocker.blocked_roots, "node"),
+                      blocker.blocked_roots == 1 ? "has" : "have", declaration_for(node)));
     }
   }
   return messages;

@@ -37,6 +37,12 @@ Model load_model(const std::filesystem::path& path) {
   return model;
 }
 
+Model parse_onnx(std::string bytes, const std::filesystem::path& folder) {
+  return io::read_onnx(io::MappedFile::in_memory(std::move(bytes)), folder / "model.onnx");
+}
+
+std::optional<std::string> serialise_onnx(const Model& model) { return io::onnx_bytes(model); }
+
 void check_model_destination(const std::filesystem::path& path) {
   const std::string extension = io::extension_of(path);
   if (extension != ".json" && extension != ".onnx") {

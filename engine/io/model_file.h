@@ -3,6 +3,7 @@
 // Loads and saves models, in the format that their name or content says.
 
 #include <filesystem>
+#include <optional>
 
 #include "engine/ops/model.h"
 
@@ -15,6 +16,11 @@ Model load_model(const std::filesystem::path& path);
 /// Writes the format that the extension names. A failure or a kill leaves an earlier file whole,
 /// even the one that `model` was loaded from. The same model always gives the same bytes.
 void save_model(const Model& model, const std::filesystem::path& path);
+
+/// The same for ONNX in memory, of any size. External data is sought in `folder`.
+Model parse_onnx(std::string bytes, const std::filesystem::path& folder);
+/// Empty if it is too large for protobuf.
+std::optional<std::string> serialise_onnx(const Model& model);
 
 /// Throws unless `save_model` knows the extension and the folder exists, so that a command can
 /// refuse its output path before it does the work.

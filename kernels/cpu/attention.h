@@ -2,6 +2,7 @@
 
 // Tiled attention with an online softmax.
 
+#include <algorithm>
 #include <cmath>
 
 #include "kernels/cpu/simd.h"
@@ -45,14 +46,20 @@ struct Attention {
   bool use_blas = false;
 
   Heads<float> y;
-  /// Dense `[batch, kv_heads, keys, size]` results for the past and new keys joined, and the
+  /// `[batch, kv_heads, keys, size]` results for the past and new keys joined, and the
   /// values. Null if nobody wants them.
   float *joined_k = nullptr, *joined_v = nullptr;
-  /// If they have room for more rows than `keys()`, how many. The rest are set to 0.
+  /// Whether they are wanted, which is known before they have a place.
+  bool has_joined_k = false, has_joined_v = false;
+  /// If they have more rows than `keys()`, how many. The rest are set to 0.
   int64_t joined_rows = 0;
+  /// If not 0, their heads lie this many rows apart, and hold the past ones already.
+  int64_t room = 0;
+  /// Keys and values are read where they lie, however many queries there are.
+  bool streams = false;
 
   int64_t keys() const { return past_keys + new_keys; }
-  int64_t cache_rows() const { return joined_rows > 0 ? joined_rows : keys(); }
+  int64_t cache_rows() const { return room > 0 ? room : std::max(joined_rows, keys()); }
 };
 
 /// Reads only sizes. There is at least one key.

@@ -44,6 +44,10 @@ int64_t AttentionWorker::block_rows(const Attention& a) {
   return std::min<int64_t>(a.queries, diagonal ? 36 : kMaxBlockRows);
 }
 
+bool AttentionWorker::packs(const Attention& a) {
+  return (a.queries > 2 && !a.streams) || a.value_size % simd().lanes != 0;
+}
+
 size_t AttentionWorker::scratch_bytes(const Attention& a) {
   return AttentionWorker(a, a.k, a.v, nullptr).scratch_.used();
 }
@@ -55,7 +59,7 @@ AttentionWorker::AttentionWorker(const Attention& a, const Heads<const float>& k
     : a_(a), k_(k), v_(v), table_(simd()), scratch_(memory) {
   const int64_t width = table_.panel_width;
   const int64_t rows = block_rows(a);
-  packs_ = a.queries > 2 || a.value_size % width != 0;
+  packs_ = packs(a);
   // An odd number of cache lines keeps the rows from evicting each other.
   score_stride_ = round_up(std::min(kTileKeys, a.keys()), kMaxPanelWidth) + 16;
   total_stride_ = round_up(a.value_size, width);
@@ -71,7 +75,7 @@ AttentionWorker::AttentionWorker(const Attention& a, const Heads<const float>& k
   totals_ = scratch_.take(rows * total_stride_);
 }
 
-void AttentionWorker::attend(int64_t batch, int64_t head, int64_t first_query, int64_t end_query) {
+void AttentionWorker::start(int64_t batch, int64_t head, int64_t first_query, int64_t end_query) {
   batch_ = batch;
   head_ = head;
   kv_head_ = head / (a_.heads / a_.kv_heads);
@@ -80,7 +84,47 @@ void AttentionWorker::attend(int64_t batch, int64_t head, int64_t first_query, i
   rows_ = end_query - first_query;
   if (packs_ && packed_->index != batch * a_.kv_heads + kv_head_) pack_head();
   load_queries();
+}
 
+void AttentionWorker::attend_to_part(int64_t batch, int64_t head, int64_t part, int64_t parts,
+                                     float* partial) {
+  start(batch, head, 0, a_.queries);
+  const auto edge = [&](int64_t i) {
+    return i == parts ? a_.keys() : a_.keys() * i / parts / table_.panel_width * table_.panel_width;
+  };
+  absorb({edge(part), edge(part + 1)});
+  for (int64_t row = 0; row < rows_; ++row) {
+    *partial++ = maxima_[row];
+    *partial++ = sums_[row];
+    partial = std::copy_n(totals_ + row * total_stride_, a_.value_size, partial);
+  }
+}
+
+void AttentionWorker::merge_parts(int64_t batch, int64_t head, int64_t parts,
+                                  const float* partials) {
+  batch_ = batch;
+  head_ = head;
+  rows_ = a_.queries;
+  for (int64_t row = 0; row < rows_; ++row) {
+    const auto of_part = [&](int64_t part) {
+      return partials + part * partial_floats(a_) + row * (a_.value_size + 2);
+    };
+    float largest = -INFINITY, *total = totals_ + row * total_stride_;
+    for (int64_t part = 0; part < parts; ++part) largest = std::max(largest, of_part(part)[0]);
+    std::fill_n(total, a_.value_size, 0);
+    sums_[row] = 0;
+    for (int64_t part = 0; part < parts; ++part) {
+      const float* partial = of_part(part);
+      const float weight = std::exp(partial[0] - largest);
+      sums_[row] += weight * partial[1];
+      for (int64_t i = 0; i < a_.value_size; ++i) total[i] += weight * partial[2 + i];
+    }
+  }
+  write_results();
+}
+
+void AttentionWorker::attend(int64_t batch, int64_t head, int64_t first_query, int64_t end_query) {
+  start(batch, head, first_query, end_query);
   const KeyRange visible = visible_keys();
   absorb(visible);
   for (const KeyRange hidden : {KeyRange{0, visible.begin}, KeyRange{visible.end, a_.keys()}}) {
@@ -214,14 +258,26 @@ void AttentionWorker::prefetch_keys(int64_t row) const {
   prefetch_floats(v_.row(batch_, kv_head_ + 1, key), a_.value_size);
 }
 
-void AttentionWorker::compute_scores(int64_t first_key, int64_t count) {
-  if (!packs_) {
-    for (int64_t row = 0; row < rows_; ++row) {
-      table_.dot_rows(queries_ + row * a_.key_size, k_.row(batch_, kv_head_, first_key),
-                      k_.row_stride, count, a_.key_size, scores_ + row * score_stride_);
+/// This waits for memory. So all queries meet a few keys while those are in the L1 cache, and the
+/// later keys and these keys' values are fetched meanwhile.
+void AttentionWorker::stream_scores(int64_t first_key, int64_t count) {
+  constexpr int64_t kFewKeys = 8, kKeysAhead = 32;
+  for (int64_t done = 0; done < count; done += kFewKeys) {
+    const int64_t key = first_key + done, few = std::min(kFewKeys, count - done);
+    for (int64_t i = key; i < key + few; ++i) {
+      prefetch_floats(k_.row(batch_, kv_head_, std::min(i + kKeysAhead, a_.keys() - 1)),
+                      a_.key_size);
+      prefetch_floats(v_.row(batch_, kv_head_, i), a_.value_size);
     }
-    return;
+    for (int64_t row = 0; row < rows_; ++row) {
+      table_.dot_rows(queries_ + row * a_.key_size, k_.row(batch_, kv_head_, key), k_.row_stride,
+                      few, a_.key_size, scores_ + row * score_stride_ + done);
+    }
   }
+}
+
+void AttentionWorker::compute_scores(int64_t first_key, int64_t count) {
+  if (!packs_) return stream_scores(first_key, count);
   const int64_t width = table_.panel_width;
   Block block{.rows = rows_,
               .depth = a_.key_size,

@@ -16,6 +16,10 @@ void copy_rotated(const Attention& attention, const Heads<const float>& x, int64
 class AttentionWorker {
  public:
   static int64_t block_rows(const Attention& attention);
+  /// Whether keys and values are packed, which a few queries would not repay.
+  static bool packs(const Attention& attention);
+  /// What one part of the keys leaves for a head.
+  static int64_t partial_floats(const Attention& a) { return a.queries * (a.value_size + 2); }
   static size_t scratch_bytes(const Attention& attention);
   /// Marks `memory` as holding no head.
   static void reset(std::byte* memory);
@@ -26,6 +30,10 @@ class AttentionWorker {
 
   /// At most block_rows() queries.
   void attend(int64_t batch, int64_t head, int64_t first_query, int64_t end_query);
+  /// For all of a head's queries, which are one block and do not pack: each part of the keys is
+  /// summed by itself, and then the sums are merged.
+  void attend_to_part(int64_t batch, int64_t head, int64_t part, int64_t parts, float* partial);
+  void merge_parts(int64_t batch, int64_t head, int64_t parts, const float* partials);
 
  private:
   struct PackedHead {
@@ -37,6 +45,7 @@ class AttentionWorker {
     int64_t begin, end;
   };
 
+  void start(int64_t batch, int64_t head, int64_t first_query, int64_t end_query);
   void pack_head();
   void load_queries();
   KeyRange visible_keys() const;
@@ -44,6 +53,7 @@ class AttentionWorker {
   void absorb(KeyRange keys);
   void prefetch_row(int64_t row) const;
   void prefetch_keys(int64_t row) const;
+  void stream_scores(int64_t first_key, int64_t count);
   void compute_scores(int64_t first_key, int64_t count);
   void mask_scores(int64_t row, int64_t first_key, int64_t count);
   void add_values(int64_t first_key, int64_t count);
@@ -52,7 +62,6 @@ class AttentionWorker {
   const Attention& a_;
   const Heads<const float>&k_, &v_;
   const Simd& table_;
-  /// Whether keys and values are packed, which a few queries would not repay.
   bool packs_;
   int64_t score_stride_, total_stride_;
   Scratch scratch_;

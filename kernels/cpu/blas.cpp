@@ -36,7 +36,9 @@ struct OpenBlas {
     if (!library) {
       library = open_on_one_cpu("libopenblas.so.0");
       if (!library) library = open_on_one_cpu(RWENGINE_OPENBLAS_LIBRARY);
-      if (!library) throw std::runtime_error(std::string("cannot load OpenBLAS: ") + dlerror());
+      if (!library)
+        throw std::runtime_error(
+            std::string("cannot load OpenBLAS (Debian's package is libopenblas0): ") + dlerror());
       find<void (*)(int)>(library, "openblas_set_num_threads")(1);
     }
     sgemm = find<decltype(sgemm)>(library, "cblas_sgemm");
@@ -100,6 +102,13 @@ void gathered_gemm(const Block& block, float beta) {
 }  // namespace
 
 void load_blas() { openblas(); }
+
+bool has_blas() try {
+  load_blas();
+  return true;
+} catch (const std::runtime_error&) {
+  return false;
+}
 
 void blas_multiply(const Block& block, bool b_transposed) {
   if (block.addend && block.addend != block.c) {

@@ -9,6 +9,8 @@ namespace rw::cpu {
 /// Loads OpenBLAS on first use, so that a run without it pays nothing at start. It then works on
 /// its caller's thread only. Throws a std::runtime_error if the library is not installed.
 void load_blas();
+/// The same, but it only says whether that worked.
+bool has_blas();
 
 /// `Simd::multiply` on OpenBLAS, for any number of columns. If `b_transposed`, `b_stride` leads
 /// from column to column. It reads no more of `b` than it needs.

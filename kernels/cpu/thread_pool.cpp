@@ -121,7 +121,8 @@ class ThreadPool::Crew {
     try {
       for (size_t step = 0; step < shares_.size(); ++step) {
         Share& share = shares_[(worker + step) % shares_.size()];
-        while (share.next.load(std::memory_order_relaxed) < share.end) {
+        while (share.next.load(std::memory_order_relaxed) < share.end &&
+               !failed_.load(std::memory_order_relaxed)) {
           const int64_t task = share.next.fetch_add(1, std::memory_order_relaxed);
           if (task < share.end) invoke_(body_, task, worker);
         }

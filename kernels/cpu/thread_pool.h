@@ -26,7 +26,7 @@ class ThreadPool {
 
   /// Calls `body(task, worker)` for each task in [0, tasks). No two threads of one job have the
   /// same `worker` in [0, size()). Each starts on its own run of consecutive tasks, then helps the
-  /// others. The first exception that a task throws is thrown here.
+  /// others. The first exception that a task throws is thrown here, and no further task starts.
   template <class Body>
   void run(int64_t tasks, const Body& body) {
     dispatch(tasks, &body, [](const void* target, int64_t task, int worker) {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "engine/base/error.h"
+#include "engine/base/interrupt.h"
 #include "engine/base/text.h"
 #include "engine/graph/walk.h"
 #include "engine/ops/expand.h"
@@ -102,6 +103,7 @@ class GraphLowering {
   }
 
   void lower(const Node& node) {
+    allow_interrupt();
     if (is_size_arithmetic(node)) return add_size_steps(node);
     const Schema* schema = context_.ops.find(node.op);
     if (context_.ops.is_unknown(node)) refuse(node);

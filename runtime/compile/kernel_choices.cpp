@@ -52,7 +52,9 @@ KernelChoices::KernelChoices(CompileContext& context, const Node& node, bool all
     if (!input) continue;
     for (const Dim dim : *input->type.shape)
       is_data_dependent_ |= !context.follows_from_inputs(dim);
+    note_symbols(*input);
   }
+  for (const Value* result : node.outputs()) note_symbols(*result);
   if (context.device) {
     const auto on_device = std::ranges::stable_partition(
         candidates_, [](const KernelDef* kernel) { return kernel->device == "cpu"; });
@@ -60,6 +62,16 @@ KernelChoices::KernelChoices(CompileContext& context, const Node& node, bool all
     candidates_.erase(on_device.begin(), on_device.end());
   }
   first_ = at(0);
+}
+
+void KernelChoices::note_symbols(const Value& value) {
+  for (const Dim dim : *value.type.shape) {
+    for (const Dim symbol : dim.symbols()) {
+      const auto found = context_.input_symbols.find(*symbol.symbol_name());
+      if (found != context_.input_symbols.end() && std::ranges::count(symbols_, found->second) == 0)
+        symbols_.push_back(found->second);
+    }
+  }
 }
 
 void KernelChoices::bind_on_device(std::span<const KernelDef* const> candidates) {

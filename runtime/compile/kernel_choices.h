@@ -34,8 +34,11 @@ class KernelChoices {
   const Schedule& body(const Node& origin) const;
   /// Whether the node's sizes can change while those of the model's inputs do not.
   bool is_data_dependent() const { return is_data_dependent_; }
+  /// The numbers of the input symbols that those sizes depend on.
+  std::span<const size_t> symbols() const { return symbols_; }
 
  private:
+  void note_symbols(const Value& value);
   void bind_registered(const KernelDef& candidate) const;
   void bind_tiles() const;
   void bind_on_device(std::span<const KernelDef* const> candidates);
@@ -43,6 +46,7 @@ class KernelChoices {
   CompileContext& context_;
   const Node& node_;
   bool is_data_dependent_ = false;
+  std::vector<size_t> symbols_;
   const BoundKernel* first_ = nullptr;
   std::vector<const KernelDef*> candidates_;
   mutable size_t tried_ = 0;

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "engine/base/error.h"
+#include "engine/base/interrupt.h"
 #include "runtime/compile/kernel_choices.h"
 #include "runtime/compile/memory_plan.h"
 
@@ -35,6 +36,7 @@ void DeviceRunner::begin_sizes() {
 
 void DeviceRunner::run_model(Frame& frame, NamedTensors& outputs) try {
   if (!queue_) queue_ = model_.backend().open_queue();
+  executor_.carry.device = {&model_.backend(), queue_.get()};
   frame_ = &frame;
   executor_.outputs_ = &outputs;
   if (stage_ == Stage::NewSizes) run_prologue();
@@ -51,9 +53,10 @@ void DeviceRunner::run_model(Frame& frame, NamedTensors& outputs) try {
   } else {
     needed_host_ = false;
     run_steps();
-    stage_ = needed_host_ ? Stage::Stepwise : Stage::Recordable;
+    // Carried values change their places, which a recording would not follow.
+    stage_ = needed_host_ || !executor_.carry.is_empty() ? Stage::Stepwise : Stage::Recordable;
   }
-  deliver_outputs(outputs);
+  deliver_outputs();
 } catch (const std::runtime_error& error) {
   throw Error(error.what());
 }
@@ -88,18 +91,43 @@ void DeviceRunner::run_prologue() {
 
 /// A recording reads them where they were when it was made.
 void DeviceRunner::upload_inputs() {
-  for (const SlotId slot : frame_->schedule->inputs) {
+  const std::vector<SlotId>& inputs = frame_->schedule->inputs;
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const SlotId slot = inputs[index];
     if (slot == kNoSlot) continue;
     if (stage_ != Stage::Recorded) places_[slot] = {};
+    if (executor_.carry.has_input(index)) {
+      locate_carried(index);
+      continue;
+    }
     if (!is_computable(frame_->slots[slot].dtype)) continue;
     if (stage_ != Stage::Recorded) allocate(slot);
     upload(slot);
   }
 }
 
+void DeviceRunner::locate_carried(size_t input) {
+  const Whereabouts where = executor_.carry.whereabouts(input);
+  places_[frame_->schedule->inputs[input]] =
+      where.is_on_device ? Place{where.data, Arena::kNoBlock, false} : Place{};
+}
+
+CacheRoom* DeviceRunner::prepare_carried(const Step& step, const KernelPlan* plan) {
+  const std::vector<SlotId>& inputs = frame_->schedule->inputs;
+  CacheRoom* cache = nullptr;
+  // A cache that lies on the host may still grow there.
+  if (plan || executor_.carry.has_cache_on_device(step))
+    cache = executor_.carry.prepare(step, plan, true);
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    if (executor_.carry.is_grown_by(step, index)) locate_carried(index);
+  }
+  return cache;
+}
+
 void DeviceRunner::run_steps() {
   const Schedule& schedule = *frame_->schedule;
   for (size_t index = schedule.prologue; index < schedule.steps.size(); ++index) {
+    allow_interrupt();
     run_step({*frame_, schedule.steps[index], index});
     for (const SlotId slot : schedule.steps[index].releases) release(slot);
   }
@@ -134,6 +162,7 @@ bool DeviceRunner::run_kernel(const StepSite& site) {
   const Step& step = site.step;
   const BoundKernel* bound = device_kernel_of(step);
   const std::optional<KernelPlan> plan = bound ? plan_kernel(site, *bound) : std::nullopt;
+  CacheRoom* cache = prepare_carried(step, plan ? &*plan : nullptr);
   if (!plan) return false;
   for (size_t place = 0; place < step.inputs.size(); ++place) {
     if (!bound->unread[place] && !is_host_operand(step.node->op, place))
@@ -143,11 +172,17 @@ bool DeviceRunner::run_kernel(const StepSite& site) {
     site.output(place).block = Arena::kNoBlock;
     site.output(place).data = nullptr;
     places_[step.outputs[place]] = {.is_on_host = false};
-    if (place == 0 || step.node->output(place)->is_read()) allocate(step.outputs[place]);
+    if (cache && place > 0) {
+      places_[step.outputs[place]].device =
+          places_[step.inputs[plan->cache_inputs[place - 1]]].device;
+    } else if (place == 0 || step.node->output(place)->is_read()) {
+      place_result(step.outputs[place]);
+    }
   }
   const Arena::BlockId scratch = arena_.allocate(plan->scratch_bytes);
   KernelCall call = kernel_call(site, *bound, true);
   call.scratch = arena_.data(scratch);
+  call.cache = cache;
   const double start = executor_.profile ? clock_seconds() : 0;
   bound->kernel->run(call);
   if (executor_.profile) {
@@ -200,15 +235,21 @@ void DeviceRunner::run_on_host(const StepSite& site) {
   for (const SlotId slot : site.step.outputs) places_[slot] = {};
 }
 
-void DeviceRunner::deliver_outputs(NamedTensors& outputs) {
+void DeviceRunner::deliver_outputs() {
   const Schedule& schedule = *frame_->schedule;
-  for (size_t index = 0; index < outputs.size(); ++index) {
+  for (size_t index = 0; index < schedule.outputs.size(); ++index) {
     const SlotId id = schedule.outputs[index];
     const Slot& slot = frame_->slots[id];
     if (slot.dtype == DType::String) fail("outputs of strings are not supported");
-    Tensor& tensor = outputs[index].tensor;
-    if (!tensor || tensor.dtype() != slot.dtype || tensor.count() != element_count(slot.sizes))
-      tensor = Tensor::allocate(slot.dtype, slot.sizes);
+    if (executor_.carry.has_output(index)) {
+      const Place& place = places_[id];
+      const bool stays_on_device =
+          !place.is_on_host || (place.device && place.block == Arena::kNoBlock);
+      executor_.carry.take(index, slot,
+                           {stays_on_device ? place.device : slot.data, stays_on_device});
+      continue;
+    }
+    Tensor& tensor = executor_.output_tensor(index, slot);
     if (tensor.sizes() != slot.sizes) tensor = tensor.reshaped(slot.sizes);
     if (tensor.byte_size() == 0) continue;
     if (const std::byte* device = places_[id].device) {
@@ -228,6 +269,12 @@ void DeviceRunner::deliver_outputs(NamedTensors& outputs) {
 void DeviceRunner::allocate(SlotId slot) {
   places_[slot].block = arena_.allocate(bytes_in(frame_->slots[slot]));
   places_[slot].device = arena_.data(places_[slot].block);
+}
+
+void DeviceRunner::place_result(SlotId slot) {
+  const int32_t output = frame_->schedule->slots[slot].model_output;
+  if (output < 0 || !executor_.carry.has_output(output)) return allocate(slot);
+  places_[slot].device = executor_.carry.place(output, frame_->slots[slot], true);
 }
 
 void DeviceRunner::upload(SlotId slot) {

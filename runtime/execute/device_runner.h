@@ -30,6 +30,8 @@ class DeviceRunner {
 
   void run_prologue();
   void upload_inputs();
+  void locate_carried(size_t input);
+  CacheRoom* prepare_carried(const Step& step, const KernelPlan* plan);
   void run_steps();
   void run_step(const StepSite& site);
   bool run_view(const StepSite& site);
@@ -37,9 +39,10 @@ class DeviceRunner {
   std::optional<KernelPlan> plan_kernel(const StepSite& site, const BoundKernel& bound);
   KernelCall kernel_call(const StepSite& site, const BoundKernel& bound, bool with_data);
   void run_on_host(const StepSite& site);
-  void deliver_outputs(NamedTensors& outputs);
+  void deliver_outputs();
 
   void allocate(SlotId slot);
+  void place_result(SlotId slot);
   void upload(SlotId slot);
   void to_device(SlotId slot);
   void to_host(SlotId slot);

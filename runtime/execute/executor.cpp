@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstring>
 
+#include "engine/base/interrupt.h"
 #include "engine/base/text.h"
 #include "runtime/interface/op_call.h"
 
@@ -99,8 +100,12 @@ StepState& StepSite::state() const {
 }
 
 void Executor::begin_sizes(std::span<const int64_t> symbols) {
-  symbols_.assign(symbols.begin(), symbols.end());
   ++epoch_;
+  symbols_.resize(symbols.size(), -1);
+  symbol_epochs_.resize(symbols.size());
+  for (size_t i = 0; i < symbols.size(); ++i) {
+    if (std::exchange(symbols_[i], symbols[i]) != symbols[i]) symbol_epochs_[i] = epoch_;
+  }
   prologue_has_run_ = false;
   arena_.clear();
   sequences_.clear();
@@ -116,12 +121,21 @@ void Executor::run_model(Frame& frame, NamedTensors& outputs) {
   for (const SlotId slot : schedule.final_releases) arena_.release(frame.slots[slot].block);
 }
 
+Tensor& Executor::output_tensor(size_t index, const Slot& slot) {
+  Tensor& tensor = (*outputs_)[carry.returned_place(index)].tensor;
+  if (!has_room_for(tensor, slot)) tensor = Tensor::allocate(slot.dtype, slot.sizes);
+  return tensor;
+}
+
 void Executor::deliver_outputs(const Frame& frame) {
-  for (size_t index = 0; index < outputs_->size(); ++index) {
+  for (size_t index = 0; index < frame.schedule->outputs.size(); ++index) {
     const Slot& slot = frame.slots[frame.schedule->outputs[index]];
-    Tensor& tensor = (*outputs_)[index].tensor;
     if (slot.dtype == DType::String) fail("outputs of strings are not supported");
-    if (!has_room_for(tensor, slot)) tensor = Tensor::allocate(slot.dtype, slot.sizes);
+    if (carry.has_output(index)) {
+      carry.take(index, slot, {slot.data});
+      continue;
+    }
+    Tensor& tensor = output_tensor(index, slot);
     if (tensor.sizes() != slot.sizes) tensor = tensor.reshaped(slot.sizes);
     if (tensor.bytes() != slot.data)
       std::memcpy(tensor.mutable_bytes(), slot.data, tensor.byte_size());
@@ -138,6 +152,7 @@ void Executor::run_nested(Frame& frame, absl::FunctionRef<void(size_t, const Slo
 void Executor::run_steps(Frame& frame, size_t begin, size_t end) {
   for (size_t index = begin; index < end; ++index) {
     const StepSite site{frame, frame.schedule->steps[index], index};
+    allow_interrupt();
     const double start = profile ? seconds_now() : 0;
     try {
       const Work work = run_step(site);
@@ -237,10 +252,9 @@ void Executor::place_result(const StepSite& site, size_t place, uint32_t overwri
   Slot& slot = site.output(place);
   if (const int32_t index = site.frame.schedule->slots[site.step.outputs[place]].model_output;
       index >= 0) {
-    Tensor& tensor = (*outputs_)[index].tensor;
-    if (!has_room_for(tensor, slot)) tensor = Tensor::allocate(slot.dtype, slot.sizes);
     slot.block = Arena::kNoBlock;
-    slot.data = tensor.mutable_bytes();
+    slot.data = carry.has_output(index) ? carry.place(index, slot, false)
+                                        : output_tensor(index, slot).mutable_bytes();
     return;
   }
   for (uint32_t left = overwritable & site.step.dying_inputs; left != 0; left &= left - 1) {

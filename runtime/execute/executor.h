@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runtime/compile/context.h"
+#include "runtime/execute/carry.h"
 #include "runtime/execute/frame.h"
 #include "runtime/execute/profile.h"
 #include "runtime/execute/result_hook.h"
@@ -36,11 +37,12 @@ struct StepSite {
 /// Runs schedules for one session.
 class Executor {
  public:
-  explicit Executor(CompileContext& context) : context_(context) {}
+  Executor(CompileContext& context, Carry carried) : carry(std::move(carried)), context_(context) {}
 
   /// Starts afresh for inputs of new sizes; `symbols` are numbered as in the context.
   void begin_sizes(std::span<const int64_t> symbols);
-  /// Runs a model's schedule, whose input slots are set. `outputs` has a place for each output.
+  /// Runs a model's schedule, whose input slots are set. `outputs` has a place for each output that
+  /// is not carried.
   void run_model(Frame& frame, NamedTensors& outputs);
 
   /// Empty unless the sizes of the model's inputs settle it.
@@ -54,6 +56,7 @@ class Executor {
   /// Runs a subgraph or a body, whose inputs are set, and lets `take` share its outputs.
   void run_nested(Frame& frame, absl::FunctionRef<void(size_t, const Slot&)> take);
 
+  Carry carry;
   Profile* profile = nullptr;
   ResultHook result_hook;
   /// The branches whose assumptions this run's inputs break, and how.
@@ -74,6 +77,7 @@ class Executor {
   Work run_sizes(const StepSite& site);
   Work run_plain(const StepSite& site);
   Work run_tuned(const StepSite& site);
+  bool is_planned(const StepSite& site) const;
   void choose_kernel(const StepSite& site, StepState& state);
   bool size_results(const StepSite& site) const;
   KernelCall kernel_call(const StepSite& site);
@@ -83,13 +87,17 @@ class Executor {
   std::optional<int64_t> input_symbol(const std::string& name) const;
   /// Gives a result, whose type and sizes are set, its memory.
   void place_result(const StepSite& site, size_t place, uint32_t overwritable);
+  /// The tensor for an output that is not carried, with room for what the slot holds.
+  Tensor& output_tensor(size_t index, const Slot& slot);
   void deliver_outputs(const Frame& frame);
 
   CompileContext& context_;
   Arena arena_;
   SequenceStore sequences_{arena_};
   std::vector<int64_t> symbols_;
+  /// It counts the sets of input sizes. Each symbol has the one in which it last changed.
   uint64_t epoch_ = 0;
+  std::vector<uint64_t> symbol_epochs_;
   bool prologue_has_run_ = false;
   NamedTensors* outputs_ = nullptr;
   std::vector<TensorView> input_views_, output_views_;

@@ -20,9 +20,17 @@ std::string spell_input(const Value* input) {
        names.empty() ? "no inputs" : join(graph.inputs(), ", ", spell_input));
 }
 
-std::string type_mismatch(const Value& input, const Tensor& tensor) {
+std::string spell_type(const TensorView& tensor) {
+  return to_string(Type{tensor.dtype, Shape(tensor.sizes.begin(), tensor.sizes.end())});
+}
+
+TensorView view_of(const Tensor& tensor) {
+  return {tensor.dtype(), tensor.sizes(), const_cast<std::byte*>(tensor.bytes())};
+}
+
+std::string type_mismatch(const Value& input, const TensorView& tensor) {
   return fmt::format("input '{}': expected {}, found {}", printable(input.name),
-                     printable(to_string(declared_type(input))), to_string(type_of(tensor)));
+                     printable(to_string(declared_type(input))), spell_type(tensor));
 }
 
 /// ", but seq is 8 in 'ids'"
@@ -50,9 +58,9 @@ SymbolNumbers number_input_symbols(const Graph& graph) {
 }
 
 void match_inputs(const Graph& graph, const NamedTensors& given,
-                  std::vector<const Tensor*>& tensors) {
+                  absl::FunctionRef<TensorView(size_t)> carried, std::vector<TensorView>& tensors) {
   const std::vector<Value*>& inputs = graph.inputs();
-  tensors.assign(inputs.size(), nullptr);
+  tensors.assign(inputs.size(), {});
   for (size_t i = 0; i < given.size(); ++i) {
     const auto& [name, tensor] = given[i];
     const bool in_order = i < inputs.size() && inputs[i]->name == name;
@@ -60,20 +68,21 @@ void match_inputs(const Graph& graph, const NamedTensors& given,
         in_order ? i : std::ranges::find(inputs, name, &Value::name) - inputs.begin();
     if (place == inputs.size()) fail_on_unknown_name(graph, name);
     if (tensors[place]) fail("input '{}' is given twice", printable(name));
-    if (tensor) tensors[place] = &tensor;
+    if (tensor) tensors[place] = view_of(tensor);
   }
   for (size_t place = 0; place < inputs.size(); ++place) {
     const Value& input = *inputs[place];
+    if (!tensors[place]) tensors[place] = carried(place);
     if (!tensors[place] && !input.tensor) fail("missing input {}", spell_input(&input));
-    if (!tensors[place]) tensors[place] = &input.tensor;
+    if (!tensors[place]) tensors[place] = view_of(input.tensor);
     const DType dtype = input.type.dtype;
-    if (dtype != DType::Undefined && dtype != tensors[place]->dtype())
-      fail("{}", type_mismatch(input, *tensors[place]));
+    if (dtype != DType::Undefined && dtype != tensors[place].dtype)
+      fail("{}", type_mismatch(input, tensors[place]));
   }
 }
 
 std::optional<std::string> bind_symbols(const Graph& graph, const SymbolNumbers& numbers,
-                                        const std::vector<const Tensor*>& tensors,
+                                        std::span<const TensorView> tensors,
                                         std::vector<int64_t>& sizes) {
   sizes.assign(numbers.size(), -1);
   std::optional<std::string> surprise;
@@ -85,12 +94,12 @@ std::optional<std::string> bind_symbols(const Graph& graph, const SymbolNumbers&
   for (const bool of_symbols : {true, false}) {
     for (size_t place = 0; place < tensors.size(); ++place) {
       const Value& input = *graph.inputs()[place];
-      const Tensor& tensor = *tensors[place];
+      const TensorView& tensor = tensors[place];
       if (input.type.shape && input.type.rank() != tensor.rank())
         fail("{}", type_mismatch(input, tensor));
       for (int axis = 0; axis < input.type.rank(); ++axis) {
         const Dim dim = (*input.type.shape)[axis];
-        const int64_t found = tensor.sizes()[axis];
+        const int64_t found = tensor.sizes[axis];
         if (!dim.symbol_name()) {
           if (!of_symbols && dim.evaluate(size_of).value_or(found) != found)
             fail("{}", type_mismatch(input, tensor));
@@ -104,8 +113,7 @@ std::optional<std::string> bind_symbols(const Graph& graph, const SymbolNumbers&
                      contrast(to_string((*declared_type(input).shape)[axis]), size,
                               first_with(graph, dim));
         } else if (found < dim.bounds().low || found > dim.bounds().high) {
-          surprise =
-              fmt::format("input '{}' is {}", printable(input.name), to_string(type_of(tensor)));
+          surprise = fmt::format("input '{}' is {}", printable(input.name), spell_type(tensor));
         }
       }
     }
@@ -113,21 +121,23 @@ std::optional<std::string> bind_symbols(const Graph& graph, const SymbolNumbers&
   return surprise;
 }
 
-AssumptionCheck::AssumptionCheck(const Graph& graph) : graph_(graph), dims_(input_dims(graph)) {}
+AssumptionCheck::AssumptionCheck(const Graph& graph) : graph_(graph), dims_(input_dims(graph)) {
+  for (size_t place = 0; place < dims_.size(); ++place) places_.emplace(dims_[place].symbol, place);
+}
 
-std::optional<std::string> AssumptionCheck::find_breach(
-    const DimAssumptions& assumptions, const std::vector<const Tensor*>& tensors) const {
+std::optional<std::string> AssumptionCheck::find_breach(const DimAssumptions& assumptions,
+                                                        std::span<const TensorView> tensors) const {
   if (assumptions.empty()) return std::nullopt;
-  const auto size_of = [&](const InputDim& dim) { return tensors[dim.input]->sizes()[dim.axis]; };
-  std::unordered_map<const DimGroup*, const InputDim*> first_of;
+  const auto size_of = [&](const InputDim& dim) { return tensors[dim.input].sizes[dim.axis]; };
   for (const InputDim& dim : dims_) {
     const DimGroup* group = assumptions.find(dim.symbol);
     if (!group) continue;
-    const InputDim& first = *first_of.try_emplace(group, &dim).first->second;
+    const auto leader = places_.find(group->symbols[0]);
+    const InputDim& first = leader == places_.end() ? dim : dims_[leader->second];
     const int64_t size = size_of(dim);
     const auto [low, high] = group->bounds;
     if (size != size_of(first)) {
-      return type_mismatch(*graph_.inputs()[dim.input], *tensors[dim.input]) +
+      return type_mismatch(*graph_.inputs()[dim.input], tensors[dim.input]) +
              contrast(first.name, size_of(first), *graph_.inputs()[first.input]) +
              ", and the model was rewritten for those being equal";
     }

@@ -17,7 +17,8 @@ bool is_given_to_kernel(const Node& node, size_t result) {
 Executor::Work Executor::run_tuned(const StepSite& site) {
   const Step& step = site.step;
   StepState& state = site.state();
-  if (state.epoch != epoch_ || step.choices->is_data_dependent()) choose_kernel(site, state);
+  if (!is_planned(site)) choose_kernel(site, state);
+  CacheRoom* cache = carry.prepare(step, state.kernel ? &state.plan : nullptr, false);
   if (!state.kernel) {
     if (step.plain) return run_plain(site);
     run_body(site);
@@ -25,15 +26,26 @@ Executor::Work Executor::run_tuned(const StepSite& site) {
   }
   for (size_t place = 0; place < step.outputs.size(); ++place) {
     site.output(place).block = Arena::kNoBlock;
-    if (!is_given_to_kernel(*step.node, place)) continue;
+    if (!is_given_to_kernel(*step.node, place) || (cache && place > 0)) continue;
     place_result(site, place, place == 0 ? state.plan.overwritable_inputs : 0);
   }
   KernelCall call = kernel_call(site);
   const Arena::BlockId scratch = arena_.allocate(state.plan.scratch_bytes);
   call.scratch = arena_.data(scratch);
+  call.cache = cache;
   state.kernel->kernel->run(call);
   arena_.release(scratch);
   return {state.plan.name ? state.plan.name : state.kernel->name, state.plan.flops};
+}
+
+/// So while a cache grows, only the steps that see its length are planned again.
+bool Executor::is_planned(const StepSite& site) const {
+  const uint64_t planned = site.state().epoch;
+  const KernelChoices& choices = *site.step.choices;
+  const auto is_older = [&](size_t symbol) { return symbol_epochs_[symbol] <= planned; };
+  return planned > 0 && !choices.is_data_dependent() &&
+         (planned == epoch_ ||
+          (site.state().kernel && std::ranges::all_of(choices.symbols(), is_older)));
 }
 
 KernelCall Executor::kernel_call(const StepSite& site) {
@@ -77,6 +89,7 @@ bool Executor::size_results(const StepSite& site) const {
 
 void Executor::choose_kernel(const StepSite& site, StepState& state) {
   state.kernel = nullptr;
+  state.epoch = 0;
   if (size_results(site)) {
     const KernelCall call = kernel_call(site);
     for (size_t rank = 0; (state.kernel = site.step.choices->at(rank)) != nullptr; ++rank) {

@@ -18,6 +18,8 @@ class DeviceQueue {
   virtual void upload(void* device, const void* host, size_t bytes) = 0;
   /// Done by the next `wait`.
   virtual void download(void* host, const void* device, size_t bytes) = 0;
+  /// Within the device.
+  virtual void copy(void* to, const void* from, size_t bytes) = 0;
   /// Throws for what went wrong in the work so far, such as an index out of range.
   virtual void wait() = 0;
   /// Keeps the kernels that `work` queues, in place of any earlier ones, and does not run them.

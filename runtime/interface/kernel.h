@@ -6,6 +6,7 @@
 
 #include <absl/functional/function_ref.h>
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -25,7 +26,7 @@ class ThreadPool;
 }
 
 /// Raised whenever this file changes in a way that breaks a kernel built against it.
-constexpr int kKernelApiVersion = 2;
+constexpr int kKernelApiVersion = 3;
 
 /// A dense row-major array that someone else owns. An absent one has no type and tests false.
 struct TensorView {
@@ -121,6 +122,19 @@ class NodeInfo {
   virtual Workers& workers() const = 0;
 };
 
+/// The memory of a cache that a session carries from run to run. Each of the plan's `cache_inputs`
+/// and the result that continues it are then the same memory, and only the new rows are written.
+class CacheRoom {
+ public:
+  /// Each head has room for this many.
+  int64_t rows = 0;
+  /// Before a kernel on the host writes over rows that the input has, in case the run fails.
+  virtual void preserve(void* place, size_t bytes) = 0;
+
+ protected:
+  ~CacheRoom() = default;
+};
+
 /// One execution of a node. The results have their inferred sizes.
 struct KernelCall {
   std::span<const TensorView> inputs;
@@ -131,6 +145,8 @@ struct KernelCall {
   Workers* workers = nullptr;
   /// The session's queue on a device with its own memory, where all data then lies. Else null.
   void* stream = nullptr;
+  /// Null unless the results are to grow in place.
+  CacheRoom* cache = nullptr;
 
   /// Past the end, these give absent views.
   TensorView input(size_t slot) const { return slot < inputs.size() ? inputs[slot] : TensorView{}; }
@@ -149,6 +165,9 @@ struct KernelPlan {
   /// One bit for each input slot whose memory may also be the first result's. The runtime does so
   /// only when both have the same type and count, and nothing else reads that memory.
   uint32_t overwritable_inputs = 0;
+  /// The slots of two inputs `[batch, heads, rows, size]` that the second and third results
+  /// continue by more rows, if the kernel can take a `CacheRoom` for them.
+  std::array<size_t, 2> cache_inputs{kNoOperand, kNoOperand};
 };
 
 /// A kernel bound to one node. All sessions share it, so it changes nothing in itself.

@@ -2,7 +2,7 @@
 #include <cstdlib>
 #include <new>
 
-#include "tests/runtime/models.h"
+#include "tests/runtime/decoder.h"
 
 namespace {
 
@@ -49,6 +49,24 @@ TEST_CASE("a run at unchanged sizes allocates nothing") {
       CHECK(when_warm > at_start);
       CHECK(steady == 0);
       CHECK(session.arena_bytes() == arena);
+    }
+  }
+}
+
+TEST_CASE("a step of decoding with a carried cache allocates nothing, though its length is new") {
+  for (const bool is_grouped_op : {false, true}) {
+    Decoding decoding(is_grouped_op, {.threads = 2});
+    decoding.step(5);
+    NamedTensors inputs = decoding.inputs(1), outputs;
+    for (int64_t total = 6; total < 30; ++total) {
+      if (is_grouped_op) {
+        inputs[2].tensor = Tensor::zeros(DType::I32, {2, total});
+        inputs[3].tensor = Tensor::from_integers(DType::I32, {2}, std::array{total - 1, total - 1});
+      }
+      const int64_t before = allocation_count;
+      decoding.session.run(inputs, outputs);
+      const int64_t made = allocation_count - before;
+      if (total > 8) CHECK(made == 0);
     }
   }
 }

@@ -1,5 +1,6 @@
 #include "verify/rules/rule_verifier.h"
 
+#include "engine/base/interrupt.h"
 #include "engine/base/refusable.h"
 #include "engine/base/text.h"
 #include "engine/ops/filled_dims.h"
@@ -93,6 +94,7 @@ class RuleVerifier {
     }
     // A rule that seldom fires gets longer.
     while (!guilty_ && work_ < (verdict_.fired < 20 ? 3 : 1) * work) {
+      allow_interrupt();
       if (Refusable<Instance> instance = attempt([&] { return propose(); }))
         examine(std::move(*instance));
     }

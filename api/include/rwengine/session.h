@@ -35,20 +35,28 @@ class CompiledModel {
   std::shared_ptr<const State> state_;
 };
 
+/// By the name of an output, that of an input.
+using Carry = std::map<std::string, std::string>;
+
 /// The memory in which a model runs. One thread uses a session at a time; sessions of one model
 /// run in parallel.
 class Session {
  public:
   explicit Session(const CompiledModel& model);
+  /// A carried output is not returned. It is kept, and is its input in a later run that leaves that
+  /// out. So give the input in the first run, and after `reset`.
+  Session(const CompiledModel& model, const Carry& carry);
   Session(Session&&) noexcept;
   Session& operator=(Session&&) noexcept;
   ~Session();
 
-  /// After an error, the session stays usable.
+  /// After an error, the session stays usable, and carries what it did before.
   Tensors run(const Tensors& inputs);
   /// The same, but it overwrites the tensors in `outputs` where they fit, so that steady runs
   /// allocate nothing. Entries under other names stay.
   void run(const Tensors& inputs, Tensors& outputs);
+  /// Forgets what it carries.
+  void reset();
 
  private:
   struct State;

@@ -54,16 +54,6 @@ void swap_unfinished(const char* from, const char* to) {
   }
 }
 
-/// A handler that the program installed itself stays.
-void remove_on_interrupt(const char* name) {
-  swap_unfinished(nullptr, name);
-  for (const int signal : kInterrupts) {
-    struct sigaction current {};
-    sigaction(signal, nullptr, &current);
-    if (current.sa_handler == SIG_DFL) std::signal(signal, remove_unfinished_files);
-  }
-}
-
 std::string descriptor_link(int descriptor) { return fmt::format("/proc/self/fd/{}", descriptor); }
 
 /// Negative where the system cannot make such a file, or could not name it later.
@@ -85,6 +75,13 @@ void sync_folder(const std::filesystem::path& folder) {
 
 }  // namespace
 
+void remove_unfinished_files_on_interrupt() {
+  for (const int signal : kInterrupts) {
+    // One that is ignored, as under nohup, stays so.
+    if (std::signal(signal, remove_unfinished_files) == SIG_IGN) std::signal(signal, SIG_IGN);
+  }
+}
+
 AtomicFile::AtomicFile(std::filesystem::path destination) : destination_(std::move(destination)) {
   check_writable(destination_);
   descriptor_ = open_nameless(folder_of(destination_));
@@ -93,7 +90,7 @@ AtomicFile::AtomicFile(std::filesystem::path destination) : destination_(std::mo
     temporary_ = temporary_name();
     descriptor_ = open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
     check(descriptor_ >= 0);
-    remove_on_interrupt(temporary_.c_str());
+    swap_unfinished(nullptr, temporary_.c_str());
   }
   struct stat earlier {};
   const bool replaces = lstat(destination_.c_str(), &earlier) == 0;

@@ -48,6 +48,10 @@ class AtomicFile {
   bool must_sync_ = false;
 };
 
+/// Installs signal handlers, so only a program's `main` may call it. They serve the file systems
+/// that have no nameless files.
+void remove_unfinished_files_on_interrupt();
+
 /// Commits `first` and then `second`, with interrupts held back in between.
 void commit_together(AtomicFile& first, AtomicFile& second);
 

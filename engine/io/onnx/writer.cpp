@@ -293,17 +293,46 @@ std::vector<std::string> write_external_data(std::span<const Tensor> tensors, We
   return places;
 }
 
+/// With the large tensors inside.
+std::vector<Piece> whole_file(const SerialisedModel& serialised) {
+  return splice_tensors(serialised.bytes, [&](size_t index) {
+    const Tensor& tensor = serialised.large_tensors.at(index);
+    return Piece{wire::header(onnx::TensorProto::kRawDataFieldNumber, tensor.byte_size()), tensor};
+  });
+}
+
+uint64_t size_of_all(const std::vector<Piece>& pieces) {
+  uint64_t size = 0;
+  for (const Piece& piece : pieces) size += piece.bytes.size() + piece.tensor.byte_size();
+  return size;
+}
+
+void write_pieces(const std::vector<Piece>& pieces, Progress& progress,
+                  absl::FunctionRef<void(std::string_view)> write) {
+  for (const Piece& piece : pieces) {
+    write(piece.bytes);
+    if (piece.tensor) stream_tensor(piece.tensor, progress, write);
+  }
+}
+
 }  // namespace
+
+std::optional<std::string> onnx_bytes(const Model& model) {
+  const std::vector<Piece> pieces = whole_file(serialise_in_oldest_opset(model));
+  const uint64_t size = size_of_all(pieces);
+  if (size > kMaxOnnxBytes) return std::nullopt;
+  std::string bytes;
+  bytes.reserve(size);
+  Progress progress("writing weights", size);
+  write_pieces(pieces, progress, [&](std::string_view part) { bytes += part; });
+  return bytes;
+}
 
 void write_onnx(const Model& model, const std::filesystem::path& path, uint64_t most_bytes) {
   const SerialisedModel serialised = serialise_in_oldest_opset(model);
   const std::vector<Tensor>& tensors = serialised.large_tensors;
-  std::vector<Piece> pieces = splice_tensors(serialised.bytes, [&](size_t index) {
-    const Tensor& tensor = tensors.at(index);
-    return Piece{wire::header(onnx::TensorProto::kRawDataFieldNumber, tensor.byte_size()), tensor};
-  });
-  uint64_t size = 0;
-  for (const Piece& piece : pieces) size += piece.bytes.size() + piece.tensor.byte_size();
+  std::vector<Piece> pieces = whole_file(serialised);
+  const uint64_t size = size_of_all(pieces);
 
   Progress progress("writing weights", size);
   std::optional<WeightSink> weights;
@@ -314,11 +343,7 @@ void write_onnx(const Model& model, const std::filesystem::path& path, uint64_t 
         splice_tensors(serialised.bytes, [&](size_t index) { return Piece{places.at(index)}; });
   }
   AtomicFile file(path);
-  for (const Piece& piece : pieces) {
-    file.write(piece.bytes);
-    if (piece.tensor)
-      stream_tensor(piece.tensor, progress, [&](std::string_view bytes) { file.write(bytes); });
-  }
+  write_pieces(pieces, progress, [&](std::string_view bytes) { file.write(bytes); });
   commit_model(file, weights ? &*weights : nullptr);
 }
 

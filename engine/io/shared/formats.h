@@ -27,6 +27,8 @@ void write_json_model(const Model& model, const std::filesystem::path& path);
 /// A model that would take more than `most_bytes` gets its weights as external data.
 void write_onnx(const Model& model, const std::filesystem::path& path,
                 uint64_t most_bytes = kMaxOnnxBytes);
+/// Empty past `kMaxOnnxBytes`.
+std::optional<std::string> onnx_bytes(const Model& model);
 
 /// Leaves out the tensors of unknown types, and lists them in `unread`.
 NamedTensors read_safetensors(const MappedFile& file, UnreadTensors* unread = nullptr);

@@ -168,6 +168,21 @@ Program load_program_text(const Source& source) {
   });
 }
 
+Program load_program_sources(const std::vector<std::string>& roots,
+                             const std::map<std::string, std::string>& texts) {
+  return load_files({roots.begin(), roots.end()}, Tests::Keep, Packs::Keep,
+                    [&](const fs::path& path) {
+                      // A file that two paths lead to was kept under the first.
+                      const auto found = std::ranges::find_if(texts, [&](const auto& file) {
+                        return fs::absolute(file.first).lexically_normal() ==
+                               fs::absolute(path).lexically_normal();
+                      });
+                      if (found == texts.end())
+                        fail("there is no text for {}", printable(path.string()));
+                      return Source{path.string(), found->second};
+                    });
+}
+
 std::vector<const Definition*> rules_with_imports(const Module& module) {
   std::set<const Module*> seen;
   std::vector<const Definition*> rules;

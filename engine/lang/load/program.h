@@ -3,6 +3,7 @@
 // Loads sets of rule files.
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -35,6 +36,9 @@ Program load_program(const std::vector<std::string>& paths, Tests tests = Tests:
                      Packs packs = Packs::Keep);
 /// The same for text in memory. Its name places its imports.
 Program load_program_text(const Source& source);
+/// The same for files in memory, by their names: `roots`, and all that those import.
+Program load_program_sources(const std::vector<std::string>& roots,
+                             const std::map<std::string, std::string>& texts);
 /// The copy of `rules/` that is built in.
 Program load_shipped_program(Tests tests = Tests::Keep, Packs packs = Packs::Keep);
 

@@ -53,10 +53,13 @@ class AttentionKernel final : public FloatKernel {
   std::optional<KernelPlan> plan_f32(const KernelCall& call) const override {
     const std::optional<Attention> a = describe(call);
     if (!a) return std::nullopt;
-    return KernelPlan{scratch_bytes(*a, call.workers->count()),
-                      2.0 * static_cast<double>(a->batch * a->heads * a->queries) *
-                          static_cast<double>(a->keys() * (a->key_size + a->value_size)),
-                      a->use_blas ? "openblas_attention" : "tiled_attention"};
+    KernelPlan plan{scratch_bytes(*a, call.workers->count()),
+                    2.0 * static_cast<double>(a->batch * a->heads * a->queries) *
+                        static_cast<double>(a->keys() * (a->key_size + a->value_size)),
+                    a->use_blas ? "openblas_attention" : "tiled_attention"};
+    if (call.input(slots_.past_k) && a->has_joined_k && a->has_joined_v)
+      plan.cache_inputs = {slots_.past_k, slots_.past_v};
+    return plan;
   }
 
   void run_f32(const KernelCall& call) const override {
@@ -84,6 +87,9 @@ class AttentionKernel final : public FloatKernel {
     a.y = reader.exact<float>(call.output(), {a.batch, a.heads, a.queries, a.value_size});
     a.joined_k = call.output(1).as<float>();
     a.joined_v = call.output(2).as<float>();
+    a.has_joined_k = static_cast<bool>(call.output(1));
+    a.has_joined_v = static_cast<bool>(call.output(2));
+    if (call.cache) a.room = call.cache->rows;
     reader.require(call.output().count() > 0 && a.keys() > 0 && a.key_size > 0);
     return reader.fits() ? std::optional(a) : std::nullopt;
   }

@@ -107,9 +107,9 @@ std::unique_ptr<Kernel> bind_batched_product(NodeInfo& node) {
   const bool doubles = node.output().dtype == DType::F64;
   if (node.input(0).rank() < 2 || node.input(1).rank() < 2) return nullptr;
   if (!doubles && !computes_in_f32(node)) return nullptr;
-  const bool use_blas = doubles || node.matmul_choice() == MatMulChoice::Blas;
+  if (doubles) return has_blas() ? std::make_unique<DoubleProduct>() : nullptr;
+  const bool use_blas = node.matmul_choice() == MatMulChoice::Blas;
   if (use_blas) load_blas();
-  if (doubles) return std::make_unique<DoubleProduct>();
   return std::make_unique<BatchedProduct>(use_blas);
 }
 

@@ -61,7 +61,9 @@ class FloatKernel::WideCall : public KernelCall {
 std::optional<KernelPlan> FloatKernel::plan(const KernelCall& call) const {
   const WideCall wide(call, kept_types_);
   std::optional<KernelPlan> result = plan_f32(wide);
-  if (result) result->scratch_bytes += wide.bytes();
+  if (!result || wide.bytes() == 0) return result;
+  result->scratch_bytes += wide.bytes();
+  result->cache_inputs = KernelPlan().cache_inputs;  // stand-ins are dense
   return result;
 }
 

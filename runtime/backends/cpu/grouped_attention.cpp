@@ -48,7 +48,10 @@ class GroupedAttentionKernel final : public FloatKernel {
             .scale = slots_.scale != 0 ? slots_.scale : 1 / std::sqrt(static_cast<float>(size)),
             .causal = true,
             .interleaved = slots_.interleaved,
-            .joined_rows = call.output(1) ? call.output(1).size(2) : 0};
+            .has_joined_k = static_cast<bool>(call.output(1)),
+            .has_joined_v = static_cast<bool>(call.output(2)),
+            .joined_rows = call.output(1) ? call.output(1).size(2) : 0,
+            .room = call.cache ? call.cache->rows : 0};
   }
 
   std::optional<KernelPlan> plan_f32(const KernelCall& call) const override {
@@ -69,9 +72,12 @@ class GroupedAttentionKernel final : public FloatKernel {
     if (!fits) return std::nullopt;
     Scratch scratch;
     const Tables tables(a, scratch);
-    return KernelPlan{
+    KernelPlan plan{
         scratch.used() + scratch_bytes(a, call.workers->count()),
         4.0 * static_cast<double>(call.output().count()) * static_cast<double>(a.keys())};
+    if (call.input(slots_.past_k) && call.input(slots_.past_v) && a.has_joined_k)
+      plan.cache_inputs = {slots_.past_k, slots_.past_v};
+    return plan;
   }
 
   void run_f32(const KernelCall& call) const override {
@@ -87,6 +93,8 @@ class GroupedAttentionKernel final : public FloatKernel {
       if (a.keys() > std::max(total, whole.past_keys))
         fail("{} keys do not fit a total length of {}", a.keys(), total);
       locate(call, batch, whole.past_keys, a);
+      if (call.cache && a.past_keys < whole.past_keys)
+        preserve_rest(a, whole.past_keys, *call.cache);
       if (a.rotary_width > 0) {
         a.cos = rows_of(call.input(slots_.cos), a, tables.cos);
         a.sin = rows_of(call.input(slots_.sin), a, tables.sin);
@@ -116,8 +124,18 @@ class GroupedAttentionKernel final : public FloatKernel {
     a.past_k = {cache(call.input(slots_.past_k), past_rows), 0, past_rows * size, size};
     a.past_v = {cache(call.input(slots_.past_v), past_rows), 0, past_rows * size, size};
     a.y = {call.output().as<float>() + batch * a.queries * a.heads * size, 0, size, a.heads * size};
-    a.joined_k = cache(call.output(1), a.joined_rows);
-    a.joined_v = cache(call.output(2), a.joined_rows);
+    a.joined_k = cache(call.output(1), a.cache_rows());
+    a.joined_v = cache(call.output(2), a.cache_rows());
+  }
+
+  /// A sequence that is shorter than the cache writes inside it.
+  static void preserve_rest(const Attention& a, int64_t past_rows, CacheRoom& cache) {
+    for (float* heads : {a.joined_k, a.joined_v}) {
+      for (int64_t head = 0; head < a.kv_heads; ++head) {
+        cache.preserve(heads + (head * a.room + a.past_keys) * a.key_size,
+                       (past_rows - a.past_keys) * a.key_size * sizeof(float));
+      }
+    }
   }
 
   /// The table has a column for each pair, and the kernel wants one for each element.

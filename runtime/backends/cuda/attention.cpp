@@ -69,6 +69,8 @@ class AttentionWalk {
                       v_.sizes == HeadSizes{batch, a_.kv_heads, keys, value_size} &&
                       y.sizes == HeadSizes{batch, heads, queries, value_size} && keys > 0 &&
                       size > 0 && call_.output().count() > 0);
+    if (call_.input(slots_.past_k) && call_.output(1) && call_.output(2))
+      launcher_.plan.cache_inputs = {slots_.past_k, slots_.past_v};
     start_core({batch, heads, queries, keys}, y);
   }
 
@@ -107,11 +109,14 @@ class AttentionWalk {
         (!result || std::ranges::equal(result.sizes, sizes)) && product_of(sizes) <= INT32_MAX);
     void* data =
         result ? result.data : launcher_.take_scratch(product_of(sizes) * size_of(a_.element));
-    const Heads whole = dense_heads(data, a_.element, sizes);
+    const bool grows = call_.cache && past;
+    const Heads whole = dense_heads(data, a_.element,
+                                    {batch, heads, grows ? call_.cache->rows : before + rows, size})
+                            .part(2, 0, before + rows);
     const auto copy = [&](const Heads& from, const Operand& to) {
       launcher_.start(Copy{launcher_.extents(from.sizes), {from.operand, to}});
     };
-    if (before > 0) copy(heads_of(past, heads), whole.operand);
+    if (before > 0 && !grows) copy(heads_of(past, heads), whole.operand);
     const Operand tail = whole.part(2, before, rows).operand;
     if (rotates) {
       start_rotary(fresh.sizes, fresh.operand, call_.input(slots_.cos), call_.input(slots_.sin),

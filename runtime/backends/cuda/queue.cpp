@@ -24,12 +24,15 @@ class StreamQueue final : public DeviceQueue {
 
   void* stream() override { return &stream_; }
   void upload(void* device, const void* host, size_t bytes) override {
-    copy(device, host, bytes, cudaMemcpyHostToDevice);
+    transfer(device, host, bytes, cudaMemcpyHostToDevice);
     // A copy from pageable memory has read it by now, but the caller's memory may be pinned.
     synchronize();
   }
   void download(void* host, const void* device, size_t bytes) override {
-    copy(host, device, bytes, cudaMemcpyDeviceToHost);
+    transfer(host, device, bytes, cudaMemcpyDeviceToHost);
+  }
+  void copy(void* to, const void* from, size_t bytes) override {
+    transfer(to, from, bytes, cudaMemcpyDeviceToDevice);
   }
 
   void wait() override {
@@ -66,7 +69,7 @@ class StreamQueue final : public DeviceQueue {
   }
 
  private:
-  void copy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) const {
+  void transfer(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) const {
     if (bytes > 0) check(cudaMemcpyAsync(to, from, bytes, kind, stream_.handle), "cudaMemcpyAsync");
   }
   void synchronize() const {

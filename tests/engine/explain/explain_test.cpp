@@ -44,7 +44,8 @@ struct Scene {
   std::string explain(const std::string& rule) const {
     return explain::explain_rule(explain::find_rule(program.rules, rule), program, target,
                                  rewrite::rules_for_target(program, target), model,
-                                 reference_evaluator(), 5);
+                                 reference_evaluator(), 5)
+        .text;
   }
 
   std::string target;
