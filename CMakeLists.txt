@@ -9,6 +9,7 @@ option(RWENGINE_UNITY "Compile each folder as one file: a far quicker first buil
 set(RWENGINE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/Settings.cmake)
+include(cmake/Requirements.cmake)
 include(cmake/Cuda.cmake)
 
 add_subdirectory(grammar)
@@ -18,6 +19,9 @@ add_subdirectory(runtime)
 add_subdirectory(verify)
 add_subdirectory(api)
 add_subdirectory(cli)
+if(SKBUILD)
+  add_subdirectory(python)
+endif()
 
 if(RWENGINE_INSTALL)
   include(cmake/Install.cmake)

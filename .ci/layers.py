@@ -13,6 +13,7 @@ from pathlib import Path
 # What each folder may include from outside itself. The longest name that fits a file decides.
 ARROWS = {
     "cli": ("api", "verify", "runtime", "engine"),
+    "python": ("api", "verify", "runtime", "engine"),
     "api": ("verify", "runtime", "engine"),
     "verify": ("runtime", "engine", "kernels"),
     "runtime": ("engine", "kernels"),

@@ -7,6 +7,7 @@
 #include <limits>
 #include <mutex>
 #include <new>
+#include <utility>
 
 #include "engine/base/error.h"
 #include "engine/base/text.h"
@@ -14,7 +15,7 @@
 namespace rw {
 namespace {
 
-constexpr std::align_val_t kTensorAlignment{64};
+constexpr size_t kTensorAlignment = 64;
 
 /// Calls `visit` with a value of the C++ type that stores `dtype`.
 template <class Visit>
@@ -102,6 +103,7 @@ struct Tensor::Storage {
   std::function<Tensor()> recipe;
   std::span<const std::byte> misaligned;
   size_t work = 0;
+  bool is_held = false;
   std::atomic<int> runs = 0;
   std::mutex computing;
 };
@@ -115,9 +117,11 @@ Tensor::Tensor(DType dtype, Sizes sizes)
 
 Tensor Tensor::allocate(DType dtype, Sizes sizes) {
   Tensor tensor(dtype, std::move(sizes));
-  void* memory = ::operator new(std::max<size_t>(tensor.byte_size_, 1), kTensorAlignment);
-  tensor.storage_->owner.reset(memory,
-                               [](void* block) { ::operator delete(block, kTensorAlignment); });
+  // Aligned by hand, since glibc cannot reuse an aligned block for the next one of its size.
+  size_t room = tensor.byte_size_ + kTensorAlignment;
+  void* memory = ::operator new(room);
+  tensor.storage_->owner.reset(memory, [](void* block) { ::operator delete(block); });
+  std::align(kTensorAlignment, tensor.byte_size_, memory, room);
   tensor.storage_->bytes = static_cast<std::byte*>(memory);
   return tensor;
 }
@@ -199,7 +203,25 @@ std::span<const std::byte> Tensor::misaligned_bytes() const {
   return is_deferred() ? storage_->misaligned : std::span<const std::byte>();
 }
 
-size_t Tensor::pending_work() const { return is_deferred() ? storage_->work : 0; }
+size_t Tensor::pending_work() const {
+  return storage_ && (is_deferred() || storage_->is_held) ? storage_->work : 0;
+}
+
+void Tensor::hold(const Tensor& computed) const {
+  storage_->owner = computed.storage_;
+  storage_->bytes = computed.bytes();
+  storage_->is_held = true;
+}
+
+void Tensor::let_go() const {
+  if (!std::exchange(storage_->is_held, false)) return;
+  storage_->bytes = nullptr;
+  storage_->owner = nullptr;
+}
+
+void Tensor::keep() const {
+  if (std::exchange(storage_->is_held, false)) storage_->recipe = nullptr;
+}
 
 Tensor Tensor::resolved() const {
   // Many slices of one recipe would otherwise each compute all of it.

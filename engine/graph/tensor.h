@@ -77,11 +77,16 @@ class Tensor {
   bool is_deferred() const;
   /// A deferred tensor's bytes where they can be read without computing it; else empty.
   std::span<const std::byte> misaligned_bytes() const;
-  /// The bytes that `resolved` would write.
+  /// The bytes that `resolved` would write, once it and its sources have let go of their values.
   size_t pending_work() const;
   /// The same values in memory. A deferred tensor is computed afresh, and keeps them only once
   /// that has happened many times.
   Tensor resolved() const;
+  /// For the maker of a derived tensor, before any other thread sees it. It has the values of
+  /// `computed` until it lets go of them and is deferred again, or keeps them for good.
+  void hold(const Tensor& computed) const;
+  void let_go() const;
+  void keep() const;
   /// The same bytes under another shape.
   Tensor reshaped(Sizes sizes) const;
   bool shares_bytes_with(const Tensor& other) const { return storage_ == other.storage_; }

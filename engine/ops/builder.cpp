@@ -53,6 +53,16 @@ std::vector<Value*> Builder::fold(const Node& node, FoldBudget budget) {
   return add_folded(node, compute(node, budget));
 }
 
+void Builder::settle_constants(uint32_t first_value) {
+  held_.settle([&](const Tensor& tensor) {
+    for (uint32_t id = first_value; id < graph_.value_id_limit(); ++id) {
+      const Value& value = graph_.value_at(id);
+      if (value.is_read() && value.tensor.shares_bytes_with(tensor)) return true;
+    }
+    return false;
+  });
+}
+
 bool Builder::may_fold(const Node& node) const {
   return std::ranges::all_of(node.inputs(), [&](const Value* input) {
     return !input || input->is_constant ||
@@ -61,7 +71,8 @@ bool Builder::may_fold(const Node& node) const {
 }
 
 std::vector<Tensor> Builder::compute(const Node& node, FoldBudget budget) {
-  std::vector<Tensor> results = fold_node(ops_, *evaluator_, node, budget);
+  std::vector<Tensor> results = fold_node(ops_, *evaluator_, node, budget,
+                                          budget == FoldBudget::Requested ? &held_ : nullptr);
   if (!results.empty() || !may_fold(node)) return results;
   if (std::ranges::any_of(node.inputs(), [](Value* input) { return input && !input->is_constant; }))
     results = fold_expression(ops_, *evaluator_, node, budget);

@@ -42,6 +42,8 @@ class Builder {
   /// Lets `dims` read this value's shape too.
   void offer_shape(Value* value) { offered_.push_back(value); }
   void withdraw_shapes() { offered_.clear(); }
+  /// Frees what calls have computed on the way to the constants from this id on that are read.
+  void settle_constants(uint32_t first_value);
 
  private:
   std::vector<Tensor> compute(const Node& node, FoldBudget budget);
@@ -58,6 +60,7 @@ class Builder {
   std::vector<bool> unfolded_;
   ConstantPool pool_;
   DerivedConstants derived_;
+  HeldResults held_;
 };
 
 }  // namespace rw

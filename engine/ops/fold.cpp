@@ -71,7 +71,7 @@ std::optional<size_t> result_bytes(const Node& node) {
 }
 
 std::vector<Tensor> fold_within(const OpSet& ops, const Evaluator& evaluator, const Node& node,
-                                size_t allowed);
+                                size_t allowed, HeldResults* held = nullptr);
 
 /// The outputs of a graph with no open input. Each step may take `allowed` bytes, or its own
 /// budget.
@@ -147,13 +147,17 @@ struct Recipe {
   }
 };
 
+bool is_cheap_to_repeat(const Tensor& tensor) {
+  return tensor.pending_work() <= kMostWorkPerByte * tensor.byte_size();
+}
+
 size_t total_bytes(std::span<const Tensor> tensors) {
   size_t bytes = 0;
   for (const Tensor& tensor : tensors) bytes += tensor.byte_size();
   return bytes;
 }
 
-std::vector<Tensor> evaluate_checked(const Recipe& recipe, const Node& node) {
+std::vector<Tensor> evaluate_checked(const Recipe& recipe, const Node& node, HeldResults* held) {
   std::vector<Tensor> results = recipe.run();
   const bool computes = node.op != "ConstantOfShape";  // that one only repeats its attribute
   if (computes && !std::ranges::all_of(results, is_finite) &&
@@ -164,9 +168,10 @@ std::vector<Tensor> evaluate_checked(const Recipe& recipe, const Node& node) {
   const size_t work = recipe.work(total_bytes(results));
   for (size_t i = 0; i < results.size(); ++i) {
     const size_t bytes = results[i].byte_size();
-    if (bytes > kDeferredBytes && work <= kMostWorkPerByte * bytes &&
-        results[i].dtype() != DType::String)
-      results[i] = recipe.defer(i, results[i].dtype(), results[i].sizes(), work);
+    if (bytes <= kDeferredBytes || results[i].dtype() == DType::String) continue;
+    const Tensor deferred = recipe.defer(i, results[i].dtype(), results[i].sizes(), work);
+    if (held) held->add(deferred, results[i]);
+    if (held || is_cheap_to_repeat(deferred)) results[i] = deferred;
   }
   return results;
 }
@@ -188,7 +193,7 @@ bool reads_only_constants(const Node& node) {
 }
 
 std::vector<Tensor> fold_within(const OpSet& ops, const Evaluator& evaluator, const Node& node,
-                                size_t allowed) {
+                                size_t allowed, HeldResults* held) {
   const auto has_numbers = [&](const Value* result) {
     const DType dtype = result->type.dtype;
     return is_computable(dtype) ||
@@ -213,11 +218,26 @@ std::vector<Tensor> fold_within(const OpSet& ops, const Evaluator& evaluator, co
   std::vector<Tensor> results;
   if (bytes > kDeferredBytes && has_trait(node.op, Trait::Rearranges))
     results = defer_unevaluated(recipe, node, recipe.work(*bytes));
-  if (results.empty()) results = evaluate_checked(recipe, node);
+  if (results.empty()) results = evaluate_checked(recipe, node, held);
   return total_bytes(results) <= allowed ? results : std::vector<Tensor>();
 }
 
 }  // namespace
+
+void HeldResults::add(const Tensor& derived, const Tensor& computed) {
+  constexpr size_t kRecent = 4;
+  derived.hold(computed);
+  tensors_.push_back(derived);
+  if (tensors_.size() <= kRecent) return;
+  const Tensor& older = tensors_[tensors_.size() - 1 - kRecent];
+  if (is_cheap_to_repeat(older)) older.let_go();
+}
+
+void HeldResults::settle(absl::FunctionRef<bool(const Tensor&)> is_used) {
+  for (const Tensor& tensor : tensors_)
+    is_used(tensor) && !is_cheap_to_repeat(tensor) ? tensor.keep() : tensor.let_go();
+  tensors_.clear();
+}
 
 Tensor known_elements(DType dtype, Sizes sizes, std::span<const Dim> elements) {
   std::vector<int64_t> integers;
@@ -253,10 +273,10 @@ bool is_deterministic(const OpSet& ops, const Node& node) {
 }
 
 std::vector<Tensor> fold_node(const OpSet& ops, const Evaluator& evaluator, const Node& node,
-                              FoldBudget budget) {
+                              FoldBudget budget, HeldResults* held) {
   if (std::vector<Tensor> known = fold_from_elements(node); !known.empty()) return known;
   if (!reads_only_constants(node)) return {};
-  return fold_within(ops, evaluator, node, allowed_bytes(std::array{&node}, budget));
+  return fold_within(ops, evaluator, node, allowed_bytes(std::array{&node}, budget), held);
 }
 
 std::vector<Tensor> fold_expression(const OpSet& ops, const Evaluator& evaluator, const Node& root,

@@ -174,6 +174,7 @@ void Rewriter::commit(Checkpoint draft, std::vector<Replacement> replacements) {
   for (const Replacement& replacement : replacements) remove_if_dead(*replacement.from->producer());
   for (uint32_t id = graph_.node_id_limit(); id-- > draft.nodes;)
     remove_if_dead(graph_.node_at(id));
+  builder_.settle_constants(draft.values);
   for (uint32_t id = draft.nodes; id < graph_.node_id_limit(); ++id) {
     const Node& node = graph_.node_at(id);
     if (!node.is_removed()) worklist_.push(node);

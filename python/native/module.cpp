@@ -1,0 +1,69 @@
+// The extension module, its errors, and the arrays that cross to and from it.
+
+#include "engine/base/error.h"
+#include "python/native/binding.h"
+
+namespace rw::python {
+namespace {
+
+/// Python's exception is set already.
+struct Signalled {};
+
+void translate(const std::exception_ptr& problem, void* error_class) {
+  try {
+    std::rethrow_exception(problem);
+  } catch (const Signalled&) {  // NOLINT(bugprone-empty-catch)
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+  } catch (const std::exception& error) {
+    PyErr_Format(static_cast<PyObject*>(error_class), "%s", error.what());
+  }
+}
+
+}  // namespace
+
+void poll_signals() {
+  const nb::gil_scoped_acquire held;
+  if (PyErr_CheckSignals() != 0) throw Signalled();
+}
+
+NamedTensors borrow(const GivenTensors& given) {
+  NamedTensors tensors;
+  for (const auto& [name, code, sizes, bytes] : given) {
+    const auto dtype = static_cast<DType>(code);
+    if (byte_count(dtype, sizes) != bytes.size()) fail("an array's size does not fit its shape");
+    tensors.push_back(
+        {name, Tensor::view(dtype, sizes, std::as_bytes(std::span(bytes.data(), bytes.size())),
+                            nullptr)});
+  }
+  return tensors;
+}
+
+ReturnedTensors hand_over(const NamedTensors& tensors) {
+  ReturnedTensors arrays;
+  for (const auto& [name, tensor] : tensors) {
+    auto* kept = new Tensor(tensor);
+    const nb::capsule owner(kept, [](void* given) noexcept { delete static_cast<Tensor*>(given); });
+    arrays.push_back({name,
+                      static_cast<int>(tensor.dtype()),
+                      tensor.sizes(),
+                      {kept->mutable_bytes(), {kept->byte_size()}, owner}});
+  }
+  return arrays;
+}
+
+}  // namespace rw::python
+
+NB_MODULE(_core, module) {
+  using namespace rw::python;
+  // A daemon thread or a global may hold our objects until the process ends.
+  nb::set_leak_warnings(false);
+  PyObject* error_class = PyErr_NewExceptionWithDoc(
+      "rwengine.Error", "Bad input. The message says what is wrong, and where.", nullptr, nullptr);
+  module.attr("Error") = nb::handle(error_class);
+  module.attr("version") = RWENGINE_VERSION;
+  nb::register_exception_translator(translate, error_class);
+  bind_rules(module);
+  bind_models(module);
+  bind_sessions(module);
+}

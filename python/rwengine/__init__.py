@@ -1,0 +1,36 @@
+"""Rule-based graph fusion, and a runtime for the fused graphs."""
+
+from . import _core
+from ._core import Error, format_rules
+from ._model import Model, Port, Pruned
+from ._results import (
+    Applied,
+    Explanation,
+    Obstacle,
+    RuleTestResult,
+    Verdict,
+    VerificationError,
+)
+from ._rules import ApplyOptions, Rules, RuleTest, optimize
+from ._session import KernelCall, Session
+
+__version__: str = _core.version
+__all__ = [
+    "Applied",
+    "ApplyOptions",
+    "Error",
+    "Explanation",
+    "KernelCall",
+    "Model",
+    "Obstacle",
+    "Port",
+    "Pruned",
+    "RuleTest",
+    "RuleTestResult",
+    "Rules",
+    "Session",
+    "Verdict",
+    "VerificationError",
+    "format_rules",
+    "optimize",
+]

@@ -1,0 +1,167 @@
+"""A graph and its weights."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+import threading
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+from weakref import WeakValueDictionary
+
+from . import _core
+from ._arrays import Arrays, unflatten
+from ._program import Program
+
+if TYPE_CHECKING:
+    import onnx
+
+PathLike: TypeAlias = str | os.PathLike[str]
+ModelLike: TypeAlias = "Model | onnx.ModelProto | bytes | PathLike"
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or an output of a model."""
+
+    name: str
+    dtype: str
+    """As in a rule: "f32"."""
+    shape: tuple[int | str, ...] | None
+    """A dim that is not fixed is a name, or a formula. None if even the rank is unknown."""
+    has_default: bool
+
+
+@dataclass(frozen=True)
+class Pruned:
+    model: Model
+    pruned: list[str]
+    left: dict[str, str]
+    """Why each other weight tensor was left as it is."""
+
+
+def _port(name: str, dtype: str, dims: list[str] | None, has_default: bool) -> Port:
+    shape = None if dims is None else tuple(int(d) if d.isdecimal() else d for d in dims)
+    return Port(name, dtype, shape, has_default)
+
+
+class Model:
+    """A graph and its weights. It never changes, and threads may share it."""
+
+    def __init__(self, native: _core.Model, programs: tuple[Program, ...] = ()) -> None:
+        """Use `load` or `from_onnx`."""
+        self._native = native
+        # Foreign ops are defined by these, and are not saved with the graph.
+        self._programs = programs
+        self._compiled: WeakValueDictionary[object, _core.CompiledModel] = WeakValueDictionary()
+        self._compiling = threading.Lock()
+
+    @staticmethod
+    def load(path: PathLike) -> Model:
+        """Reads `.onnx` or `.json`. Large weights stay mapped from their file."""
+        return Model(_core.Model.load(path))
+
+    @staticmethod
+    def from_onnx(proto: onnx.ModelProto | bytes, folder: PathLike = ".") -> Model:
+        """Takes a model of any size. External data that it has not loaded is sought in `folder`."""
+        if isinstance(proto, bytes):
+            return Model(_core.Model.from_pieces([proto], folder))
+        import onnx
+
+        from ._protobuf import pieces_of
+
+        if not isinstance(proto, onnx.ModelProto):
+            raise _core.Error(f"expected an onnx.ModelProto, found {type(proto).__name__}")
+        return Model(_core.Model.from_pieces(pieces_of(proto), folder))
+
+    def save(self, path: PathLike) -> None:
+        """Writes the format that the extension names, whole or not at all."""
+        self._native.save(path)
+
+    def to_onnx(self) -> onnx.ModelProto:
+        """With all its weights, also past the 2 GiB that protobuf can serialise."""
+        import onnx
+
+        if (serialised := self._native.to_bytes()) is not None:
+            return onnx.ModelProto.FromString(serialised)
+        with tempfile.TemporaryDirectory() as folder:
+            self.save(Path(folder, "model.onnx"))
+            return onnx.load(Path(folder, "model.onnx"))
+
+    @property
+    def inputs(self) -> list[Port]:
+        return [_port(*port) for port in self._native.inputs()]
+
+    @property
+    def outputs(self) -> list[Port]:
+        return [_port(*port) for port in self._native.outputs()]
+
+    @property
+    def ops(self) -> Counter[str]:
+        """How many nodes have each op, subgraphs included."""
+        return Counter(self._native.ops())
+
+    @property
+    def assumptions(self) -> list[str]:
+        """What its rewrites assumed of the input dims, which a session checks."""
+        return self._native.assumptions().splitlines()
+
+    def listing(self) -> str:
+        """One line a node, for people."""
+        return self._native.listing()
+
+    def draw(self, path: PathLike) -> None:
+        """Writes `.dot`, or through Graphviz `.svg`, `.png` or `.pdf`."""
+        self._native.draw(path)
+
+    def sample_inputs(self, dims: Mapping[str, int] | None = None, seed: int = 0) -> Arrays:
+        """Seeded inputs on which it can run. A leading dim is 1, and any other 8, unless given."""
+        return unflatten(self._native.sample_inputs(dict(dims or {}), seed))
+
+    def prune(self) -> Pruned:
+        """Keeps the two largest of every four weights, for sparse layers. It loses accuracy."""
+        native, reasons = self._native.prune()
+        pruned = [name for name, reason in reasons.items() if not reason]
+        left = {name: reason for name, reason in reasons.items() if reason}
+        return Pruned(Model(native, self._programs), pruned, left)
+
+    def _with_ops(self, program: Program) -> Model:
+        return Model(self._native.with_ops(program.native), (*self._programs, program))
+
+    def _compile(self, *options: Any) -> _core.CompiledModel:
+        """The one that other sessions with these options hold, if there are any."""
+        with self._compiling:
+            compiled = self._compiled.get(options)
+            if compiled is None:
+                compiled = _core.CompiledModel.compile(self._native, *options)
+                self._compiled[options] = compiled
+            return compiled
+
+    def __repr__(self) -> str:
+        return f"<rwengine.Model of {self.ops.total()} nodes>"
+
+    def __reduce__(self) -> tuple[Callable[..., Model], tuple[object, ...]]:
+        with tempfile.TemporaryDirectory() as folder:
+            self.save(Path(folder, "model.json"))
+            files = {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+        return _unpickle_model, (files, self._programs)
+
+
+def _unpickle_model(files: dict[str, bytes], programs: tuple[Program, ...]) -> Model:
+    # The weights stay mapped once their file is gone.
+    with tempfile.TemporaryDirectory() as folder:
+        for name, contents in files.items():
+            Path(folder, name).write_bytes(contents)
+        model = Model.load(Path(folder, "model.json"))
+    for program in programs:
+        model = model._with_ops(program)
+    return model
+
+
+def as_model(given: ModelLike) -> Model:
+    if isinstance(given, Model):
+        return given
+    return Model.load(given) if isinstance(given, (str, os.PathLike)) else Model.from_onnx(given)

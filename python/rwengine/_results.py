@@ -1,0 +1,78 @@
+"""What the jobs on rules give."""
+
+from dataclasses import dataclass
+
+from ._core import Error
+from ._model import Model
+
+
+class VerificationError(Error):
+    """`verify`, `require` or `tolerance` did not hold. The message names what is at fault."""
+
+
+@dataclass(frozen=True)
+class Applied:
+    model: Model
+    hits: dict[str, int]
+    """How often each rule in use fired."""
+    warnings: list[str]
+    """Of fusions that narrowly missed a site, and of ops that stand in their way."""
+    errors: dict[str, float]
+    """Under `lossy`, each output's relative error."""
+    trace: list[str]
+    """Under `trace`, each rewrite as a diff."""
+
+
+@dataclass(frozen=True)
+class RuleTestResult:
+    name: str
+    file: str
+    line: int
+    failures: list[str]
+
+    @property
+    def passed(self) -> bool:
+        return not self.failures
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What a search for graphs that one rule gets wrong has found."""
+
+    rule: str
+    instances: int
+    fired: int
+    """On how many of the instances."""
+    difference: str | None
+    """How the results differ, if the rule is unsound."""
+    counterexample: str | None
+    """A `test` block that shows it."""
+
+    @property
+    def passed(self) -> bool:
+        return self.fired > 0 and self.difference is None
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """What kept a rule from some sites."""
+
+    sites: int
+    nodes: list[str]
+    """The first few of their roots."""
+    rival: str | None
+    """The rule that took them first, if one did."""
+    reason: str
+    place: str
+    """In a rule file, as "file:line:column"."""
+
+
+@dataclass(frozen=True)
+class Explanation:
+    hits: int
+    obstacles: list[Obstacle]
+    """Rivals, and then the nearest misses."""
+    text: str
+
+    def __str__(self) -> str:
+        return self.text

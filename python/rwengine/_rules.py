@@ -1,0 +1,168 @@
+"""Rules, and all that can be done with them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, TypeAlias, TypedDict, Unpack
+
+from numpy.typing import ArrayLike
+
+from . import _core, _program
+from ._arrays import flatten
+from ._model import Model, ModelLike, PathLike, as_model
+from ._results import Applied, Explanation, Obstacle, RuleTestResult, Verdict, VerificationError
+
+if TYPE_CHECKING:
+    import onnx
+
+Names: TypeAlias = str | Iterable[str]
+
+
+class ApplyOptions(TypedDict, total=False):
+    """As the options of `rwengine apply` with these names."""
+
+    target: str | None
+    lossy: Names | None
+    dims: Mapping[str, int]
+    only: Names
+    skip: Names
+    require: Mapping[str, int] | Names
+    verify: bool
+    inputs: Mapping[str, ArrayLike] | None
+    tolerance: float | None
+    trace: bool
+    report: PathLike | None
+    shuffle: int | None
+
+
+def _listed(names: Names | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
+
+
+def _job_for(options: ApplyOptions) -> _core.ApplyJob:
+    for name in options.keys() - ApplyOptions.__annotations__.keys():
+        raise TypeError(f"there is no option {name!r}; see rwengine.ApplyOptions")
+    job = _core.ApplyJob()
+    job.target = options.get("target") or ""
+    job.lossy = _listed(options.get("lossy"))
+    job.dims = dict(options.get("dims") or {})
+    job.only, job.skip = _listed(options.get("only")), _listed(options.get("skip"))
+    required = options.get("require")
+    if isinstance(required, Mapping):
+        required = [f"{rule}={count}" for rule, count in required.items()]
+    job.required = _listed(required)
+    job.verifies, job.traces = bool(options.get("verify")), bool(options.get("trace"))
+    job.tolerance, job.shuffle_seed = options.get("tolerance"), options.get("shuffle")
+    job.report = options.get("report") or ""
+    return job
+
+
+@dataclass(frozen=True)
+class RuleTest:
+    """A `test` block."""
+
+    name: str
+    """The rule and the title."""
+    file: str
+    line: int
+    _tests: _core.TestList = field(repr=False)
+    _index: int = field(repr=False)
+
+    def run(self) -> RuleTestResult:
+        return RuleTestResult(self.name, self.file, self.line, self._tests.run(self._index))
+
+
+class Rules:
+    """Checked rules and the ops that they define. They never change, and threads may share them."""
+
+    def __init__(self, program: _program.Program) -> None:
+        """Use `shipped`, `load` or `parse`."""
+        self._program = program
+
+    @staticmethod
+    def shipped() -> Rules:
+        return Rules(_program.shipped())
+
+    @staticmethod
+    def load(*paths: PathLike) -> Rules:
+        """`.rw` files, or folders of them."""
+        return Rules(_program.Program(_core.Program.load([os.fspath(path) for path in paths])))
+
+    @staticmethod
+    def parse(text: str) -> Rules:
+        """Its imports are relative to the working directory."""
+        return Rules(_program.Program(_core.Program.parse(text)))
+
+    def __add__(self, other: Rules) -> Rules:
+        """As if both had been loaded together."""
+        if not isinstance(other, Rules):
+            return NotImplemented
+        return Rules(_program.combine(self._program, other._program))
+
+    def apply(self, model: ModelLike, **options: Unpack[ApplyOptions]) -> Applied:
+        """Raises VerificationError if `verify`, `require` or `tolerance` does not hold."""
+        job, inputs, given = _job_for(options), options.get("inputs"), as_model(model)
+        native, hits, warnings, errors, trace, failures = self._program.native.apply(
+            given._native, job, None if inputs is None else flatten(inputs)
+        )
+        if failures:
+            raise VerificationError("\n".join(failures))
+        own = () if self._program is _program.shipped() else (self._program,)
+        return Applied(Model(native, given._programs + own), hits, warnings, errors, trace)
+
+    def define_ops(self, model: ModelLike) -> Model:
+        """The model as it is, but knowing the ops that these rules define, so that they run."""
+        return as_model(model)._with_ops(self._program)
+
+    def explain(
+        self,
+        rule: str,
+        model: ModelLike,
+        *,
+        target: str | None = None,
+        lossy: Names | None = None,
+        dims: Mapping[str, int] | None = None,
+        causes: int = 3,
+    ) -> Explanation:
+        """Why the rule does not fire on the model, or not more often."""
+        hits, found, text = self._program.native.explain(
+            as_model(model)._native, rule, target or "", _listed(lossy), dict(dims or {}), causes
+        )
+        obstacles = [Obstacle(*row[:2], row[2] or None, *row[3:]) for row in found]
+        return Explanation(hits, obstacles, text)
+
+    def tests(self) -> list[RuleTest]:
+        tests = _core.TestList(self._program.native)
+        return [RuleTest(*place, tests, index) for index, place in enumerate(tests.places())]
+
+    def test(self, only: str = "") -> list[RuleTestResult]:
+        """Runs the `test` blocks whose rule or title contains `only`."""
+        chosen = [test for test in self.tests() if only in test.name]
+        if only and not chosen:
+            raise _core.Error(f"no test's name contains {only!r}")
+        return [test.run() for test in chosen]
+
+    def verify(self, only: Names = (), *, seed: int = 0, effort: int = 1) -> list[Verdict]:
+        """Searches for graphs that a rule gets wrong: each rule, or those that `only` is in."""
+        if effort < 1 or seed < 0:
+            raise _core.Error("effort must be at least 1, and seed at least 0")
+        rows = self._program.native.verify(_listed(only), seed, effort)
+        return [Verdict(*row[:3], row[3] or None, row[4] or None) for row in rows]
+
+    @property
+    def warnings(self) -> list[str]:
+        """What is legal in these files, but probably not meant."""
+        return self._program.native.warnings()
+
+    def doc(self) -> str:
+        """The ops and rules with their comments, as Markdown."""
+        return self._program.native.catalogue()
+
+
+def optimize(
+    model: ModelLike, rules: Rules | None = None, **options: Unpack[ApplyOptions]
+) -> onnx.ModelProto:
+    """The model, rewritten by the shipped rules or by `rules`."""
+    return (rules or Rules.shipped()).apply(model, **options).model.to_onnx()
