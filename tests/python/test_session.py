@@ -67,7 +67,8 @@ def test_bad_options(layer: onnx.ModelProto, options: Any) -> None:
 
 def test_an_lstm_carries_its_state() -> None:
     model = parsed("""
-        g (float[t, 1, 2] x, float[1, 12, 2] w, float[1, 12, 3] r, float[1, 1, 3] h, float[1, 1, 3] c)
+        g (float[t, 1, 2] x, float[1, 12, 2] w, float[1, 12, 3] r,
+           float[1, 1, 3] h, float[1, 1, 3] c)
             => (float[t, 1, 1, 3] y, float[1, 1, 3] next_h, float[1, 1, 3] next_c) {
           y, next_h, next_c = LSTM<hidden_size = 3>(x, w, r, , , h, c) }""")
     inputs = Model.from_onnx(model).sample_inputs({"t": 5})
