@@ -97,7 +97,9 @@ def bytes_read(folder: Path, length: int) -> int:
     settings = settings_of(folder)
     row = 4 * 2 * settings["num_hidden_layers"] * settings["num_key_value_heads"]
     cache: int = row * settings["head_size"] * (length + TOKENS // 2)
-    return (folder / "model.onnx.data").stat().st_size + cache
+    # The checkpoint is in bf16, so its f32 weights are packed at 16 bits with no loss.
+    weights = (folder / "model.onnx.data").stat().st_size // (2 if "fp32" in folder.name else 1)
+    return weights + cache
 
 
 def main() -> None:

@@ -8,4 +8,4 @@ dependencies:
   - pip
   - pytorch-cpu=2.10
   - transformers=5.17
-  - pip: [onnxruntime, openvino]
+  - pip: [onnxruntime, onnxruntime-genai, openvino]
