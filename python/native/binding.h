@@ -24,13 +24,16 @@ void bind_models(nb::module_& module);
 void bind_rules(nb::module_& module);
 void bind_sessions(nb::module_& module);
 
-/// Runs Python's signal handlers, and throws if one has raised an exception.
-void poll_signals();
-
 /// A call guard: other threads run meanwhile, and Ctrl-C stops the work.
-struct LongJob {
-  nb::gil_scoped_release released;
-  InterruptScope interruptible{poll_signals};
+class LongJob {
+ public:
+  LongJob();
+  ~LongJob();
+  LongJob(const LongJob&) = delete;
+  LongJob& operator=(const LongJob&) = delete;
+
+ private:
+  InterruptScope interruptible_;
 };
 
 /// A name, ONNX's number for the element type, the shape and the bytes.

@@ -2,6 +2,7 @@
 
 #include "engine/explain/report.h"
 #include "engine/io/dot.h"
+#include "engine/io/files/mapped_file.h"
 #include "engine/io/listing.h"
 #include "engine/io/model_file.h"
 #include "engine/ops/dim_survey.h"
@@ -49,14 +50,25 @@ std::vector<Port> output_ports(const Model& model) {
   return ports;
 }
 
-Model from_pieces(const std::vector<nb::bytes>& pieces, const std::filesystem::path& folder) {
+/// A model, and the files that its weights stay mapped from.
+using Loaded = std::pair<Model, std::vector<std::filesystem::path>>;
+
+Loaded from_file(const std::filesystem::path& path) {
+  io::MappingLog log;
+  Model model = load_model(path);
+  return {std::move(model), log.mapped};
+}
+
+Loaded from_pieces(const std::vector<nb::bytes>& pieces, const std::filesystem::path& folder) {
   size_t size = 0;
   for (const nb::bytes& piece : pieces) size += piece.size();
   std::string bytes;
   bytes.reserve(size);
   for (const nb::bytes& piece : pieces) bytes.append(piece.c_str(), piece.size());
   const LongJob job;
-  return parse_onnx(std::move(bytes), folder);
+  io::MappingLog log;
+  Model model = parse_onnx(std::move(bytes), folder);
+  return {std::move(model), log.mapped};
 }
 
 std::optional<nb::bytes> to_bytes(const Model& model) {
@@ -96,7 +108,7 @@ ReturnedTensors made_up_inputs(const Model& model, const std::map<std::string, i
 void bind_models(nb::module_& module) {
   const nb::call_guard<LongJob> long_job;
   nb::class_<Model>(module, "Model")
-      .def_static("load", load_model, long_job)
+      .def_static("load", from_file, long_job)
       .def_static("from_pieces", from_pieces)
       .def("save", save_model, long_job)
       .def("to_bytes", to_bytes)

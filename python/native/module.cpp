@@ -1,5 +1,8 @@
 // The extension module, its errors, and the arrays that cross to and from it.
 
+#include <cxxabi.h>
+#include <unistd.h>
+
 #include "engine/base/error.h"
 #include "python/native/binding.h"
 
@@ -20,12 +23,31 @@ void translate(const std::exception_ptr& problem, void* error_class) {
   }
 }
 
+thread_local PyThreadState* thread_state = nullptr;
+
+/// At exit Python ends a daemon thread that asks for the GIL by unwinding its stack, which C++
+/// does not survive. So that thread waits here for the process to end.
+void take_gil() {
+  try {
+    PyEval_RestoreThread(thread_state);
+  } catch (const abi::__forced_unwind&) {
+    for (;;) pause();
+  }
+}
+
+/// Runs Python's signal handlers, and throws if one has raised an exception.
+void poll_signals() {
+  take_gil();
+  const bool raised = PyErr_CheckSignals() != 0;
+  PyEval_SaveThread();
+  if (raised) throw Signalled();
+}
+
 }  // namespace
 
-void poll_signals() {
-  const nb::gil_scoped_acquire held;
-  if (PyErr_CheckSignals() != 0) throw Signalled();
-}
+LongJob::LongJob() : interruptible_(poll_signals) { thread_state = PyEval_SaveThread(); }
+
+LongJob::~LongJob() { take_gil(); }
 
 NamedTensors borrow(const GivenTensors& given) {
   NamedTensors tensors;

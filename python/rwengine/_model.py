@@ -13,7 +13,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from weakref import WeakValueDictionary
 
 from . import _core
+from ._arguments import sizes, whole
 from ._arrays import Arrays, unflatten
+from ._mapped import MappedFile
 from ._program import Program
 
 if TYPE_CHECKING:
@@ -51,31 +53,45 @@ def _port(name: str, dtype: str, dims: list[str] | None, has_default: bool) -> P
 class Model:
     """A graph and its weights. It never changes, and threads may share it."""
 
-    def __init__(self, native: _core.Model, programs: tuple[Program, ...] = ()) -> None:
+    def __init__(
+        self,
+        native: _core.Model,
+        programs: tuple[Program, ...] = (),
+        files: tuple[MappedFile, ...] = (),
+    ) -> None:
         """Use `load` or `from_onnx`."""
-        self._native = native
+        if not isinstance(native, _core.Model):
+            raise _core.Error("make a Model with Model.load(path) or Model.from_onnx(proto)")
+        self._unchecked = native
+        self._files = files
         # Foreign ops are defined by these, and are not saved with the graph.
         self._programs = programs
         self._compiled: WeakValueDictionary[object, _core.CompiledModel] = WeakValueDictionary()
         self._compiling = threading.Lock()
 
+    @property
+    def _native(self) -> _core.Model:
+        for file in self._files:
+            file.check()
+        return self._unchecked
+
     @staticmethod
     def load(path: PathLike) -> Model:
-        """Reads `.onnx` or `.json`. Large weights stay mapped from their file."""
-        return Model(_core.Model.load(path))
+        """Reads `.onnx` or `.json`. A file over 64 MiB stays mapped."""
+        return _loaded(*_core.Model.load(path))
 
     @staticmethod
     def from_onnx(proto: onnx.ModelProto | bytes, folder: PathLike = ".") -> Model:
         """Takes a model of any size. External data that it has not loaded is sought in `folder`."""
         if isinstance(proto, bytes):
-            return Model(_core.Model.from_pieces([proto], folder))
+            return _loaded(*_core.Model.from_pieces([proto], folder))
         import onnx
 
         from ._protobuf import pieces_of
 
         if not isinstance(proto, onnx.ModelProto):
             raise _core.Error(f"expected an onnx.ModelProto, found {type(proto).__name__}")
-        return Model(_core.Model.from_pieces(pieces_of(proto), folder))
+        return _loaded(*_core.Model.from_pieces(pieces_of(proto), folder))
 
     def save(self, path: PathLike) -> None:
         """Writes the format that the extension names, whole or not at all."""
@@ -119,17 +135,20 @@ class Model:
 
     def sample_inputs(self, dims: Mapping[str, int] | None = None, seed: int = 0) -> Arrays:
         """Seeded inputs on which it can run. A leading dim is 1, and any other 8, unless given."""
-        return unflatten(self._native.sample_inputs(dict(dims or {}), seed))
+        return unflatten(self._native.sample_inputs(sizes(dims), whole("seed", seed)))
 
     def prune(self) -> Pruned:
         """Keeps the two largest of every four weights, for sparse layers. It loses accuracy."""
         native, reasons = self._native.prune()
         pruned = [name for name, reason in reasons.items() if not reason]
         left = {name: reason for name, reason in reasons.items() if reason}
-        return Pruned(Model(native, self._programs), pruned, left)
+        return Pruned(self._derive(native), pruned, left)
+
+    def _derive(self, native: _core.Model, *programs: Program) -> Model:
+        return Model(native, self._programs + programs, self._files)
 
     def _with_ops(self, program: Program) -> Model:
-        return Model(self._native.with_ops(program.native), (*self._programs, program))
+        return self._derive(self._native.with_ops(program.native), program)
 
     def _compile(self, *options: Any) -> _core.CompiledModel:
         """The one that other sessions with these options hold, if there are any."""
@@ -148,6 +167,10 @@ class Model:
             self.save(Path(folder, "model.json"))
             files = {path.name: path.read_bytes() for path in Path(folder).iterdir()}
         return _unpickle_model, (files, self._programs)
+
+
+def _loaded(native: _core.Model, mapped: list[Path]) -> Model:
+    return Model(native, files=tuple(map(MappedFile.at, mapped)))
 
 
 def _unpickle_model(files: dict[str, bytes], programs: tuple[Program, ...]) -> Model:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TypeAlias, TypedDict, Unpack
 from numpy.typing import ArrayLike
 
 from . import _core, _program
+from ._arguments import sizes, whole
 from ._arrays import flatten
 from ._model import Model, ModelLike, PathLike, as_model
 from ._results import Applied, Explanation, Obstacle, RuleTestResult, Verdict, VerificationError
@@ -47,14 +48,16 @@ def _job_for(options: ApplyOptions) -> _core.ApplyJob:
     job = _core.ApplyJob()
     job.target = options.get("target") or ""
     job.lossy = _listed(options.get("lossy"))
-    job.dims = dict(options.get("dims") or {})
+    job.dims = sizes(options.get("dims"))
     job.only, job.skip = _listed(options.get("only")), _listed(options.get("skip"))
     required = options.get("require")
     if isinstance(required, Mapping):
         required = [f"{rule}={count}" for rule, count in required.items()]
     job.required = _listed(required)
     job.verifies, job.traces = bool(options.get("verify")), bool(options.get("trace"))
-    job.tolerance, job.shuffle_seed = options.get("tolerance"), options.get("shuffle")
+    job.tolerance = options.get("tolerance")
+    if (seed := options.get("shuffle")) is not None:
+        job.shuffle_seed = whole("shuffle", seed)
     job.report = options.get("report") or ""
     return job
 
@@ -79,6 +82,8 @@ class Rules:
 
     def __init__(self, program: _program.Program) -> None:
         """Use `shipped`, `load` or `parse`."""
+        if not isinstance(program, _program.Program):
+            raise _core.Error("make Rules with Rules.shipped(), Rules.load() or Rules.parse()")
         self._program = program
 
     @staticmethod
@@ -110,7 +115,7 @@ class Rules:
         if failures:
             raise VerificationError("\n".join(failures))
         own = () if self._program is _program.shipped() else (self._program,)
-        return Applied(Model(native, given._programs + own), hits, warnings, errors, trace)
+        return Applied(given._derive(native, *own), hits, warnings, errors, trace)
 
     def define_ops(self, model: ModelLike) -> Model:
         """The model as it is, but knowing the ops that these rules define, so that they run."""
@@ -127,8 +132,9 @@ class Rules:
         causes: int = 3,
     ) -> Explanation:
         """Why the rule does not fire on the model, or not more often."""
+        causes = whole("causes", causes)
         hits, found, text = self._program.native.explain(
-            as_model(model)._native, rule, target or "", _listed(lossy), dict(dims or {}), causes
+            as_model(model)._native, rule, target or "", _listed(lossy), sizes(dims), causes
         )
         obstacles = [Obstacle(*row[:2], row[2] or None, *row[3:]) for row in found]
         return Explanation(hits, obstacles, text)
@@ -146,8 +152,7 @@ class Rules:
 
     def verify(self, only: Names = (), *, seed: int = 0, effort: int = 1) -> list[Verdict]:
         """Searches for graphs that a rule gets wrong: each rule, or those that `only` is in."""
-        if effort < 1 or seed < 0:
-            raise _core.Error("effort must be at least 1, and seed at least 0")
+        seed, effort = whole("seed", seed), whole("effort", effort, 1, 1 << 20)
         rows = self._program.native.verify(_listed(only), seed, effort)
         return [Verdict(*row[:3], row[3] or None, row[4] or None) for row in rows]
 
@@ -165,4 +170,6 @@ def optimize(
     model: ModelLike, rules: Rules | None = None, **options: Unpack[ApplyOptions]
 ) -> onnx.ModelProto:
     """The model, rewritten by the shipped rules or by `rules`."""
+    if not isinstance(rules, Rules | None):
+        raise _core.Error(f"expected Rules, found {rules!r}; options such as target= go by name")
     return (rules or Rules.shipped()).apply(model, **options).model.to_onnx()

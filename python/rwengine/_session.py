@@ -8,6 +8,7 @@ from typing import Literal
 from numpy.typing import ArrayLike
 
 from . import _core
+from ._arguments import whole
 from ._arrays import Arrays, flatten, unflatten
 from ._model import ModelLike, as_model
 
@@ -41,6 +42,9 @@ class Session:
         precision: Literal["f32", "bf16", "tf32"] = "f32",
         matmul: Literal["packed", "openblas"] = "packed",
     ) -> None:
+        if not isinstance(carry or {}, Mapping):
+            raise _core.Error(f"carry must map outputs to inputs, found {carry!r}")
+        threads = whole("threads", threads, most=(1 << 31) - 1)
         self.model = as_model(model)
         self._compiled = self.model._compile(device, threads, precision, matmul)
         self._native = _core.Session(self._compiled, dict(carry or {}))

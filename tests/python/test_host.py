@@ -79,3 +79,16 @@ def test_ctrl_c_stops_a_job_while_other_threads_run(job: str) -> None:
         else:
             rules.verify("drop_identity", effort=1 << 20)
     assert session.run({"x": [1.0, 2.0], "n": 3})["y"].tolist() == [-1, -2]
+
+
+@pytest.mark.parametrize("steps", [1, 1 << 62])
+def test_the_process_may_end_while_a_daemon_thread_works(steps: int) -> None:
+    printed = python(f"""
+import threading, time, onnx, rwengine
+session = rwengine.Session(onnx.parser.parse_model({ENDLESS!r}), threads=1)
+def work():
+    while True: session.run(dict(x=[1.0, 2.0], n={steps}))
+threading.Thread(target=work, daemon=True).start()
+time.sleep(0.2)
+print("done")""")
+    assert printed == "done\n"

@@ -62,6 +62,8 @@ void drop_mapped_pages(std::span<const std::byte> bytes) {
 
 namespace io {
 
+thread_local MappingLog* MappingLog::current_ = nullptr;
+
 MappedFile::MappedFile(const std::filesystem::path& path) {
   const auto refuse = [&](std::string_view why) {
     fail("cannot read {}: {}", printable(path.string()), why);
@@ -80,6 +82,12 @@ MappedFile::MappedFile(const std::filesystem::path& path) {
   if (!address) return;
   owner_ = own_mapping(address, size);
   bytes_ = {static_cast<const char*>(address), size};
+  if (MappingLog* log = MappingLog::current_) {
+    if (size <= MappingLog::kLargestCopied)
+      *this = in_memory(std::string(bytes_));
+    else
+      log->mapped.push_back(std::filesystem::absolute(path));
+  }
 }
 
 MappedFile MappedFile::in_memory(std::string bytes) {

@@ -7,6 +7,7 @@
 #include <span>
 #include <string_view>
 
+#include "engine/base/scoped.h"
 #include "engine/graph/tensor.h"
 
 namespace rw {
@@ -35,6 +36,19 @@ class MappedFile {
 
   std::string_view bytes_;
   std::shared_ptr<const void> owner_;
+};
+
+/// For a process that lives on while its files are saved over. While this exists, the thread
+/// copies small files in place of mapping them, and notes the others.
+class MappingLog {
+ public:
+  static constexpr size_t kLargestCopied = size_t{64} << 20;
+  std::vector<std::filesystem::path> mapped;
+
+ private:
+  friend class MappedFile;
+  static thread_local MappingLog* current_;
+  Scoped<MappingLog*> scope_{current_, this};
 };
 
 inline std::string_view bytes_of(const Tensor& tensor) {

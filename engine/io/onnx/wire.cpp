@@ -2,8 +2,10 @@
 
 #include <google/protobuf/io/coded_stream.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
+#include <optional>
 
 #include "engine/base/error.h"
 
@@ -21,37 +23,39 @@ std::string tagged_varint(int number, WireType type, uint64_t value) {
   return {bytes.data(), CodedOutputStream::WriteVarint64ToArray(value, end)};
 }
 
-bool read_field(CodedInputStream& stream, std::string_view message, Field& field) {
+/// The first field of `rest`. Protobuf's streams end at 2 GiB, so one reads only the tag and size.
+std::optional<Field> first_field(std::string_view rest) {
+  CodedInputStream stream(reinterpret_cast<const uint8_t*>(rest.data()),
+                          static_cast<int>(std::min<size_t>(rest.size(), INT_MAX)));
   const uint32_t tag = stream.ReadTag();
-  field.number = static_cast<int>(tag >> 3);
-  if (field.number == 0) return false;
+  Field field{.number = static_cast<int>(tag >> 3)};
+  uint64_t size = 0;
   switch (tag & 7) {
-    case kVarint: field.is_integer = true; return stream.ReadVarint64(&field.integer);
-    case kFixed64: return stream.Skip(8);
-    case kFixed32: return stream.Skip(4);
-    case kDelimited: {
-      int size = 0;
-      if (!stream.ReadVarintSizeAsInt(&size)) return false;
+    case kVarint: field.is_integer = stream.ReadVarint64(&field.integer); break;
+    case kFixed64: size = 8; break;
+    case kFixed32: size = 4; break;
+    case kDelimited:
+      if (!stream.ReadVarint64(&size)) return std::nullopt;
       field.is_delimited = true;
-      field.payload = message.substr(stream.CurrentPosition(), size);
-      return stream.Skip(size);
-    }
-    default: return false;
+      break;
+    default: break;
   }
+  const size_t start = stream.CurrentPosition();
+  const bool is_read = field.is_integer || field.is_delimited || size > 0;
+  if (field.number == 0 || !is_read || size > rest.size() - start) return std::nullopt;
+  if (field.is_delimited) field.payload = rest.substr(start, size);
+  field.whole = rest.substr(0, start + size);
+  return field;
 }
 
 }  // namespace
 
 void for_each_field(std::string_view message, absl::FunctionRef<void(const Field&)> visit) {
-  if (message.size() > INT_MAX) fail("an ONNX file holds at most 2 GiB, besides external data");
-  CodedInputStream stream(reinterpret_cast<const uint8_t*>(message.data()),
-                          static_cast<int>(message.size()));
-  for (size_t start = 0; start < message.size(); start = stream.CurrentPosition()) {
-    Field field;
-    if (!read_field(stream, message, field))
-      fail("this is not ONNX, or it is damaged or cut short");
-    field.whole = message.substr(start, stream.CurrentPosition() - start);
-    visit(field);
+  while (!message.empty()) {
+    const std::optional<Field> field = first_field(message);
+    if (!field) fail("this is not ONNX, or it is damaged or cut short");
+    visit(*field);
+    message.remove_prefix(field->whole.size());
   }
 }
 
