@@ -10,6 +10,7 @@ item
   | 'lossy' (name | DTYPE)
   | 'import' STRING
   | 'rule' name placement? block
+  | 'grad' name block
   | ('pattern' | 'fn' | 'foreign'? 'op' | 'fuse') dottedName parameters predecessor* body
   | 'attr' dottedName 'on' dottedName ('|' dottedName)* parameters predecessor* body
   | test
@@ -21,12 +22,13 @@ predecessor: 'replaces' STRING ('adding' names)?;
 parameters: '(' (parameter (',' parameter)* ','?)? ')';
 parameter: name (QUESTION | ELLIPSIS | '=' expression)?;
 body: '=' expression | block;
-block: '{' (clause | test)* '}';
+block: '{' (clause | test | fragility)* '}';
+fragility: 'fragile' STRING;
 test: 'test' STRING '{' clause* '}';
 
 clause
   : 'match' (receivers '=')? ('each' expression 'sharing' names | expression)
-  | 'let' receivers '=' expression
+  | ('let' | 'grad') receivers '=' expression
   | ('input' | 'const') name (':' typing)? ('=' expression)?
   | ('where' | 'expect') expression
   | 'output' expressions
@@ -72,7 +74,7 @@ name
   : NAME | 'phase' | 'target' | 'import' | 'rule' | 'priority' | 'pattern' | 'fn' | 'op' | 'fuse'
   | 'attr' | 'on' | 'test' | 'match' | 'sharing' | 'let' | 'input' | 'where' | 'expect' | 'output'
   | 'rewrite' | 'each' | 'shared' | 'extends' | 'opset' | 'without' | 'before' | 'after'
-  | 'replaces' | 'adding' | 'lossy' | 'within' | 'foreign'
+  | 'replaces' | 'adding' | 'lossy' | 'within' | 'foreign' | 'fragile' | 'grad'
   ;
 
 ELLIPSIS: '...';

@@ -212,6 +212,7 @@ Graph Graph::clone() const {
                                      clone_attributes(node->attributes), node->outputs_.size());
     if (!node->captures().empty()) copy.set_captures(duplicate, copies_of(node->captures()));
     duplicate.name = node->name;
+    duplicate.notes = node->notes;
     duplicate.extra = node->extra;
     for (const Value* result : node->outputs_) adopt(*result, duplicate.output(result->index_));
   }
@@ -246,6 +247,12 @@ Attributes clone_attributes(const Attributes& attributes) {
     }
   }
   return copy;
+}
+
+void inherit_identity(Node& node, const Node& origin) {
+  if (!node.notes) node.notes = origin.notes;
+  if (!node.name.empty() || origin.name.empty()) return;
+  node.name.append(origin.name, 0, origin.name.rfind('~')).append("~").append(node.op.str());
 }
 
 std::string describe(const Node& node) {

@@ -69,11 +69,19 @@ class Value {
   absl::InlinedVector<Use, 2> uses_;
 };
 
+/// What a file says of a node. It has no meaning, and passes to the nodes that replace that one.
+struct NodeNotes {
+  std::optional<std::string> doc;
+  std::vector<std::pair<std::string, std::string>> metadata;
+};
+
 class Node {
  public:
   explicit Node(OpName op) : op(op) {}
 
   std::string name;
+  /// May be null.
+  std::shared_ptr<const NodeNotes> notes;
   /// Serialised ONNX fields that are only carried.
   std::string extra;
   Attributes attributes;
@@ -195,6 +203,9 @@ bool has_known_shape(const Value& value);
 void copy_facts(const Value& from, Value& to);
 /// `attributes` with every subgraph cloned.
 Attributes clone_attributes(const Attributes& attributes);
+/// Lets a new node be traced to `origin`, which it helps to replace: it gets the same notes, and if
+/// it has no name, one like "layer.3/Add~Transpose".
+void inherit_identity(Node& node, const Node& origin);
 /// For messages: "Add 'name'", by the node's name or else its first result's.
 std::string describe(const Node& node);
 

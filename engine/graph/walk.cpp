@@ -31,6 +31,7 @@ std::vector<Value*> copy_into(Graph& graph, const Graph& source,
                                  clone_attributes(node->attributes), node->outputs().size());
     graph.set_captures(copy, copies_of(node->captures()));
     copy.name = node->name;
+    copy.notes = node->notes;
     copy.extra = node->extra;
     for (const Value* result : node->outputs()) {
       Value& value = *(copies[result->id()] = copy.output(result->index()));

@@ -59,10 +59,11 @@ struct Expr {
     Negate,         ///< operand
     Binary,         ///< left, right
     Field,          ///< text; object
+    Entry,          ///< text, which is "attrs" or "metadata"; object, key
     Index,          ///< list, index
     Range,          ///< list, from, to
     Keyword,        ///< text; value. `slot` is the input that it names, or -1 for an attribute.
-    Spread,         ///< operand
+    Spread,         ///< operand. If that matches nodes, `slots` are its names for tensors.
     Rest,           ///< a bare `...`
     Call,           ///< callee, arguments. The checker turns it into one of the next six.
     OpCall,         ///< `ops`; arguments
@@ -102,11 +103,11 @@ struct Expr {
 };
 
 struct Clause {
-  enum class Kind : uint8_t { Match, Where, Let, Rewrite, Input, Const, Output, Expect };
+  enum class Kind : uint8_t { Match, Where, Let, Rewrite, Input, Const, Output, Expect, Grad };
 
   Kind kind;
   Span span;
-  /// The Names that receive results (the last may be a Spread), or what a rewrite replaces.
+  /// The Names that receive results (the last may be a Spread), or what a `rewrite` or `grad` is of.
   std::vector<Expr> targets;
   /// For Input and Const: a Type, then the value if one is given.
   std::vector<Expr> values;
@@ -122,7 +123,7 @@ struct Clause {
 
 /// In the order of `Clause::Kind`.
 inline constexpr std::string_view kClauseWords[]{"match", "where", "let",    "rewrite",
-                                                 "input", "const", "output", "expect"};
+                                                 "input", "const", "output", "expect", "grad"};
 constexpr std::string_view spelling_of(Clause::Kind kind) {
   return kClauseWords[static_cast<size_t>(kind)];
 }
@@ -172,7 +173,7 @@ struct Predecessor {
   std::vector<Expr> additions;
 };
 
-/// A rule, pattern, function, op, extension attribute or test.
+/// A rule, pattern, function, op, extension attribute, derivative or test.
 struct Definition {
   enum class Kind : uint8_t {
     Rule,
@@ -181,6 +182,7 @@ struct Definition {
     Op,
     Attr,
     Test,
+    Grad,
     Fuse,  ///< Until it is loaded; then a Rule with parameters, beside an Op.
   };
 
@@ -203,6 +205,8 @@ struct Definition {
   std::string target;
   /// If not empty, a rule takes part only when this lossy pack is asked for.
   std::string pack;
+  /// Of a rule: the string after `fragile`.
+  std::optional<Expr> fragility;
   /// An op that belongs to another tool.
   bool is_foreign = false;
 

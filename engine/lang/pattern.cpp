@@ -37,6 +37,12 @@ Pattern::Kind pattern_kind(const Expr& expr) {
 
 }  // namespace
 
+bool matches_nodes(const Expr& checked) {
+  return !checked.computed &&
+         (checked.kind == Expr::Kind::OpCall || checked.kind == Expr::Kind::PatternCall ||
+          std::ranges::any_of(checked.children, matches_nodes));
+}
+
 Pattern make_pattern(const Expr& checked) {
   using enum Pattern::Kind;
   Pattern made{pattern_kind(checked), checked.span, &checked};
@@ -46,6 +52,7 @@ Pattern make_pattern(const Expr& checked) {
   made.ops = checked.ops;
   made.callee = checked.callee;
   made.is_optional_node = checked.optional_node;
+  made.is_per_item = made.kind == Spread && matches_nodes(checked);
   bool reads_shape = false;
   made.is_shape_formula =
       made.kind == Op && leaves_nothing_open(checked, reads_shape) && reads_shape;

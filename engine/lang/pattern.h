@@ -50,6 +50,8 @@ struct Pattern {
   bool is_open = false;
   /// It has a Shape node, and also reads as an expression once its names are bound.
   bool is_shape_formula = false;
+  /// Of a Spread: whether `inner` is matched against each item, and not against their list.
+  bool is_per_item = false;
   std::vector<Pattern> parts, keywords, wrapped;
 
   const Pattern& inner() const { return wrapped[0]; }
@@ -67,6 +69,9 @@ struct Pattern {
   /// Null if the op has no such keyword.
   const Pattern* keyword(std::string_view wanted) const;
 };
+
+/// Whether a checked pattern has an op or a call of a pattern in it.
+bool matches_nodes(const Expr& checked);
 
 /// From an expression that the checker has resolved as a pattern, and that must stay in place.
 Pattern make_pattern(const Expr& checked);

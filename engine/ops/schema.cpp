@@ -15,6 +15,13 @@ const Formal* Schema::input_at(size_t slot) const {
   return open ? &inputs.back() : nullptr;
 }
 
+int axis_rank(const Node& node, AxisOf axis_of) {
+  const Value* of = axis_of == AxisOf::FirstInput    ? node.input(0)
+                    : axis_of == AxisOf::FirstOutput ? node.output()
+                                                     : nullptr;
+  return of ? std::max(of->type.rank(), 0) : 0;
+}
+
 std::optional<Attribute> attribute_or_default(const Node& node, const AttributeSpec& spec) {
   if (const Attribute* given = node.attributes.find(spec.name)) return *given;
   return spec.derive_default ? spec.derive_default(node) : spec.default_value;

@@ -112,6 +112,8 @@ enum class Trait : uint8_t {
   TakesSizes,
   /// It takes or gives a sequence or an optional, and has no subgraph.
   OnSequences,
+  /// Each element of the one result follows from the inputs' at that place, once they are broadcast.
+  Elementwise,
 };
 
 struct Schema {
@@ -148,6 +150,9 @@ struct Extension {
   std::vector<AttributeSpec> parameters;  ///< Under their full names.
   std::shared_ptr<const Body> body;
 };
+
+/// The rank that an axis of this node counts against; 0 for no axis or an unknown rank.
+int axis_rank(const Node& node, AxisOf axis_of);
 
 /// The attribute's value on `node`, else its default, else empty.
 std::optional<Attribute> attribute_or_default(const Node& node, const AttributeSpec& spec);

@@ -24,8 +24,10 @@ void splice_body(Graph& graph, Node& node, const Graph& body) {
   auto inputs = node.inputs() | std::views::filter(std::identity());
   auto next = inputs.begin();
   const std::vector<Value*> results = copy_into(graph, body, [&](const Value&) { return *next++; });
-  for (uint32_t id = first; id < graph.node_id_limit(); ++id)
+  for (uint32_t id = first; id < graph.node_id_limit(); ++id) {
     graph.node_at(id).position = node.position;
+    inherit_identity(graph.node_at(id), node);
+  }
   for (Value* result : node.outputs()) take_place_of(graph, *result, *results[result->index()]);
   results[0]->producer()->name = node.name;
   graph.remove_node(node);

@@ -18,6 +18,7 @@
 #include "engine/ops/filled_dims.h"
 #include "engine/ops/infer.h"
 #include "engine/ops/input_dims.h"
+#include "engine/io/onnx/node_notes.h"
 
 namespace rw::io {
 namespace {
@@ -257,7 +258,7 @@ class JsonGraphReader {
       scope.define(name.text(), result);
     }
     if (const std::optional<Json> name = json.find("name")) node.name = read_text(*name);
-    if (json.size() > 3 || !json.find("inputs")) node.extra = read_carried(json, Carrier::Node);
+    if (json.size() > 3 || !json.find("inputs")) set_carried_fields(node, read_carried(json, Carrier::Node));
   }
 
   /// Most nodes read the one before them, which spares a look into a large table.

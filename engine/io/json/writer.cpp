@@ -12,6 +12,7 @@
 #include "engine/io/shared/saved_bodies.h"
 #include "engine/io/shared/scope.h"
 #include "engine/ops/input_dims.h"
+#include "engine/io/onnx/node_notes.h"
 
 namespace rw::io {
 namespace {
@@ -178,7 +179,7 @@ class JsonGraphWriter {
     put_list(object.key("outputs"), layout.results(node), put_value);
     if (!node.attributes.empty()) put_attributes(object.key("attrs"), layout, node, indent);
     if (!node.name.empty()) put_text(object.key("name"), node.name);
-    put_carried(object, Carrier::Node, node.extra);
+    put_carried(object, Carrier::Node, carried_fields(node));
     object.close();
   }
 

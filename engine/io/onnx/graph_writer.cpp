@@ -7,6 +7,7 @@
 #include "engine/io/onnx/proto_values.h"
 #include "engine/io/onnx/wire.h"
 #include "engine/ops/input_dims.h"
+#include "engine/io/onnx/node_notes.h"
 
 namespace rw::io {
 namespace {
@@ -121,7 +122,7 @@ void GraphWriter::write_op(const Node& node, onnx::NodeProto& proto) {
 }
 
 void GraphWriter::write_node(const Layout& layout, const Node& node, onnx::NodeProto& proto) {
-  merge_carried(node.extra, proto);
+  merge_carried(carried_fields(node), proto);
   write_op(node, proto);
   if (!node.name.empty()) proto.set_name(node.name);
   for (const Value* input : node.inputs()) proto.add_input(std::string(layout.name(input)));

@@ -17,6 +17,7 @@
 #include "engine/lang/load/definitions.h"
 #include "engine/passes/opsets/opset_history.h"
 #include "engine/passes/opsets/upgrade.h"
+#include "engine/io/onnx/node_notes.h"
 
 namespace rw::io {
 namespace {
@@ -282,7 +283,7 @@ class OnnxReader {
       if (is_standard(proto)) standard_nodes_.push_back({&scope.graph(), &node});
     }
     scope.graph().set_inputs(node, inputs);
-    node.extra = node_extra(proto);
+    set_carried_fields(node, node_extra(proto));
   }
 
   void read_attributes(onnx::NodeProto& proto, Node& node, Scope& scope) {

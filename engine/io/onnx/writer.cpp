@@ -41,6 +41,7 @@ Node& without_unsaved_results(const OpSet& ops, Graph& graph, Node& node) {
   Node& shorter = *graph.add_node(node.op, node.inputs(), node.attributes, count);
   graph.set_captures(shorter, node.captures());
   shorter.name = node.name;
+  shorter.notes = node.notes;
   shorter.extra = node.extra;
   shorter.position = node.position;
   for (Value* result : shorter.outputs()) {

@@ -99,6 +99,7 @@ class DefinitionChecker : private Resolver {
     std::vector<Stage> stages{{"let", false, false}, {"output", true, true}};
     switch (definition_.kind) {
       case Definition::Kind::Rule: stages = {kMatches, kGuards, {"rewrite", true, true}}; break;
+      case Definition::Kind::Grad: stages = {kMatches, kGuards, {"grad", true, false}}; break;
       case Definition::Kind::Fuse:
       case Definition::Kind::Pattern: stages = {kMatches, kGuards}; break;
       case Definition::Kind::Test:
@@ -243,6 +244,7 @@ class DefinitionChecker : private Resolver {
         }
         mention(expr);
         bound_.insert(expr.slot);
+        if (tensor) tensor_names_.push_back(expr.slot);
         return;
       case Kind::List:
         if (is_plain_data(expr)) return compute(expr);
@@ -257,8 +259,10 @@ class DefinitionChecker : private Resolver {
         return;
       case Kind::Typed:
       case Kind::Type:
-        for (Expr& child : expr.children)
-          pattern(child, expr.kind == Kind::Typed && child.kind != Kind::Type);
+        for (Expr& child : expr.children) {
+          if (!read_as_dtype(expr, child))
+            pattern(child, expr.kind == Kind::Typed && child.kind != Kind::Type);
+        }
         return check_dtype_name(expr);
       case Kind::Each: return each_pattern(expr);
       case Kind::Optional:
@@ -268,13 +272,19 @@ class DefinitionChecker : private Resolver {
     }
   }
 
+  /// The rarer element types, such as i4, are no reserved words.
+  static bool read_as_dtype(const Expr& type, Expr& part) {
+    const bool is_first = type.kind == Kind::Type && &part == type.children.data();
+    const auto dtype = is_first && part.kind == Kind::Name ? parse_dtype(part.text) : std::nullopt;
+    if (dtype) part = {.kind = Kind::Literal, .span = part.span, .literal = *dtype, .computed = true};
+    return dtype.has_value();
+  }
+
   /// A type variable is capitalised, so that `x: float[4]` is not taken for one.
-  void check_dtype_name(Expr& type) {
-    Expr& name = type.children[0];
+  void check_dtype_name(const Expr& type) {
+    const Expr& name = type.children[0];
     if (type.kind != Kind::Type || name.kind != Kind::Name || op_spelling(name)) return;
-    if (const std::optional<DType> dtype = parse_dtype(name.text)) {
-      name = {.kind = Kind::Literal, .span = name.span, .literal = *dtype, .computed = true};
-    } else if (name.slot >= std::ssize(definition_.parameters)) {
+    if (name.slot >= std::ssize(definition_.parameters)) {
       error(name.span,
             "expected an element type such as f32, or a capitalised name to bind one; found '{}'",
             name.text);
@@ -284,15 +294,11 @@ class DefinitionChecker : private Resolver {
   void list_item(Expr& item, bool tensor) {
     if (item.kind == Kind::Rest) return;
     const bool marked = item.kind == Kind::Spread || (tensor && item.kind == Kind::Optional);
+    const auto earlier = std::ssize(tensor_names_);
     pattern(marked ? item.children[0] : item, tensor);
-    if (item.kind == Kind::Spread) check_spread(item.children[0]);
-  }
-
-  void check_spread(const Expr& spread) {
-    const Expr* inner = &spread;
-    while (inner->kind == Kind::Const || inner->kind == Kind::Typed) inner = &inner->children[0];
-    if (inner->kind == Kind::OpCall || inner->kind == Kind::PatternCall)
-      error(inner->span, "'...' follows a name; to match many nodes, use 'each'");
+    if (item.kind != Kind::Spread || !matches_nodes(item)) return;
+    const std::set<int> listed(tensor_names_.begin() + earlier, tensor_names_.end());
+    item.slots.assign(listed.begin(), listed.end());
   }
 
   void call_pattern(Expr& call, bool tensor) {
@@ -358,6 +364,8 @@ class DefinitionChecker : private Resolver {
   Diagnostics& diagnostics_;
   int depth_;
   std::set<int> bound_;
+  /// The slots of the names that patterns have given to tensors, in order.
+  std::vector<int> tensor_names_;
   std::vector<Expr*> computed_;
 };
 

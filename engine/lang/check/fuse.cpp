@@ -150,9 +150,11 @@ class PatternAsBody {
                            .convert(Definition::Kind::Function);
         return call;
       }
+      case Kind::Spread:
+        if (matches_nodes(pattern)) return refuse(pattern, "it leaves the number of nodes open");
+        [[fallthrough]];
       case Kind::List:
-      case Kind::Keyword:
-      case Kind::Spread: return with_values(pattern);
+      case Kind::Keyword: return with_values(pattern);
       default: return refuse(pattern, "this leaves something open");
     }
   }

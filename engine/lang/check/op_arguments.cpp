@@ -107,6 +107,21 @@ void check_against_any_op(const Expr& keyword, const OpSet& ops, Diagnostics& di
 
 }  // namespace
 
+bool suits_op(Expr call, OpName op, const OpSet& ops) {
+  Diagnostics faults;
+  check_against_schema(call, *ops.find(op), true, ops, faults);
+  return faults.count() == 0;
+}
+
+void check_attribute_name(const Expr& field, const OpSet& ops, Diagnostics& diagnostics) {
+  std::vector<std::string> known;
+  for (const Schema* schema : ops.schemas()) {
+    if (schema->find_attribute(field.text)) return;
+    for (const AttributeSpec& spec : schema->attributes) known.push_back(spec.name);
+  }
+  diagnostics.misspelt(field.span, fmt::format("no op has an attribute '{}'", field.text), field.text, known);
+}
+
 void check_op_arguments(Expr& call, bool in_pattern, const OpSet& ops, Diagnostics& diagnostics) {
   const bool dynamic = call.kind == Expr::Kind::DynamicCall || call.kind == Expr::Kind::With;
   std::set<std::string> seen;

@@ -24,6 +24,21 @@ std::vector<std::string> op_names(const OpSet& ops) {
   return names;
 }
 
+/// The name of the class of all ops with that trait.
+constexpr std::string_view kElementwise = "Elementwise";
+
+std::vector<OpName> elementwise_ops() {
+  std::vector<OpName> ops;
+  for (const Schema* schema : standard_ops().schemas()) {
+    if (has_trait(schema->name, Trait::Elementwise)) ops.push_back(schema->name);
+  }
+  return ops;
+}
+
+bool is_table(const Expr& expr) {
+  return expr.kind == Expr::Kind::Field && (expr.text == "attrs" || expr.text == "metadata");
+}
+
 bool is_spread(const Expr& expr) { return expr.kind == Expr::Kind::Spread; }
 
 }  // namespace
@@ -77,6 +92,12 @@ void Resolver::resolve_name(Expr& name) {
     name = {.kind = Expr::Kind::Literal, .span = name.span, .literal = std::numbers::pi};
     return;
   }
+  if (name.text == kElementwise && !scope_.ops.find(name.text)) {
+    Datum::List ops;
+    std::ranges::transform(elementwise_ops(), std::back_inserter(ops), Datum::name_of);
+    name = {.kind = Expr::Kind::Literal, .span = name.span, .literal = ops};
+    return;
+  }
   const std::optional<DType> dtype = parse_dtype(name.text);
   if (dtype || scope_.ops.find(name.text)) {
     name.kind = Expr::Kind::Literal;
@@ -89,14 +110,34 @@ void Resolver::resolve_name(Expr& name) {
                         names);
 }
 
+void Resolver::resolve_entry(Expr& access) {
+  Expr table = std::move(access.children[0]);
+  const Expr key = access.kind == Expr::Kind::Index
+                       ? access.children[1]
+                       : Expr{.kind = Expr::Kind::Literal, .span = access.span, .literal = access.text};
+  // In brackets it may be any text, as for an op that we do not know.
+  if (access.kind == Expr::Kind::Field && table.text == "attrs")
+    check_attribute_name(access, scope_.ops, diagnostics_);
+  access = {.kind = Expr::Kind::Entry,
+            .span = access.span,
+            .children = {std::move(table.children[0]), key},
+            .text = table.text,
+            .computed = access.computed};
+  for (Expr& child : access.children) expression(child);
+}
+
 void Resolver::resolve_field(Expr& field) {
   if (const std::optional<std::string> op = op_spelling(field)) {
     check_op(*op, field.span, true);
     field = {.kind = Expr::Kind::Literal, .span = field.span, .literal = *op};
     return;
   }
-  const std::vector<std::string> fields{"shape", "rank",  "dtype",  "value",
-                                        "op",    "attrs", "inputs", "results"};
+  if (field.text == "metadata")
+    return error(field.span, R"(metadata is read by its key, as in 'y.metadata["namespace"]')");
+  if (field.text == "grad" && definition_.kind != Definition::Kind::Grad)
+    return error(field.span, "'.grad' stands only in a 'grad' block");
+  const std::vector<std::string> fields{"shape", "rank",   "dtype",   "value", "op",  "attrs",
+                                        "inputs", "results", "name", "metadata", "grad"};
   if (std::ranges::count(fields, field.text) == 0) {
     diagnostics_.misspelt(
         field.span,
@@ -125,6 +166,13 @@ bool Resolver::resolve_ops(Expr& call, const Expr& callee, bool in_pattern) {
                                [&](auto& one) { return resolve_ops(call, one, true); });
   }
   const std::optional<std::string> name = op_spelling(callee);
+  if (in_pattern && name == kElementwise && !scope_.ops.find(*name)) {
+    for (const OpName op : elementwise_ops()) {
+      if (call.kind == Expr::Kind::Count || suits_op(call, op, scope_.ops)) call.ops.push_back(op);
+    }
+    if (call.ops.empty()) error(call.span, "no elementwise op takes these inputs and attributes");
+    return !call.ops.empty();
+  }
   if (!name) error(callee.span, "expected an op, which is capitalised, or the name of a function");
   if (!name || !check_op(*name, callee.span, in_pattern)) return false;
   call.ops.emplace_back(*name);
@@ -143,6 +191,8 @@ bool Resolver::resolve_named_call(Expr& call, const Expr& callee) {
   } else if (builtin != builtins().end()) {
     if (callee.text == "opaque" && !definition_.is_foreign)
       error(call.span, "'opaque' stands only in a 'foreign op'");
+    if (callee.text == "named" && definition_.kind != Definition::Kind::Test)
+      error(call.span, "'named' stands only in a test");
     call.kind = Expr::Kind::BuiltinCall;
     call.builtin = &*builtin;
     least = builtin->least_arguments;
@@ -211,6 +261,8 @@ void Resolver::resolve_arguments(Expr& call) {
 
 void Resolver::expression(Expr& expr) {
   using enum Expr::Kind;
+  if ((expr.kind == Field || expr.kind == Index) && is_table(expr.children[0]))
+    return resolve_entry(expr);
   switch (expr.kind) {
     case Literal: return;
     case Name: return resolve_name(expr);
@@ -226,6 +278,7 @@ void Resolver::expression(Expr& expr) {
     case DynamicCall:
     case With:
     case Count: return resolve_arguments(expr);
+    case Entry:
     case List:
     case If:
     case Not:

@@ -38,6 +38,8 @@ class Resolver {
  private:
   void resolve_name(Expr& name);
   void resolve_field(Expr& field);
+  /// `y.attrs.axis`, `y.attrs["axis"]` or `y.metadata["key"]`.
+  void resolve_entry(Expr& access);
   void resolve_comprehension(Expr& comprehension);
   void resolve_arguments(Expr& call);
   bool resolve_ops(Expr& call, const Expr& callee, bool in_pattern);

@@ -10,6 +10,7 @@
 #include "engine/ops/infer.h"
 #include "engine/ops/sparsity.h"
 #include "engine/ops/validate.h"
+#include "engine/lang/eval/arithmetic_log.h"
 
 namespace rw::lang {
 namespace {
@@ -137,9 +138,9 @@ Datum split_text(Interpreter& interpreter, Arguments arguments) {
   return parts;
 }
 
-Datum real_result(double number) {
+Datum real_result(std::string_view function, Arguments arguments, double number) {
   if (std::isnan(number)) fail("the result is not a number");
-  return number;
+  return ArithmeticLog::note(function, arguments[0], arguments.back(), number);
 }
 
 /// False for a symbolic dim.
@@ -149,7 +150,7 @@ Datum check_number(Interpreter&, Arguments arguments) {
 }
 
 Datum absolute(Interpreter&, Arguments arguments) {
-  if (arguments[0].as<double>()) return std::abs(arguments[0].to_number());
+  if (arguments[0].as<double>()) return ArithmeticLog::note("abs", arguments[0], arguments[0], std::abs(arguments[0].to_number()));
   return max(arguments[0].to_dim(), -arguments[0].to_dim());
 }
 
@@ -217,6 +218,21 @@ Datum make_opaque(Interpreter& interpreter, Arguments arguments) {
   return result;
 }
 
+/// Gives a test's node a name, and then metadata as keys and values in turn.
+Datum name_node(Interpreter&, Arguments arguments) {
+  const Datum& first = arguments[0].list() && !arguments[0].list()->empty() ? arguments[0].list()->front() : arguments[0];
+  Node* node = first.to_value().producer();
+  const auto is_text = [](const Datum& datum) { return datum.text() != nullptr; };
+  if (!node || arguments.size() % 2 != 0 || !std::all_of(arguments.begin() + 1, arguments.end(), is_text))
+    fail("'named' takes the result of a node, a string, and then pairs of strings");
+  node->name = *arguments[1].text();
+  NodeNotes notes;
+  for (size_t i = 2; i < arguments.size(); i += 2)
+    notes.metadata.emplace_back(*arguments[i].text(), *arguments[i + 1].text());
+  node->notes = std::make_shared<const NodeNotes>(std::move(notes));
+  return arguments[0];
+}
+
 Datum raise_error(Interpreter&, Arguments arguments) {
   fail("{}", arguments[0].text() ? *arguments[0].text() : to_string(arguments[0]));
 }
@@ -254,14 +270,14 @@ constexpr Builtin kBuiltins[]{
     {"ceil", 1, 1,
      [](Interpreter&, Arguments a) { return Datum(Datum(std::ceil(a[0].to_number())).to_dim()); }},
     {"sqrt", 1, 1,
-     [](Interpreter&, Arguments a) { return real_result(std::sqrt(a[0].to_number())); }},
+     [](Interpreter&, Arguments a) { return real_result("sqrt", a, std::sqrt(a[0].to_number())); }},
     {"exp", 1, 1,
-     [](Interpreter&, Arguments a) { return real_result(std::exp(a[0].to_number())); }},
+     [](Interpreter&, Arguments a) { return real_result("exp", a, std::exp(a[0].to_number())); }},
     {"log", 1, 1,
-     [](Interpreter&, Arguments a) { return real_result(std::log(a[0].to_number())); }},
+     [](Interpreter&, Arguments a) { return real_result("log", a, std::log(a[0].to_number())); }},
     {"pow", 2, 2,
      [](Interpreter&, Arguments a) {
-       return real_result(std::pow(a[0].to_number(), a[1].to_number()));
+       return real_result("pow", a, std::pow(a[0].to_number(), a[1].to_number()));
      }},
     // Element types, given as such or by a tensor
     {"is_float", 1, 1, [](Interpreter&, Arguments a) { return Datum(is_float(dtype_of(a[0]))); }},
@@ -287,6 +303,7 @@ constexpr Builtin kBuiltins[]{
     {"readers", 1, 1, count_readers},
     {"inlined", 1, 1, inline_body},
     {"opaque", 2, 2, make_opaque},
+    {"named", 2, kMany, name_node},
 };
 
 }  // namespace

@@ -23,10 +23,22 @@ Datum read_field(std::string_view field, const Datum& object) {
     return field == "shape" ? list_of(*value.type.shape) : Datum(int64_t{value.type.rank()});
   }
   const Node* node = value.producer();
+  if (field == "name") return node && !node->name.empty() ? node->name : value.name;
   if (!node) return Datum::None{};
   if (field == "op") return Datum::name_of(node->op);
   if (field == "results") return list_of(node->outputs());
   return field == "inputs" ? list_of(node->inputs()) : Datum(node->attributes);
+}
+
+Datum read_entry(std::string_view table, const Datum& object, const Datum& key, const OpSet& ops) {
+  if (!key.text()) fail("expected a string, found {}", to_string(key));
+  const Node* node = object.to_value().producer();
+  if (node && table == "attrs") return read_attribute(ops, *node, *key.text());
+  if (!node || !node->notes) return Datum::None{};
+  for (const auto& [name, text] : node->notes->metadata) {
+    if (name == *key.text()) return text;
+  }
+  return Datum::None{};
 }
 
 Datum item_at(const Datum::List& items, int64_t index) {
@@ -209,7 +221,10 @@ Datum Interpreter::dispatch(const Expr& expr, Frame& frame, size_t results) {
     case Not: return Datum(!child(0).to_bool());
     case Negate: return calculate(Operator::Multiply, child(0), int64_t{-1});
     case Binary: return binary(expr, frame);
-    case Field: return read_field(expr.text, child(0));
+    case Field:
+      if (expr.text == "grad" && gradient_of) return gradient_of(child(0));
+      return read_field(expr.text, child(0));
+    case Entry: return read_entry(expr.text, child(0), child(1), builder_.ops());
     case Index: return index(expr, frame);
     case Range: {
       Datum part = items_between(child(0).to_list(), child(1), child(2));

@@ -55,6 +55,8 @@ class Interpreter {
 
   /// If set, is told of each value given to `readers`.
   std::function<void(const Value&)> on_readers_counted;
+  /// Gives `.grad`.
+  std::function<Datum(const Datum&)> gradient_of;
 
  private:
   static constexpr int64_t kMaxSteps = 10'000'000;

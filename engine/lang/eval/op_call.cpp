@@ -31,6 +31,14 @@ const AttributeSpec* find_attribute_spec(const OpSet& ops, const Schema* schema,
   return nullptr;
 }
 
+Datum read_attribute(const OpSet& ops, const Node& node, std::string_view name) {
+  const AttributeSpec* spec = find_attribute_spec(ops, ops.find(node.op), name);
+  const int rank = spec ? axis_rank(node, spec->axis_of) : 0;
+  if (const Attribute* given = node.attributes.find(name)) return from_attribute(*given, spec, rank);
+  const std::optional<Attribute> fallback = spec ? attribute_or_default(node, *spec) : std::nullopt;
+  return fallback ? from_attribute(*fallback, spec, rank) : Datum::None{};
+}
+
 int find_input_slot(const Schema& schema, std::string_view name) {
   const auto found = std::ranges::find(schema.inputs, name, &Formal::name);
   const bool named = found != schema.inputs.end() && found->arity != Formal::Arity::Variadic;

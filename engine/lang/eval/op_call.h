@@ -39,6 +39,8 @@ class OpCall {
 /// The spec of an op's own attribute or of an extension's parameter, else null.
 const AttributeSpec* find_attribute_spec(const OpSet& ops, const Schema* schema,
                                          std::string_view name);
+/// As a pattern binds it: the node's own, else its default, else `none`.
+Datum read_attribute(const OpSet& ops, const Node& node, std::string_view name);
 /// The slot of the input with this name, else -1.
 int find_input_slot(const Schema& schema, std::string_view name);
 

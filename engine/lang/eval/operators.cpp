@@ -4,6 +4,7 @@
 
 #include "engine/base/error.h"
 #include "engine/ops/presumption.h"
+#include "engine/lang/eval/arithmetic_log.h"
 
 namespace rw::lang {
 namespace {
@@ -29,6 +30,7 @@ std::optional<bool> is_at_most(const Datum& left, const Datum& right) {
 }
 
 std::optional<bool> is_member(const Datum& item, const Datum& list) {
+  if (item.text() && list.text()) return list.text()->find(*item.text()) != std::string::npos;
   std::optional<bool> found = false;
   for (const Datum& candidate : list.to_list()) {
     const std::optional<bool> same = compare_equal(item, candidate);
@@ -53,7 +55,7 @@ Datum calculate_integers(Operator op, Dim a, Dim b) {
     if (const std::optional<Dim> quotient = exact_div(a, b)) return *quotient;
     if (!a.is_constant() || !b.is_constant())
       fail("{} is not known to be a multiple of {}", rw::to_string(a), rw::to_string(b));
-    return static_cast<double>(a.value()) / static_cast<double>(b.value());
+    return ArithmeticLog::note("/", a, b, static_cast<double>(a.value()) / static_cast<double>(b.value()));
   }
   const Dim result = op == Operator::Add        ? a + b
                      : op == Operator::Subtract ? a - b
@@ -80,13 +82,12 @@ Datum calculate(Operator op, const Datum& left, const Datum& right) {
     return calculate_integers(op, left.to_dim(), right.to_dim());
   const double a = left.to_number(), b = right.to_number();
   if (op >= Operator::Divide && b == 0) fail("division by zero");
-  switch (op) {
-    case Operator::Add: return a + b;
-    case Operator::Subtract: return a - b;
-    case Operator::Multiply: return a * b;
-    case Operator::Divide: return a / b;
-    default: return a - std::floor(a / b) * b;
-  }
+  const double result = op == Operator::Add        ? a + b
+                        : op == Operator::Subtract ? a - b
+                        : op == Operator::Multiply ? a * b
+                        : op == Operator::Divide   ? a / b
+                                                   : a - std::floor(a / b) * b;
+  return ArithmeticLog::note(spelling_of(op), left, right, result);
 }
 
 std::optional<bool> compare(Operator op, const Datum& left, const Datum& right) {

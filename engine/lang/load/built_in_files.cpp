@@ -3,6 +3,7 @@
 #include "engine/base/error.h"
 #include "engine/base/text.h"
 #include "engine/lang/source.h"
+#include <cstring>
 
 namespace rw::lang {
 namespace {
@@ -18,6 +19,13 @@ bool is_at_or_below(std::string_view path, std::string_view folder) {
 }  // namespace
 
 bool is_built_in(std::string_view path) { return is_at_or_below(path, kBuiltInFolder); }
+
+std::string_view name_as_built_in(const Source& source) {
+  for (const BuiltInFile& file : built_in_files()) {
+    if (std::strcmp(source.text.c_str(), file.text) == 0 && source.text == file.text) return file.name;
+  }
+  return {};
+}
 
 std::vector<std::string> find_built_in(std::string_view path) {
   std::vector<std::string> paths;

@@ -23,6 +23,8 @@ std::span<const BuiltInFile> built_in_files();
 constexpr std::string_view kBuiltInFolder = "<built in>";
 
 bool is_built_in(std::string_view path);
+/// The name of the built-in file that has just this text, or empty.
+std::string_view name_as_built_in(const Source& source);
 /// The paths of the built-in files in that folder and below, or of that file.
 std::vector<std::string> find_built_in(std::string_view path);
 /// Throws if there is no such file.

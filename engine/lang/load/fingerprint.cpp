@@ -30,6 +30,7 @@ std::string_view word_for(const Expr& expr) {
     case Negate: return "negate";
     case Binary: return spelling_of(expr.op);
     case Field: return "field";
+    case Entry: return expr.text;
     case Index: return "index";
     case Range: return "range";
     case Keyword: return "keyword";

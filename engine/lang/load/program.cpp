@@ -34,6 +34,7 @@ void add_rules(Program& program, Diagnostics& diagnostics) {
   std::map<std::string, const Definition*> by_name;
   for (const auto& module : program.modules) {
     for (const Definition& rule : module->definitions) {
+      if (rule.kind == Definition::Kind::Grad) program.derivatives.push_back(&rule);
       if (rule.kind != Definition::Kind::Rule) continue;
       const auto [known, is_new] = by_name.try_emplace(rule.name, &rule);
       const Definition* other = known->second;
@@ -55,12 +56,11 @@ void add_rules(Program& program, Diagnostics& diagnostics) {
   }
 }
 
-/// A file of `ops/` or `foreign/` as it is built in, which adds nothing to the shipped ops.
+/// A file with no rule, as it is built in. What needs it loads it from there.
 bool only_repeats_shipped_ops(const Source& source) {
-  return std::ranges::any_of(built_in_files(), [&](const BuiltInFile& file) {
-    const std::string_view name = file.name;
-    return (name.starts_with("ops/") || name.starts_with("foreign/")) && source.text == file.text;
-  });
+  const std::string_view name = name_as_built_in(source);
+  return name.starts_with("ops/") || name.starts_with("foreign/") || name.starts_with("grad/") ||
+         name.starts_with("formulas/");
 }
 
 Program load_files(std::vector<fs::path> files, Tests tests, Packs packs = Packs::Keep,
@@ -132,6 +132,10 @@ Program load_shipped_program(Tests tests, Packs packs) {
   return read_built_in_folder(kBuiltInFolder, tests, packs);
 }
 
+Program load_shipped_folder(std::string_view folder) {
+  return read_built_in_folder(fmt::format("{}/{}", kBuiltInFolder, folder), Tests::Skip);
+}
+
 Program combine(const Program& first, const Program& second) {
   Program program{.modules = first.modules, .ops = first.ops};
   program.modules.insert(program.modules.end(), second.modules.begin(), second.modules.end());
@@ -149,7 +153,7 @@ Program with_shipped_target(const Program& program, const std::string& target) {
   missing.erase("");
   if (target.empty() || missing.empty()) return program;
   return combine(program,
-                 read_built_in_folder(fmt::format("{}/targets", kBuiltInFolder), Tests::Skip));
+                 load_shipped_folder("targets"));
 }
 
 Program with_shipped_packs(const Program& program, const std::vector<std::string>& packs) {
@@ -159,12 +163,17 @@ Program with_shipped_packs(const Program& program, const std::vector<std::string
   };
   if (std::ranges::all_of(packs, is_loaded)) return program;
   return combine(program,
-                 read_built_in_folder(fmt::format("{}/lossy", kBuiltInFolder), Tests::Skip));
+                 load_shipped_folder("lossy"));
 }
 
 Program load_program_text(const Source& source) {
-  return load_files({source.name}, Tests::Keep, Packs::Keep, [&](const fs::path& path) {
-    return path == source.name ? source : read_source(path);
+  return load_program_edited(source.name, {{source.name, source.text}});
+}
+
+Program load_program_edited(const std::string& path, const std::map<std::string, std::string>& unsaved) {
+  return load_files({path}, Tests::Keep, Packs::Keep, [&](const fs::path& file) {
+    const auto found = unsaved.find(file.string());
+    return found == unsaved.end() ? read_source(file) : Source{found->first, found->second};
   });
 }
 

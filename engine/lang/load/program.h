@@ -18,6 +18,8 @@ struct Program {
   std::vector<std::shared_ptr<const Module>> modules;
   /// The rules of those files, in source order.
   std::vector<const Definition*> rules;
+  /// Their `grad` blocks, in source order.
+  std::vector<const Definition*> derivatives;
   /// The standard and shipped ops, and those that the files define or import.
   OpSet ops;
   /// Those of `rules` that take the place of a different built-in rule of their name.
@@ -28,7 +30,7 @@ struct Program {
 std::vector<std::filesystem::path> find_rule_files(const std::vector<std::string>& paths);
 
 /// Skipping leaves out the files of targets and lossy packs, which a plain rewrite does not need,
-/// and unchanged copies of the shipped ops. An import still loads them.
+/// and unchanged copies of the shipped ops and derivatives. An import still loads them.
 enum class Packs : uint8_t { Keep, Skip };
 
 /// Throws one Error with every fault found.
@@ -36,11 +38,16 @@ Program load_program(const std::vector<std::string>& paths, Tests tests = Tests:
                      Packs packs = Packs::Keep);
 /// The same for text in memory. Its name places its imports.
 Program load_program_text(const Source& source);
+/// The same, where a text in `unsaved` takes the place of the file of its name.
+Program load_program_edited(const std::string& path, const std::map<std::string, std::string>& unsaved);
 /// The same for files in memory, by their names: `roots`, and all that those import.
 Program load_program_sources(const std::vector<std::string>& roots,
                              const std::map<std::string, std::string>& texts);
 /// The copy of `rules/` that is built in.
 Program load_shipped_program(Tests tests = Tests::Keep, Packs packs = Packs::Keep);
+
+/// Only this folder of it, such as "grad".
+Program load_shipped_folder(std::string_view folder);
 
 /// As if the files of both had been loaded together.
 Program combine(const Program& first, const Program& second);

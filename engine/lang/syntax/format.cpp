@@ -23,13 +23,14 @@ struct Opening {
 
 void find_openings(const Definition& definition, std::map<uint32_t, Opening>& openings) {
   openings[definition.span.begin].is_attr = definition.kind == Definition::Kind::Attr;
-  size_t width = 0;
+  size_t width = definition.fragility ? std::string_view("fragile").size() : 0;
   for (const Clause& clause : definition.clauses)
     width = std::max(width, spelling_of(clause.kind).size());
   const bool has_block = definition.span.text().ends_with('}');
   for (const Clause& clause : definition.clauses) {
     if (has_block) openings[clause.span.begin].width = width;
   }
+  if (definition.fragility) openings[definition.fragility->span.begin].width = width;
   for (const Definition& test : definition.tests) find_openings(test, openings);
 }
 

@@ -144,7 +144,7 @@ class ItemParser : public RwParser {
   std::string expectation(bool looked_ahead) {
     const size_t rule = getContext()->getRuleIndex();
     if (rule == RuleItem && getContext()->children.empty()) {
-      return "rule, pattern, fn, op, fuse, attr, test, import, phase or target";
+      return "rule, pattern, fn, op, fuse, attr, grad, test, import, phase or target";
     }
     if (rule == RuleName) return "a name";
     if (rule == RuleTyping) return "an element type or a shape after ':' (a range is 'a..b')";
@@ -200,7 +200,7 @@ std::string doc_before(const TokenStream& stream, size_t index) {
 /// The first token after `error` that starts an item: outside braces, or at the start of a line.
 size_t next_item_index(const TokenStream& stream, size_t start, uint32_t error) {
   static constexpr std::string_view kStarts[]{"rule", "pattern", "fn",     "op",     "fuse",
-                                              "attr", "test",    "import", "foreign"};
+                                              "attr", "test",    "import", "foreign", "grad"};
   auto& tokens = const_cast<FetchableTokens&>(stream.tokens);
   int braces = 0;
   size_t index = start + 1;

@@ -46,6 +46,7 @@ class DefinitionReader : public ExprReader {
     antlr4::ParserRuleContext* title = tree->name();
     if (!title) title = tree->dottedName(0);
     Definition made{.kind = word == "rule"                      ? Rule
+                            : word == "grad" ? Grad
                             : word == "pattern"                 ? Pattern
                             : word == "fn"                      ? Function
                             : word == "op" || word == "foreign" ? Op
@@ -70,6 +71,12 @@ class DefinitionReader : public ExprReader {
     if (Grammar::BlockContext* block = tree->block() ? tree->block() : tree->body()->block()) {
       for (auto* each : block->clause()) made.clauses.push_back(clause(each));
       for (auto* each : block->test()) made.tests.push_back(test(each));
+      for (auto* each : block->fragility()) {
+        if (made.fragility || (made.kind != Rule && made.kind != Fuse))
+          throw SyntaxError{span(each), "'fragile' stands once, in a rule"};
+        made.fragility = literal(each->STRING()->getSymbol());
+        made.fragility->span = span(each);
+      }
       gather_lines(made);
     } else {
       const bool matches = made.kind == Pattern || made.kind == Fuse;

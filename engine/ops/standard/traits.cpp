@@ -42,6 +42,13 @@ void assign_traits(Schema& schema) {
   assign(OnSequences, op != "SequenceMap" &&
                           (op.str().starts_with("Sequence") || op.str().starts_with("Optional") ||
                            op.is_any({"ConcatFromSequence", "SplitToSequence"})));
+  const auto is_named = [&](const StandardOps& ops) {
+    return ops.signature.starts_with(op.str() + "@") ||
+           ops.signature.find(" " + op.str() + "@") != std::string_view::npos;
+  };
+  assign(Elementwise, std::ranges::any_of(elementwise_family(), is_named) &&
+                          !op.is_any({"BitCast", "CastLike", "Dropout", "GeGLU", "Identity",
+                                      "RegexFullMatch", "StringConcat", "SwiGLU"}));
   for (Formal& input : schema.inputs) {
     if (op == "Attention" && input.name.starts_with("past_")) input.joined_axis = 2;
   }

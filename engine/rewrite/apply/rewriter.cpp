@@ -209,10 +209,14 @@ void Rewriter::adopt_nodes(Checkpoint draft, std::span<Replacement> replacements
   }
   for (const auto& [from, to] : replacements) {
     Node* node = to->producer();
-    if (node && node->id() >= draft.nodes && node->name.empty())
-      node->name = std::exchange(from->producer()->name, "");
+    if (node && node->id() >= draft.nodes && node->name.empty()) {
+      node->name = from->producer()->name;
+      node->notes = from->producer()->notes;
+    }
     if (to->id() >= draft.values && to->name.empty() && !from->is_output()) to->name = from->name;
   }
+  for (uint32_t id = draft.nodes; id < graph_.node_id_limit() && !replacements.empty(); ++id)
+    inherit_identity(graph_.node_at(id), *replacements[0].from->producer());
 }
 
 void Rewriter::replace(Value& from, Value& to) {

@@ -34,13 +34,6 @@ bool attributes_within(const Schema& schema, const Node& a, const Node& b) {
 
 }  // namespace
 
-int axis_rank(const Node& node, AxisOf axis_of) {
-  const Value* of = axis_of == AxisOf::FirstInput    ? node.input(0)
-                    : axis_of == AxisOf::FirstOutput ? node.output()
-                                                     : nullptr;
-  return of ? std::max(of->type.rank(), 0) : 0;
-}
-
 bool is_default(const Node& node, const AttributeSpec& spec, const Attribute& value) {
   if (!spec.derive_default)
     return spec.default_value && same_attribute(node, spec, value, *spec.default_value);

@@ -11,8 +11,6 @@ namespace rw::rewrite {
 
 /// Whether the attribute has its default value; an axis may count from either end.
 bool is_default(const Node& node, const AttributeSpec& spec, const Attribute& value);
-/// The rank that an axis of this node counts against; 0 for no axis or an unknown rank.
-int axis_rank(const Node& node, AxisOf axis_of);
 
 /// Another node that `accept` takes, and that computes what `node` would from `inputs`.
 Node* find_duplicate(const OpSet& ops, const Node& node, std::span<Value* const> inputs,

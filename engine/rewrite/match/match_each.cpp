@@ -1,4 +1,4 @@
-// The matcher's steps for `each P sharing x`.
+// The matcher's steps for patterns that match many times: `each P sharing x`, and `P...`.
 
 #include <algorithm>
 #include <unordered_set>
@@ -71,6 +71,41 @@ struct Matcher::Member {
   std::vector<MatchedNode> nodes;
   Datum::List names;
 };
+
+/// A `P...` on its way through some inputs.
+struct Matcher::Run {
+  const Pattern& item;
+  const Datum::List& inputs;
+  Frame& frame;
+  std::span<const int> listed;
+  std::span<const Datum> earlier;
+  std::vector<Member> done;
+};
+
+bool Matcher::match_run(const Pattern& spread, const Datum& items, Frame& frame, Next next) {
+  if (!spread.is_per_item) return match(spread.inner(), {items}, frame, next);
+  const std::vector<int> listed = listed_names(spread, frame);
+  const HiddenNames hidden(listed, frame);
+  Run run{spread.inner(), *items.list(), frame, listed, hidden.earlier};
+  return match_run_from(run, next);
+}
+
+bool Matcher::match_run_from(Run& run, Next next) {
+  const HiddenNames hidden(run.listed, run.frame);
+  if (run.done.size() == run.inputs.size())
+    return bind_columns(run.listed, run.earlier, run.done, run.frame) && next();
+  const auto first = std::ssize(postponed_);
+  return match(run.item, {run.inputs[run.done.size()], true}, run.frame, [&] {
+    // What waited for this item's names is settled while they stand for it.
+    if (!finish(first)) return false;
+    const Scoped settled(postponed_, std::vector(postponed_.begin(), postponed_.begin() + first));
+    Member& member = run.done.emplace_back();
+    for (const int slot : run.listed) member.names.push_back(bound_or_none(run.frame, slot));
+    const bool accepted = match_run_from(run, next);
+    run.done.pop_back();
+    return accepted;
+  });
+}
 
 bool Matcher::match_each(const lang::Clause& line, Subject subject, Frame& frame, Next next) {
   // The subject's own match says what is shared. Only that is kept for the search.

@@ -138,7 +138,7 @@ bool Matcher::run_guards(const lang::Definition& definition, Frame& frame, Next 
 
 bool Matcher::run_guards_from(std::span<const lang::Clause> clauses,
                               const lang::Definition& definition, Frame& frame, Next next) {
-  if (clauses.empty() || clauses[0].kind == lang::Clause::Kind::Rewrite) return next();
+  if (clauses.empty() || clauses[0].kind >= lang::Clause::Kind::Rewrite) return next();
   const lang::Clause& clause = clauses[0];
   const Scoped deeper(depth_, depth_ + 1);
   const auto then_rest = [&] {

@@ -103,20 +103,13 @@ bool Matcher::match_keywords(std::span<const Pattern> arguments, const Node& nod
 
   const OpSet& ops = interpreter_.builder().ops();
   const Schema* schema = ops.find(node.op);
-  const AttributeSpec* spec = lang::find_attribute_spec(ops, schema, keyword->name);
   // A pattern over another tool's op means the same whether or not that op has a body.
   const Pattern& wanted = keyword->inner();
   if (schema && schema->is_foreign && !node.attributes.find(keyword->name) &&
       wanted.kind == Pattern::Kind::Computed && wanted.written->kind == lang::Expr::Kind::Literal &&
       wanted.written->literal.is_none())
     return then_rest();
-  Datum found = Datum::None{};
-  if (const Attribute* given = node.attributes.find(keyword->name)) {
-    found = lang::from_attribute(*given, spec, spec ? axis_rank(node, spec->axis_of) : 0);
-  } else if (const auto fallback = spec ? attribute_or_default(node, *spec) : std::nullopt) {
-    found = lang::from_attribute(*fallback, spec, axis_rank(node, spec->axis_of));
-  }
-  return match(keyword->inner(), {found}, frame, then_rest);
+  return match(wanted, {lang::read_attribute(ops, node, keyword->name)}, frame, then_rest);
 }
 
 bool Matcher::match_input(const Pattern& pattern, const Node& node, size_t slot, Frame& frame,
@@ -160,7 +153,7 @@ bool Matcher::match_in_order(Operands& operands, size_t argument, size_t slot, N
     const auto then_rest = [&] { return match_in_order(operands, argument + 1, end, next); };
     if (pattern.inner().kind == Pattern::Kind::Wildcard
             ? then_rest()
-            : match(pattern.inner(), {lang::list_of(inputs.subspan(first, end - first))},
+            : match_run(pattern, lang::list_of(inputs.subspan(first, end - first)),
                     operands.frame, then_rest)) {
       return true;
     }
@@ -191,7 +184,7 @@ bool Matcher::match_in_any_order(Operands& operands, size_t argument, Next next)
     for (size_t slot = 0; slot < inputs.size(); ++slot) {
       if (is_free(slot)) others.emplace_back(inputs[slot]);
     }
-    return match(spread->inner(), {Datum(std::move(others))}, operands.frame, next);
+    return match_run(*spread, std::move(others), operands.frame, next);
   }
   const auto then_rest = [&] { return match_in_any_order(operands, argument + 1, next); };
   if (operands.taken.size() == inputs.size())

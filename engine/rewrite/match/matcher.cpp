@@ -88,6 +88,7 @@ bool Matcher::refuse(Miss::Cause cause, lang::Span span, absl::FunctionRef<std::
     if (!node && !nodes_.empty())
       node = (cause >= Miss::Cause::Guard ? nodes_.front() : nodes_.back()).node;
     *miss_ = {cause, span, reason(), node, matched, parts};
+    for (const MatchedNode& part : nodes_) miss_->nodes.push_back(part.node);
   }
   return false;
 }

@@ -76,6 +76,7 @@ class Matcher {
   };
   struct Operands;
   struct Member;
+  struct Run;
 
   // matcher.cpp
   bool match(const Pattern& pattern, Subject subject, Frame& frame, Next next);
@@ -115,6 +116,8 @@ class Matcher {
                        Frame& frame, Next next);
 
   // match_each.cpp
+  bool match_run(const Pattern& spread, const Datum& items, Frame& frame, Next next);
+  bool match_run_from(Run& run, Next next);
   bool match_each(const lang::Clause& line, Subject subject, Frame& frame, Next next);
   bool match_other_each(const lang::Clause& line, Value* known, Frame& frame, Next next);
   bool match_group(const lang::Clause& line, Value* member, Frame& frame, Next next);

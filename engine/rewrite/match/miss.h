@@ -36,6 +36,8 @@ struct Miss {
   int matched_nodes = -1;
   /// How many parts of the pattern had matched, which breaks ties.
   int matched_parts = 0;
+  /// Those that had matched.
+  std::vector<const Node*> nodes;
 };
 
 }  // namespace rw::rewrite

@@ -20,7 +20,7 @@ void add_anchors(const lang::Pattern& pattern, lang::Frame& frame, bool certain,
   if (Value* value = pattern.kind == Name ? lang::cell(frame, pattern.slot).value() : nullptr) {
     (certain ? found.certain : found.possible).push_back(value);
   }
-  certain &= pattern.kind != Alternatives && pattern.kind != Optional;
+  certain &= pattern.kind != Alternatives && pattern.kind != Optional && !pattern.is_per_item;
   for (const auto* parts : {&pattern.parts, &pattern.wrapped, &pattern.keywords}) {
     for (const lang::Pattern& part : *parts) {
       add_anchors(part, frame, certain, found);
