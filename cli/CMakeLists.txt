@@ -1,9 +1,10 @@
 find_package(CLI11 REQUIRED)
+find_package(nlohmann_json 3.9 REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(rwengine ${sources})
 add_executable(rwengine::cli ALIAS rwengine)
-target_link_libraries(rwengine PRIVATE CLI11::CLI11 rwengine_jobs)
+target_link_libraries(rwengine PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json rwengine_jobs)
 if(TARGET rwengine_cuda)
   add_dependencies(rwengine rwengine_cuda)
 endif()

@@ -18,9 +18,9 @@ const std::string& last_as_model(const std::vector<std::string>& paths) {
 
 }  // namespace
 
-void RulesAndModel::declare(Arguments& arguments) {
+void RulesAndModel::declare(Arguments& arguments, const std::string& usage) {
   arguments.positionals("PATHS", paths_,
-                        "[RULES...] MODEL: .rw files or folders (default: the shipped rules), then "
+                        usage + " .rw files or folders (default: the shipped rules), then "
                         "a .json or .onnx model");
   arguments.flag("--shipped", adds_shipped_, "Use the shipped rules as well as RULES");
   arguments.option("--target", "NAME", target_,
@@ -28,6 +28,15 @@ void RulesAndModel::declare(Arguments& arguments) {
   arguments.option(
       "--lossy", "NAME", packs_,
       "Also use rules that lose accuracy: int8, int4, f16, or a 'lossy' pack of your own");
+}
+
+std::string RulesAndModel::take_rule_name(bool is_optional) {
+  const bool is_path = paths_[0].find_first_of("./") != std::string::npos || std::filesystem::is_directory(paths_[0]);
+  if (is_optional && (paths_.size() == 1 || is_path)) return "";
+  if (paths_.size() == 1) fail("expected the name of a rule before the model, or --at NODE");
+  std::string name = paths_[0];
+  paths_.erase(paths_.begin());
+  return name;
 }
 
 const std::string& RulesAndModel::model_path() const { return last_as_model(paths_); }
@@ -54,7 +63,7 @@ const std::string& OpsAndModel::model_path() const {
 Model OpsAndModel::load(SourceFiles& sources) const {
   sources.add(model_path(), "the model");
   Model model = sources.load_model_and_add_weights(model_path());
-  add_ops_of({paths_.begin(), paths_.end() - 1}, model, sources);
+  add_ops_of(rule_paths(), model, sources);
   return model;
 }
 

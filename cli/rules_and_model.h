@@ -11,8 +11,10 @@ namespace rw::cli {
 /// For the commands that rewrite: `apply` and `explain`.
 class RulesAndModel {
  public:
-  void declare(Arguments& arguments);
+  void declare(Arguments& arguments, const std::string& usage = "[RULES...] MODEL:");
 
+  /// Takes the first argument away. If `is_optional`, a file or folder stays, and the name is empty.
+  std::string take_rule_name(bool is_optional);
   const std::string& model_path() const;
   const std::string& target() const { return target_; }
   const std::vector<std::string>& packs() const { return packs_; }
@@ -32,6 +34,7 @@ class OpsAndModel {
   const std::string& model_path() const;
   /// Adds all that it reads to `sources`.
   Model load(SourceFiles& sources) const;
+  std::vector<std::string> rule_paths() const { return {paths_.begin(), paths_.end() - 1}; }
 
  private:
   std::vector<std::string> paths_;

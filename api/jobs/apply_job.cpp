@@ -17,6 +17,8 @@
 #include "verify/model/model_check.h"
 #include "verify/model/output_error.h"
 #include "verify/model/sample_inputs.h"
+#include "engine/explain/rivals.h"
+#include "engine/explain/mistakes/mistakes.h"
 
 namespace rw::jobs {
 namespace {
@@ -84,7 +86,10 @@ ApplyOutcome run_job(const ApplyJob& job, const lang::Program& given, Model& mod
         subject, program, job.target, rules, reference_evaluator(),
         {.shuffle_seed = job.shuffle_seed, .timed = reports, .observer = &sites});
   };
-  const rewrite::RewriteStats stats = rewrite(model, watch);
+  const explain::Warnings mistakes = explain::find_mistakes(given, &model);
+  explain::RivalWatch rivals(explain::own_rules_among(rules), model.ops, reference_evaluator(), false);
+  rivals.next = &watch;
+  const rewrite::RewriteStats stats = rewrite(model, rivals);
 
   ApplyOutcome outcome{summarize(stats) + describe_assumptions(model.graph)};
   for (size_t i = 0; job.traces && i < history.entries().size(); ++i)
@@ -118,8 +123,10 @@ ApplyOutcome run_job(const ApplyJob& job, const lang::Program& given, Model& mod
         job.report);
     outcome.summary += fmt::format("wrote {}\n", printable(job.report.string()));
   }
-  // A lowered model no longer shows which fusions were missed.
   const auto warnings = std::back_inserter(outcome.warnings);
+  std::ranges::transform(mistakes, warnings, lang::render);
+  std::ranges::copy(rivals.warnings(), warnings);
+  // A lowered model no longer shows which fusions were missed.
   if (job.target.empty()) std::ranges::copy(watch.warnings(stats, reference_evaluator()), warnings);
   std::ranges::copy(explain::advise_on_unknown_ops(model, rules), warnings);
   if (check) std::ranges::copy(check->caveats(), warnings);

@@ -13,6 +13,8 @@ struct ExplainJob {
   std::vector<std::string> lossy;
   std::map<std::string, int64_t> dims;
   size_t causes = 3;
+  /// A node. With one, `rule` may be empty.
+  std::string at;
 };
 
 explain::Explanation run_job(const ExplainJob& job, const lang::Program& given, Model model);

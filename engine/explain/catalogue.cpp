@@ -38,13 +38,6 @@ std::string parameter_text(const lang::Parameter& parameter) {
   return parameter.name + std::string(lang::spelling_of(parameter.arity));
 }
 
-std::string signature_text(const Definition& op) {
-  const std::string hosts =
-      join(op.hosts, " | ", [](const lang::Expr& host) { return std::string(host.span.text()); });
-  return on_one_line(fmt::format("{}{}({})", op.name, hosts.empty() ? "" : " on " + hosts + " ",
-                                 join(op.parameters, ", ", parameter_text)));
-}
-
 std::string catalogue_section(const lang::Module& module) {
   std::string ops, rules;
   for (const Definition& item : module.definitions) {
@@ -65,6 +58,13 @@ std::string catalogue_section(const lang::Module& module) {
 }
 
 }  // namespace
+
+std::string signature_text(const Definition& op) {
+  const std::string hosts =
+      join(op.hosts, " | ", [](const lang::Expr& host) { return std::string(host.span.text()); });
+  return on_one_line(fmt::format("{}{}({})", op.name, hosts.empty() ? "" : " on " + hosts + " ",
+                                 join(op.parameters, ", ", parameter_text)));
+}
 
 std::string catalogue_of(const lang::Program& program) {
   std::string page =

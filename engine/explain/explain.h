@@ -17,6 +17,8 @@ struct Obstacle {
   /// The rule that took them, or else empty.
   std::string rival;
   std::string reason, place;
+  /// Where several rules are explained at once: the one that missed.
+  std::string rule;
 };
 
 struct Explanation {

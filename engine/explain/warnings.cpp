@@ -5,6 +5,7 @@
 
 #include "engine/base/error.h"
 #include "engine/explain/shadowing.h"
+#include "engine/explain/mistakes/mistakes.h"
 
 namespace rw::explain {
 namespace {
@@ -29,7 +30,7 @@ void warn_of_unused_names(const lang::Definition& definition,
 
 std::vector<lang::Diagnostic> find_warnings(const lang::Program& program,
                                             const Evaluator& evaluator) {
-  std::vector<lang::Diagnostic> warnings;
+  std::vector<lang::Diagnostic> warnings = find_mistakes(program);
   for (const auto& module : program.modules) {
     for (const lang::Definition& definition : module->definitions) {
       const bool is_checked = definition.kind != lang::Definition::Kind::Test &&

@@ -10,7 +10,7 @@
 
 namespace rw::explain {
 
-/// Reports on names that nothing uses, and on rules that another always comes before.
+/// Reports on mistakes, on names that nothing uses, and on rules that another always comes before.
 std::vector<lang::Diagnostic> find_warnings(const lang::Program& program,
                                             const Evaluator& evaluator);
 

@@ -8,6 +8,8 @@
 #include "python/native/binding.h"
 #include "runtime/backends/reference/evaluator.h"
 #include "verify/rules/verify_rules.h"
+#include "engine/explain/sites/extract.h"
+#include "engine/explain/sites/find.h"
 
 namespace rw::python {
 namespace {
@@ -51,21 +53,35 @@ auto apply(const Program& program, const Model& model, jobs::ApplyJob job,
 
 auto explain_rule(const Program& program, const Model& model, const std::string& rule,
                   const std::string& target, const Names& lossy,
-                  const std::map<std::string, int64_t>& dims, size_t causes) {
+                  const std::map<std::string, int64_t>& dims, size_t causes, const std::string& at) {
   const explain::Explanation found =
-      jobs::run_job({rule, target, lossy, dims, causes}, program, model.clone());
-  std::vector<std::tuple<int64_t, Names, std::string, std::string, std::string>> obstacles;
-  for (const auto& [count, roots, rival, reason, place] : found.obstacles)
-    obstacles.emplace_back(count, roots, rival, reason, place);
+      jobs::run_job({rule, target, lossy, dims, causes, at}, program, model.clone());
+  std::vector<std::tuple<int64_t, Names, std::string, std::string, std::string, std::string>> obstacles;
+  for (const auto& [count, roots, rival, reason, place, missed] : found.obstacles)
+    obstacles.emplace_back(count, roots, rival, reason, place, missed.empty() ? rule : missed);
   return std::tuple(found.hits, obstacles, found.text);
 }
 
+auto sites_of(const Program& program, const std::string& pattern, const Model& model) {
+  std::vector<std::tuple<std::string, std::string, std::map<std::string, std::string>>> rows;
+  for (const auto& [node, op, bindings] : explain::find_sites(pattern, program, model.clone(), reference_evaluator()).sites)
+    rows.emplace_back(node, op, std::map(bindings.begin(), bindings.end()));
+  return rows;
+}
+
+std::string skeleton_of(const Model& model, const std::string& at, int depth, const Names& below) {
+  return explain::extract_rule(model.clone(), at, depth, below, reference_evaluator());
+}
+
 auto verdicts_on(const Program& program, const Names& only, uint64_t seed, int effort) {
-  std::vector<std::tuple<std::string, int64_t, int64_t, std::string, std::string>> rows;
+  std::vector<std::tuple<std::string, int64_t, int64_t, std::string, std::string, std::optional<Names>, std::string>> rows;
   for (const verify::RuleVerdict& verdict : verify::verify_rules(program, {seed, effort, only})) {
     const verify::Counterexample found = verdict.counterexample.value_or(verify::Counterexample());
+    std::optional<Names> assumptions;
+    if (verdict.proof) assumptions.emplace(verdict.proof->assumptions.begin(), verdict.proof->assumptions.end());
+    const verify::Counterexample weakness = verdict.weakness.value_or(verify::Counterexample());
     rows.emplace_back(verdict.rule->name, verdict.instances, verdict.fired, found.difference,
-                      found.test);
+                      found.test + weakness.test, assumptions, weakness.difference);
   }
   return rows;
 }
@@ -118,6 +134,7 @@ void bind_rules(nb::module_& module) {
       .def("combine", lang::combine, long_job)
       .def("apply", apply, nb::arg("model"), nb::arg("job"), nb::arg("inputs").none())
       .def("explain", explain_rule, long_job)
+      .def("find", sites_of, long_job)
       .def("verify", verdicts_on, long_job)
       .def("warnings", warnings_on, long_job)
       .def("catalogue", explain::catalogue_of, long_job);
@@ -130,6 +147,7 @@ void bind_rules(nb::module_& module) {
             return verify::run_test(list.tests.at(index), list.program.ops);
           },
           long_job);
+  module.def("extract", skeleton_of, long_job);
   module.def(
       "format_rules",
       [](const std::string& text) {

@@ -8,6 +8,7 @@ from ._results import (
     Explanation,
     Obstacle,
     RuleTestResult,
+    Site,
     Verdict,
     VerificationError,
 )
@@ -29,6 +30,7 @@ __all__ = [
     "RuleTestResult",
     "Rules",
     "Session",
+    "Site",
     "Verdict",
     "VerificationError",
     "format_rules",

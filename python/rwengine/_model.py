@@ -6,7 +6,7 @@ import os
 import tempfile
 import threading
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -136,6 +136,11 @@ class Model:
     def sample_inputs(self, dims: Mapping[str, int] | None = None, seed: int = 0) -> Arrays:
         """Seeded inputs on which it can run. A leading dim is 1, and any other 8, unless given."""
         return unflatten(self._native.sample_inputs(sizes(dims), whole("seed", seed)))
+
+    def extract(self, at: str, depth: int = 3, below: Iterable[str] = ()) -> str:
+        """The node `at` and those above it, but for any in `below`, as a rule with a test."""
+        leaves = [below] if isinstance(below, str) else list(below)
+        return _core.extract(self._native, at, whole("depth", depth, most=1 << 20), leaves)
 
     def prune(self) -> Pruned:
         """Keeps the two largest of every four weights, for sparse layers. It loses accuracy."""

@@ -46,7 +46,15 @@ class Verdict:
     difference: str | None
     """How the results differ, if the rule is unsound."""
     counterexample: str | None
-    """A `test` block that shows it."""
+    """A `test` block that shows that, or the weakness."""
+    assumptions: list[str] | None = None
+    """What the proof rests on, if there is one."""
+    weakness: str | None = None
+    """How the rule is fragile, unless it says so itself."""
+
+    @property
+    def proved(self) -> bool:
+        return self.assumptions is not None
 
     @property
     def passed(self) -> bool:
@@ -65,6 +73,18 @@ class Obstacle:
     reason: str
     place: str
     """In a rule file, as "file:line:column"."""
+    rule: str = ""
+    """The rule that it kept."""
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a pattern matches."""
+
+    node: str
+    op: str
+    bindings: dict[str, str]
+    """What the pattern's names stand for, in words."""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from . import _core, _program
 from ._arguments import sizes, whole
 from ._arrays import flatten
 from ._model import Model, ModelLike, PathLike, as_model
-from ._results import Applied, Explanation, Obstacle, RuleTestResult, Verdict, VerificationError
+from ._results import Applied, Explanation, Obstacle, RuleTestResult, Site, Verdict, VerificationError
 
 if TYPE_CHECKING:
     import onnx
@@ -121,20 +121,29 @@ class Rules:
         """The model as it is, but knowing the ops that these rules define, so that they run."""
         return as_model(model)._with_ops(self._program)
 
+    def find(self, pattern: str, model: ModelLike) -> list[Site]:
+        """The sites of a pattern, which may use these rules' ops, patterns and functions."""
+        rows = self._program.native.find(pattern, self.define_ops(model)._native)
+        return [Site(*row) for row in rows]
+
     def explain(
         self,
-        rule: str,
+        rule: str | None,
         model: ModelLike,
         *,
         target: str | None = None,
         lossy: Names | None = None,
         dims: Mapping[str, int] | None = None,
         causes: int = 3,
+        at: str | None = None,
     ) -> Explanation:
-        """Why the rule does not fire on the model, or not more often."""
+        """Why the rule does not fire on the model, or not more often.
+
+        With `at`, why not at that node; `rule` may then be None, for the nearest rules.
+        """
         causes = whole("causes", causes)
         hits, found, text = self._program.native.explain(
-            as_model(model)._native, rule, target or "", _listed(lossy), sizes(dims), causes
+            as_model(model)._native, rule or "", target or "", _listed(lossy), sizes(dims), causes, at or ""
         )
         obstacles = [Obstacle(*row[:2], row[2] or None, *row[3:]) for row in found]
         return Explanation(hits, obstacles, text)
@@ -154,7 +163,7 @@ class Rules:
         """Searches for graphs that a rule gets wrong: each rule, or those that `only` is in."""
         seed, effort = whole("seed", seed), whole("effort", effort, 1, 1 << 20)
         rows = self._program.native.verify(_listed(only), seed, effort)
-        return [Verdict(*row[:3], row[3] or None, row[4] or None) for row in rows]
+        return [Verdict(*row[:3], row[3] or None, row[4] or None, row[5], row[6] or None) for row in rows]
 
     @property
     def warnings(self) -> list[str]:

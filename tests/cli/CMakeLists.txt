@@ -11,3 +11,5 @@ add_test(NAME manual WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
           README.md docs/tutorial.md docs/guide.md ${pages})
 add_test(NAME command_line WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
   COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/test_commands.py $<TARGET_FILE:rwengine>)
+add_test(NAME language_server WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+  COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/test_language_server.py $<TARGET_FILE:rwengine>)

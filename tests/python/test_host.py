@@ -71,6 +71,7 @@ print(caught() == before)""")
 def test_ctrl_c_stops_a_job_while_other_threads_run(job: str) -> None:
     session = rwengine.Session(onnx.parser.parse_model(ENDLESS))
     rules = rwengine.Rules.shipped()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     # The timer's thread can send it only if the job has let go of the GIL.
     threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):

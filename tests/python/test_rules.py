@@ -138,3 +138,15 @@ def test_threads_parse_and_apply_at_once(bert: Model, root: Path) -> None:
 
     with ThreadPoolExecutor(4) as pool:
         assert len(set(pool.map(work, range(8)))) == 1
+
+
+def test_from_a_model_to_a_proved_rule(layer: onnx.ModelProto) -> None:
+    shipped = rwengine.Rules.shipped()
+    [site] = shipped.find("MatMul(x, const w)", layer)
+    assert site.op == "MatMul" and set(site.bindings) == {"x", "w"}
+    assert "matmul_to_linear" in str(shipped.explain(None, layer, at=site.node))
+    cut = rwengine.Rules.parse(rwengine.Model.from_onnx(layer).extract(site.node))
+    [verdict] = cut.verify()
+    assert verdict.proved and verdict.weakness is None
+    [fragile] = rwengine.Rules.parse("rule r { match Where(IsNaN(x), 0, x) rewrite x }").verify()
+    assert fragile.passed and "nan" in str(fragile.weakness)

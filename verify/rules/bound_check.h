@@ -15,6 +15,8 @@ class BoundCheck : public rewrite::RewriteObserver {
 
   bool approve(const rewrite::Rewrite& rewrite) override;
 
+  /// Whether it has refused one because there were too many.
+  bool has_run_out() const { return left_ < 0; }
   /// If so, the whole results may differ, and only `compare` can judge them.
   bool has_lossy_rewrites() const { return !judges_.empty(); }
   Judgement compare(const NamedTensors& inputs) const;

@@ -11,7 +11,7 @@
 namespace rw::verify {
 namespace {
 
-constexpr int64_t kMaxFlatElements = 1 << 16;
+constexpr int64_t kMaxFlatElements = 1 << 18;
 
 void check_small(const Type& type) {
   const std::optional<Sizes> sizes = type.sizes();
@@ -20,8 +20,8 @@ void check_small(const Type& type) {
 
 class Flattener {
  public:
-  Flattener(FlatGraph& flat, const OpSet& ops, const FoldLog& log)
-      : flat_(flat), ops_(ops), log_(log) {}
+  Flattener(FlatGraph& flat, const OpSet& ops, const FoldLog& log, const OpSet* formulas)
+      : flat_(flat), ops_(ops), log_(log), formulas_(formulas) {}
 
   int add_slot(FlatGraph::Slot slot) {
     flat_.slots.push_back(std::move(slot));
@@ -48,14 +48,31 @@ class Flattener {
   }
 
  private:
+  Refusable<Graph> formula_of(const Node& node) const {
+    if (!formulas_ || has_trait(node.op, Trait::Exact)) return Refusal();
+    Node plain = node;
+    const Schema& standard = *ops_.find(node.op);
+    if (standard.body) return try_expand_node(ops_, node);
+    plain.op = "formula." + node.op.str();
+    const Schema* formula = formulas_->find(plain.op);
+    if (!formula || node.inputs().size() > formula->inputs.size()) return Refusal();
+    for (const auto& [name, value] : node.attributes) {
+      // BatchNormalization's momentum counts only in training.
+      if (!formula->find_attribute(name) && name != "momentum" && standard.find_attribute(name)->default_value != value) return Refusal();
+    }
+    return try_expand_node(*formulas_, plain);
+  }
+
   std::vector<int> add_node(const Node& node, std::vector<int> operands) {
-    if (ops_.has_own_body(node) || !log_.supports(node.op)) {
+    const Refusable<Graph> body = ops_.has_own_body(node) || !log_.supports(node.op) ? expand_node(ops_, node) : formula_of(node);
+    if (body) {
       std::erase(operands, -1);
-      return add_graph(expand_node(ops_, node), operands);
+      return add_graph(*body, operands);
     }
     FlatGraph::Step step{node.op, node.attributes, std::move(operands)};
     for (const Value* result : node.outputs()) {
       check_small(result->type);
+      flat_.element_total += element_count(result->type.sizes().value_or(Sizes()));
       step.is_sized &= result->type.sizes().has_value();
       step.results.push_back(add_slot({result->type.dtype}));
     }
@@ -93,12 +110,13 @@ class Flattener {
   FlatGraph& flat_;
   const OpSet& ops_;
   const FoldLog& log_;
+  const OpSet* formulas_;
 };
 
 }  // namespace
 
-FlatGraph::FlatGraph(const Graph& graph, const OpSet& ops, const FoldLog& log) {
-  Flattener flattener(*this, ops, log);
+FlatGraph::FlatGraph(const Graph& graph, const OpSet& ops, const FoldLog& log, const OpSet* formulas) {
+  Flattener flattener(*this, ops, log, formulas);
   std::vector<int> given;
   for (const Value* input : graph.inputs()) {
     given.push_back(flattener.add_slot({input->type.dtype, input->tensor}));
@@ -106,6 +124,15 @@ FlatGraph::FlatGraph(const Graph& graph, const OpSet& ops, const FoldLog& log) {
   }
   for (const int slot : flattener.add_graph(graph, given))
     outputs.push_back({graph.outputs()[outputs.size()].value->name, slot});
+}
+
+double FlatGraph::epsilon_in_use() const {
+  double epsilon = 0;
+  for (const Port& output : outputs) {
+    const DType dtype = slots[output.slot].dtype;
+    if (is_float(dtype)) epsilon = std::max(epsilon, dtype_epsilon(dtype));
+  }
+  return epsilon;
 }
 
 std::vector<Tensor> FlatGraph::start(const NamedTensors& given) const {

@@ -33,7 +33,11 @@ struct FlatGraph {
   };
 
   /// Throws if it has an op with no plain kernel, or a tensor too large to try many times.
-  FlatGraph(const Graph& graph, const OpSet& ops, const FoldLog& log);
+  /// With `formulas`, a standard op is expanded too: by its body, or by its `formula.` op there.
+  FlatGraph(const Graph& graph, const OpSet& ops, const FoldLog& log, const OpSet* formulas = nullptr);
+
+  /// The rounding of the coarsest float among the outputs, or 0.
+  double epsilon_in_use() const;
 
   /// Every value, with only the inputs and constants filled in.
   std::vector<Tensor> start(const NamedTensors& given) const;
@@ -44,6 +48,8 @@ struct FlatGraph {
   std::vector<Slot> slots;
   std::vector<Step> steps;
   std::vector<Port> inputs, outputs;
+  /// The elements of all the results whose sizes are known.
+  int64_t element_total = 0;
   bool is_random = false;
 };
 

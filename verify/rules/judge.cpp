@@ -53,11 +53,7 @@ std::string spell_element(const Tensor& tensor, int64_t element) {
 
 Judge::Judge(FlatGraph before, FlatGraph after, DTypeSet wrapping)
     : before_(std::move(before)), after_(std::move(after)), exact_{.wrapping = wrapping} {
-  for (const FlatGraph::Port& output : before_.outputs) {
-    const DType dtype = before_.slots[output.slot].dtype;
-    if (is_float(dtype))
-      exact_.epsilon_in_use = std::max(exact_.epsilon_in_use, dtype_epsilon(dtype));
-  }
+  exact_.epsilon_in_use = before_.epsilon_in_use();
   const auto count_narrowings = [&](const FlatGraph& graph) {
     return std::ranges::count_if(graph.steps, [&](const FlatGraph::Step& step) {
       return is_narrowing(graph, step, exact_.epsilon_in_use);

@@ -26,8 +26,11 @@ class Judge {
   Judge(FlatGraph before, FlatGraph after, DTypeSet wrapping = kUnsignedDTypes);
 
   Judgement compare(const NamedTensors& inputs) const;
-  /// How many ops one comparison runs at least.
-  size_t step_count() const { return before_.steps.size() + after_.steps.size(); }
+  /// The least work of one comparison, in small nodes run.
+  int64_t cost() const {
+    constexpr int64_t kElementsPerNode = 100;
+    return std::ssize(before_.steps) + std::ssize(after_.steps) + (before_.element_total + after_.element_total) / kElementsPerNode;
+  }
 
  private:
   struct Suspect {

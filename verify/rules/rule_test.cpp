@@ -14,6 +14,7 @@
 #include "verify/model/sample_inputs.h"
 #include "verify/rules/bound_check.h"
 #include "verify/rules/judge.h"
+#include "engine/explain/sites/nearest.h"
 
 namespace rw::verify {
 namespace {
@@ -105,6 +106,13 @@ TestOutcome run_on_values(const RuleTest& test, const OpSet& ops,
     Model after = test_case.model().clone();
     std::ranges::transform(test_case.unmet_expectations(stats), std::back_inserter(reports),
                            lang::render);
+    if (!reports.empty()) {
+      explain::Rules idle;
+      for (const rewrite::RuleStats& rule : stats.rules) {
+        if (rule.hits == 0) idle.push_back(rule.rule);
+      }
+      for (const std::string& miss : explain::describe_nearest_misses(idle, after.clone(), log)) reports.back() += "\n" + miss;
+    }
     const std::string listing = list_nodes(after);
     if (const auto difference = compare_runs(std::move(before), std::move(after), log, bounds,
                                              values, outcome.values_suit)) {

@@ -3,27 +3,28 @@
 #include "engine/base/interrupt.h"
 #include "engine/base/refusable.h"
 #include "engine/base/text.h"
-#include "engine/ops/filled_dims.h"
 #include "engine/ops/infer.h"
 #include "engine/rewrite/apply/test_case.h"
 #include "runtime/session.h"
 #include "verify/compare.h"
-#include "verify/rules/bound_check.h"
 #include "verify/rules/instances/generator.h"
 #include "verify/rules/instances/mutation.h"
 #include "verify/rules/instances/test_block.h"
 #include "verify/rules/judge.h"
+#include "verify/rules/fragility.h"
+#include "verify/rules/instances/validity.h"
 
 namespace rw::verify {
 namespace {
 
 constexpr size_t kMostKeptInstances = 120;
+constexpr int64_t kMostKeptElements = 500;
 constexpr int kInputDraws = 3, kFruitlessShrinkings = 300;
 /// What building, inferring and rewriting a node costs, against running it once.
-constexpr int64_t kWorkPerNode = 8, kWorkPerAttempt = 25;
+constexpr int64_t kWorkPerNode = 8, kWorkPerAttempt = 25, kMostShrinkingWork = 1'000'000;
 
-/// A rule need not settle by itself, and its first rewrites show what it does.
-constexpr int64_t kMostRewrites = 6;
+/// For each this much work, one more instance is proved and stressed, and has its attributes varied.
+constexpr int64_t kWorkPerProof = 2'500, kWorkPerSweep = 20'000;
 
 /// Shrinking makes this smaller.
 int64_t bulk_of(const Instance& instance, const OpSet& ops) {
@@ -54,7 +55,7 @@ bool is_valid_at_its_sizes(const Instance& instance, const OpSet& ops) {
   Graph graph = instance.graph.clone();
   for (size_t i = 0; i < instance.inputs.size(); ++i)
     graph.inputs()[i]->type = type_of(instance.inputs[i].tensor);
-  return bool(refusing_bad_input([&] { infer_graph(ops, graph); }));
+  return bool(refusing_bad_input([&] { infer_graph(ops, graph); })) && is_standard_conforming(instance);
 }
 
 bool has_sequences(const Graph& graph) {
@@ -64,16 +65,32 @@ bool has_sequences(const Graph& graph) {
 }
 
 /// For graphs that hold more than tensors, which a Judge cannot run. Throws if the instance fails.
-Judgement compare_sessions(const Instance& instance, const Model& rewritten) {
+Judgement compare_sessions(const Instance& instance, const Graph& rewritten, const OpSet& ops) {
   const auto run = [&](const Graph& graph) {
-    Model model{.ops = rewritten.ops};
+    Model model{.ops = ops};
     model.graph = graph.clone();
     return Session(CompiledModel(std::move(model), {.device = Device::Reference, .threads = 1}))
         .run(instance.inputs);
   };
   const NamedTensors expected = run(instance.graph);
-  const Refusable<NamedTensors> found = refusing_bad_input([&] { return run(rewritten.graph); });
+  const Refusable<NamedTensors> found = refusing_bad_input([&] { return run(rewritten); });
   return {true, found ? find_difference(expected, *found) : found.refusal().reason};
+}
+
+/// Up to `count`, taking in turn from each group with the same ops and the same type of result.
+std::vector<const Instance*> most_varied(const std::vector<Instance>& instances, int64_t count) {
+  std::map<std::string, int> op_counts, type_counts;
+  std::vector<std::tuple<int, int, const Instance*>> ranked;
+  for (const Instance& instance : instances) {
+    const std::string ops = join(instance.graph.sorted_nodes(), "", [](const Node* node) { return node->op.str(); });
+    const std::string dtype(dtype_name(instance.graph.outputs()[0].value->type.dtype));
+    const int same_ops = op_counts[ops]++, same_type = type_counts[dtype]++;
+    ranked.emplace_back(std::min(same_ops, same_type), same_ops + same_type, &instance);
+  }
+  std::ranges::sort(ranked);
+  std::vector<const Instance*> chosen;
+  for (const auto& entry : std::span(ranked).first(std::min(count, std::ssize(ranked)))) chosen.push_back(std::get<2>(entry));
+  return chosen;
 }
 
 class RuleVerifier {
@@ -82,7 +99,8 @@ class RuleVerifier {
       : rule_(rule),
         ops_(ops),
         shell_{.ops = ops},
-        sampler_(seed ^ stable_hash(rule.name), rule),
+        runner_(rule, ops),
+        sampler_(seed ^ stable_hash(rule.name), rule, &ops),
         verdict_{&rule} {
     for (const DType dtype : sampler_.words.dtypes)
       wrapping_ |= dtype_bits(dtype) < 32 ? dtype_bit(dtype) : 0;
@@ -92,15 +110,24 @@ class RuleVerifier {
     for (const RuleTest& test : tests) {
       if (!guilty_ && std::ranges::count(test.rules, &rule_) > 0) add_test(*test.test);
     }
+    sampler_.longest = work / 8;
     // A rule that seldom fires gets longer.
     while (!guilty_ && work_ < (verdict_.fired < 20 ? 3 : 1) * work) {
       allow_interrupt();
-      if (Refusable<Instance> instance = attempt([&] { return propose(); }))
-        examine(std::move(*instance));
+      try_draft([&] { return propose(); });
     }
+    vary_attributes(work / kWorkPerSweep);
     if (guilty_) {
-      shrink();
+      if (!never_stops_) shrink();
       verdict_.counterexample = {difference_, to_test_block(*guilty_, ops_)};
+      return verdict_;
+    }
+    const std::vector<const Instance*> varied = most_varied(kept_, work / kWorkPerProof);
+    verdict_.proof = prove_on(varied, runner_, sampler_);
+    for (int64_t i = 0; i < work / kWorkPerProof && !varied.empty() && !rule_.fragility && !verdict_.weakness; ++i) {
+      allow_interrupt();
+      if (const auto found = find_weakness(*varied[i % varied.size()], runner_, sampler_))
+        verdict_.weakness = {found->difference, to_test_block(found->instance, ops_)};
     }
     return verdict_;
   }
@@ -109,6 +136,25 @@ class RuleVerifier {
   Refusable<Instance> attempt(absl::FunctionRef<InstanceDraft()> draw) {
     work_ += kWorkPerAttempt;
     return refusing_bad_input([&] { return finish(draw(), shell_, sampler_); });
+  }
+
+  void try_draft(absl::FunctionRef<InstanceDraft()> draw) {
+    if (Refusable<Instance> instance = attempt(draw)) examine(std::move(*instance));
+  }
+
+  /// Random changes may pass over an attribute, and this gives each one of each node its turn.
+  void vary_attributes(int64_t instance_count) {
+    std::vector<Instance> originals;
+    for (const Instance* instance : most_varied(kept_, instance_count)) originals.push_back(instance->clone());
+    for (const Instance& original : originals) {
+      for (size_t turn = 0; turn < count_attribute_turns(original.graph, ops_) && !guilty_; ++turn) {
+        try_draft([&] {
+          InstanceDraft draft(original);
+          vary_attribute(draft, ops_, sampler_, turn);
+          return draft;
+        });
+      }
+    }
   }
 
   void add_test(const lang::Definition& test) {
@@ -129,7 +175,7 @@ class RuleVerifier {
       });
       if (!instance) return;
       if (cleaned && instance->graph.node_count() == tests_.back().graph.node_count()) return;
-      tests_.push_back({instance->graph.clone(), instance->sizes, instance->inputs});
+      tests_.push_back(instance->clone());
       if (!guilty_) examine(std::move(*instance));
     }
   }
@@ -176,15 +222,17 @@ class RuleVerifier {
 
   Judgement rewrite_and_compare(Instance& instance, int draws) {
     Judgement outcome;
-    const FoldLog log;
-    BoundCheck observer(ops_, log, kMostRewrites);
-    shell_.graph = instance.graph.clone();
-    assume_by_name(shell_);
-    if (rewrite::rewrite_model(shell_, std::array{&rule_}, log, {.observer = &observer}).hits() ==
-        0)
-      return {};
-    if (has_sequences(instance.graph)) return compare_sessions(instance, shell_);
-    const Judge judge({instance.graph, ops_, log}, {shell_.graph, ops_, log}, wrapping_);
+    const std::unique_ptr<Trial> trial = runner_.run(instance);
+    if (!trial) return {};
+    const BoundCheck& observer = trial->bounds;
+    if (observer.has_run_out() && !guilty_) {
+      work_ += kWorkPerNode * Trial::kMostRewrites;
+      outcome = {true, runner_.find_runaway(instance)};
+      never_stops_ = outcome.difference.has_value();
+      if (never_stops_) return outcome;
+    }
+    if (has_sequences(instance.graph)) return compare_sessions(instance, trial->rewritten, ops_);
+    const Judge judge({instance.graph, ops_, trial->log}, {trial->rewritten, ops_, trial->log}, wrapping_);
     NamedTensors inputs = instance.inputs;
     for (int draw = 0; draw < draws && !outcome.difference; ++draw) {
       for (NamedTensor& input : inputs) {
@@ -193,7 +241,7 @@ class RuleVerifier {
       }
       const Judgement judgement =
           observer.has_lossy_rewrites() ? observer.compare(inputs) : judge.compare(inputs);
-      work_ += static_cast<int64_t>(judge.step_count()) * (draw == 0 ? 3 : 1);
+      work_ += judge.cost() * (draw == 0 ? 3 : 1);
       outcome = {outcome.compared || judgement.compared, judgement.difference};
       if (judgement.compared) instance.inputs = inputs;
     }
@@ -210,6 +258,8 @@ class RuleVerifier {
       guilty_ = std::move(instance);
       return;
     }
+    const auto is_long = [](const NamedTensor& input) { return input.tensor.count() > kMostKeptElements; };
+    if ((std::ranges::any_of(instance.inputs, is_long) || !is_standard_conforming(instance)) && kept_.size() > 3) return;
     if (!characters_.insert(stable_hash(character_of(instance))).second && !sampler_.chance(0.1))
       return;
     note_coverage(instance.graph.clone());
@@ -231,7 +281,8 @@ class RuleVerifier {
 
   void shrink() {
     int64_t bulk = bulk_of(*guilty_, ops_);
-    for (int fruitless = 0; fruitless < kFruitlessShrinkings; ++fruitless) {
+    const int64_t end = work_ + kMostShrinkingWork;
+    for (int fruitless = 0; fruitless < kFruitlessShrinkings && work_ < end; ++fruitless) {
       Refusable<Instance> smaller = attempt([&] {
         InstanceDraft draft(*guilty_);
         for (int64_t changes = sampler_.between(1, 3); changes > 0; --changes)
@@ -251,6 +302,7 @@ class RuleVerifier {
   const lang::Definition& rule_;
   const OpSet& ops_;
   Model shell_;
+  TrialRunner runner_;
   Sampler sampler_;
   RuleVerdict verdict_;
   DTypeSet wrapping_ = kUnsignedDTypes;
@@ -259,6 +311,7 @@ class RuleVerifier {
   std::set<uint64_t> characters_;
   std::optional<Instance> guilty_;
   std::string difference_;
+  bool never_stops_ = false;
 };
 
 }  // namespace

@@ -1,6 +1,6 @@
 #pragma once
 
-// The search for a counterexample to one rule.
+// Judges one rule: the search for a counterexample, then for a proof and for a weakness.
 
 #include <optional>
 #include <set>
@@ -8,6 +8,7 @@
 
 #include "verify/rules/instances/match_trace.h"
 #include "verify/rules/rule_test.h"
+#include "verify/rules/proof/prover.h"
 
 namespace rw::verify {
 
@@ -23,10 +24,13 @@ struct RuleVerdict {
   /// The well-formed graphs tried, and those where the rule fired and results could be compared.
   int64_t instances = 0, fired = 0;
   std::optional<Counterexample> counterexample;
+  std::optional<Proof> proof;
+  /// Not sought for a rule that says why it is fragile.
+  std::optional<Counterexample> weakness;
   /// The choices that some firing took.
   std::set<Choice> covered;
 
-  bool passed() const { return fired > 0 && !counterexample; }
+  bool passed(bool strictly = false) const { return fired > 0 && !counterexample && !(strictly && weakness); }
 };
 
 /// Searches for a graph whose results the rule changes, among instances of its pattern and

@@ -14,11 +14,30 @@ namespace {
 
 constexpr int64_t kWorkInAll = 10'000'000, kLeastWorkPerRule = 40'000, kMostWorkPerRule = 800'000;
 
-std::string describe_verdict(const RuleVerdict& verdict) {
+std::string describe_proof(const Proof& proof) {
+  constexpr size_t kMostShown = 8;
+  // Those about single numbers sort first, and matter least.
+  std::vector<std::string> shown(proof.assumptions.rbegin(), proof.assumptions.rend());
+  shown.resize(std::min(shown.size(), kMostShown));
+  const size_t left = proof.assumptions.size() - shown.size();
+  if (left > 0) shown.push_back(fmt::format("and {} read likewise", counted(static_cast<int64_t>(left), "more number")));
+  return shown.empty() ? "" : fmt::format("{:<10} assuming: {}\n", "", join(shown, "; "));
+}
+
+std::string describe_verdict(const RuleVerdict& verdict, bool strictly) {
   const lang::Definition& rule = *verdict.rule;
-  const char* word = verdict.counterexample ? "UNSOUND" : verdict.fired == 0 ? "UNVERIFIED" : "ok";
-  std::string text = fmt::format("{:<10} {}: fired on {} of {}\n", word, rule.name, verdict.fired,
+  const char* word = verdict.counterexample ? "UNSOUND" : verdict.fired == 0 ? "UNVERIFIED" : !verdict.passed(strictly) ? "FRAGILE" : verdict.proof ? "proved" : "ok";
+  std::string text = fmt::format("{:<10} {}: fired on {} of {}", word, rule.name, verdict.fired,
                                  counted(verdict.instances, "instance"));
+  text += verdict.proof ? fmt::format(", equal for all values on {}\n{}", verdict.proof->instances, describe_proof(*verdict.proof)) : "\n";
+  if (rule.fragility && verdict.passed())
+    text += fmt::format("{:<10} fragile, as it says: {}\n", "", printable(*rule.fragility->literal.text()));
+  if (const auto& found = verdict.weakness) {
+    text += fmt::format("{}\nMend it, or add the line: fragile \"why that is acceptable\". This shows it:\n{}",
+                        lang::render({strictly ? lang::Severity::Failure : lang::Severity::Warning, rule.name_span,
+                                      fmt::format("'{}' is fragile: {}", rule.name, found->difference)}),
+                        found->test);
+  }
   if (const auto& found = verdict.counterexample) {
     text += fmt::format(
         "{}\nPaste this into the rule; it passes once the rule refuses the case:\n{}",
@@ -88,16 +107,19 @@ std::vector<RuleVerdict> verify_rules(const lang::Program& program, const Verify
   return verdicts;
 }
 
-std::string summarize(std::span<const RuleVerdict> verdicts) {
+std::string summarize(std::span<const RuleVerdict> verdicts, bool strictly) {
   std::string passed, failed;
   for (const RuleVerdict& verdict : verdicts)
-    (verdict.passed() ? passed : failed) += describe_verdict(verdict);
-  const int64_t unsound = std::ranges::count_if(
-      verdicts, [](auto& verdict) { return verdict.counterexample.has_value(); });
-  const int64_t good = std::ranges::count_if(verdicts, &RuleVerdict::passed);
-  return fmt::format("{}{}{}{} passed, {} unsound, {} unverified\n", passed,
-                     describe_gaps(verdicts), failed, good, unsound,
-                     std::ssize(verdicts) - good - unsound);
+    (verdict.passed() && !verdict.weakness ? passed : failed) += describe_verdict(verdict, strictly);
+  const auto count = [&](auto holds) { return std::ranges::count_if(verdicts, holds); };
+  const int64_t unsound = count([](auto& verdict) { return verdict.counterexample.has_value(); }),
+                good = count([&](auto& verdict) { return verdict.passed(strictly); }),
+                unverified = count([](auto& verdict) { return verdict.fired == 0; }),
+                proved = count([](auto& verdict) { return verdict.proof.has_value(); }),
+                fragile = count([](auto& verdict) { return verdict.weakness.has_value(); });
+  return fmt::format("{}{}{}{}{}{} passed, {} unsound, {} unverified\n", passed, describe_gaps(verdicts), failed,
+                     proved > 0 ? counted(proved, "rule") + " proved\n" : "",
+                     fragile > 0 ? counted(fragile, "fragile rule") + " without a reason\n" : "", good, unsound, unverified);
 }
 
 }  // namespace rw::verify

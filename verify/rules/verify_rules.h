@@ -24,6 +24,6 @@ int64_t work_per_rule(size_t rule_count);
 std::vector<RuleVerdict> verify_rules(const lang::Program& program, const VerifyOptions& options);
 
 /// A line for each rule, the counterexamples, the alternatives that never fired, and the totals.
-std::string summarize(std::span<const RuleVerdict> verdicts);
+std::string summarize(std::span<const RuleVerdict> verdicts, bool strictly = false);
 
 }  // namespace rw::verify

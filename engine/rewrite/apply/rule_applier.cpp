@@ -45,6 +45,18 @@ std::optional<Dim> find_unfilled_target(const Node& node) {
   return {};
 }
 
+/// A node that is built again with other operands is still that node, for those who trace it.
+void keep_names(const Graph& graph, uint32_t first_new_node, std::span<const MatchedNode> matched) {
+  for (uint32_t id = first_new_node; id < graph.node_id_limit(); ++id) {
+    Node& node = graph.node_at(id);
+    const auto is_its_like = [&](const MatchedNode& old) { return !old.shared && old.node->op == node.op; };
+    const auto old = std::ranges::find_if(matched, is_its_like);
+    if (old == matched.end()) continue;
+    node.name = old->node->name;
+    node.notes = old->node->notes;
+  }
+}
+
 void append_flat(lang::Datum::List& all, const lang::Datum& datum) {
   if (datum.list()) {
     all.insert(all.end(), datum.list()->begin(), datum.list()->end());
@@ -127,8 +139,10 @@ bool RuleApplier::apply(const lang::Definition& rule, Node& root,
                                                  replacements[0].from->type.dtype);
     };
     if (!fault &&
-        approve({rule, rewriter_.graph(), matched_nodes(), replacements, draft.nodes, build_bound}))
+        approve({rule, rewriter_.graph(), matched_nodes(), replacements, draft.nodes, build_bound})) {
+      keep_names(rewriter_.graph(), draft.nodes, matcher_.nodes());
       return true;
+    }
     rewriter_.roll_back(attempt);
     return fault && matcher_.refuse(Miss::Cause::Replacement, rewrite.span, [&] { return *fault; });
   };

@@ -63,6 +63,15 @@ std::vector<Generator::Place> Generator::places_of(const Pattern& call, Scope& s
       continue;
     }
     const Pattern& list = argument.inner();
+    if (argument.is_per_item) {
+      std::vector<int> listed = argument.written->slots;
+      std::erase_if(listed, [&](int slot) { return lang::cell(scope.frame, slot).value(); });
+      for (int64_t left = sampler_.one_of({1, 2, 2, 2, 3}); site.schema.input_at(places.size()); --left) {
+        if (left <= 0 && site.schema.input_at(places.size())->arity != Formal::Arity::Required) break;
+        add({&list, true, false, listed}, nullptr);
+      }
+      continue;
+    }
     Datum known = list.kind == Pattern::Kind::Name ? lang::cell(scope.frame, list.slot) : Datum();
     if (const Datum* given = known.is_bound() ? nullptr : from_seed_match(list, scope))
       known = *given;
@@ -111,6 +120,8 @@ void Generator::fill(const Place& place, size_t slot, Scope& scope, Site& site) 
   if (!site.schema.input_at(slot)) fail("too many inputs");
   TypeHint hint = suggest_input(site, slot, draft_, sampler_);
   hint.is_constant |= place.is_constant;
+  const Scoped fresh(seed_match_, place.listed.empty() || slot == 0 ? seed_match_ : nullptr);
+  for (const int name : place.listed) lang::cell(scope.frame, name) = {};
   site.inputs[slot] = place.pattern ? operand(*place.pattern, scope, hint)
                                     : add_hinted_leaf(hint, "", draft_, sampler_);
 }
@@ -130,6 +141,11 @@ void Generator::choose_attributes(const Pattern& call, Scope& scope, Site& site,
       value = suggest_attribute(site, spec, draft_, sampler_);
     Datum datum = value ? lang::from_attribute(*value, &spec) : Datum::None{};
     if (pattern) datum = fit(pattern->inner(), scope, datum);
+    // A number in a pattern stands for a list that is filled with it.
+    if (spec.kind == AttributeKind::Ints && datum.as<Datum::Integer>()) {
+      const std::optional<Attribute> like = suggest_attribute(site, spec, draft_, sampler_);
+      datum = Datum::List(std::get<Ints>(*like).size(), datum);
+    }
     set(spec.name, &spec, datum);
     const Attribute* chosen = site.attributes.find(spec.name);
     if (chosen && *chosen == spec.default_value && sampler_.chance(0.7))

@@ -48,6 +48,8 @@ class Generator {
   struct Place {
     const Pattern* pattern = nullptr;
     bool is_used = false, is_constant = false;
+    /// For an item of `P...`: the names that each item binds afresh.
+    std::vector<int> listed;
   };
 
   // generator.cpp

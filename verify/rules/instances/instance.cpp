@@ -5,11 +5,10 @@
 #include "engine/base/error.h"
 #include "engine/ops/filled_dims.h"
 #include "engine/ops/infer.h"
+#include "engine/ops/fold.h"
 
 namespace rw::verify {
 namespace {
-
-constexpr int64_t kMaxLeafElements = 1 << 14;
 
 /// The same numbers, repeated or cut off, so that a constant filled with one stays so.
 Tensor refitted(const Tensor& tensor, DType dtype, const Sizes& sizes) {
@@ -32,6 +31,8 @@ Tensor refitted(const Tensor& tensor, DType dtype, const Sizes& sizes) {
 
 Tensor data_for(const Type& type, const Sizes& sizes, const Tensor& old, bool is_constant,
                 Sampler& sampler) {
+  // A constant that has become an input may have been infinite.
+  if (old && !is_constant && !is_finite(old)) return data_for(type, sizes, {}, false, sampler);
   if (old && old.dtype() == type.dtype && old.sizes() == sizes) return old;
   if (!is_computable(type.dtype) || element_count(sizes) > kMaxLeafElements) fail("no data");
   return old.count() > 0 ? refitted(old, type.dtype, sizes)
@@ -61,8 +62,11 @@ class DraftCopier {
     for (const Node* node : live_nodes(draft_)) {
       std::vector<Value*> inputs;
       for (const Value* input : node->inputs()) inputs.push_back(copy_of(input));
-      const Node* copy =
+      Node* copy =
           graph_.add_node(node->op, inputs, node->attributes, node->outputs().size());
+      copy->name = node->name;
+      copy->notes = node->notes;
+      if (sampler_.words.reads_names && (node->name.empty() || sampler_.chance(0.1))) give_name(*copy);
       for (const Value* result : node->outputs())
         copies_[result->id()] = copy->output(result->index());
     }
@@ -80,6 +84,15 @@ class DraftCopier {
   std::vector<Tensor> input_data;
 
  private:
+  /// From the rule's strings, so that one confined to some layers fires.
+  void give_name(Node& node) {
+    const std::vector<std::string>& words = sampler_.words.strings;
+    node.name = sampler_.pick(words) + (sampler_.chance(0.5) ? sampler_.pick(words) : "");
+    NodeNotes notes;
+    for (const std::string& key : words) notes.metadata.emplace_back(key, sampler_.pick(words));
+    node.notes = std::make_shared<const NodeNotes>(std::move(notes));
+  }
+
   Value* copy_of(const Value* value) {
     if (!value) return nullptr;
     Value*& copy = copies_[value->id()];

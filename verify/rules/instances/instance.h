@@ -18,6 +18,8 @@ struct Instance {
   std::map<std::string, int64_t> sizes;
   /// In the graph's order.
   NamedTensors inputs;
+
+  Instance clone() const { return {graph.clone(), sizes, inputs}; }
 };
 
 /// An instance while it is built or changed. Its types may be stale, and only what the outputs
@@ -37,6 +39,8 @@ struct InstanceDraft {
   std::vector<Value*> outputs;
   std::map<std::string, int64_t> sizes;
 };
+
+constexpr int64_t kMaxLeafElements = 1 << 17;
 
 /// Throws if the draft is ill formed or large. `shell` lends its ops, and its graph is used up.
 Instance finish(const InstanceDraft& draft, Model& shell, Sampler& sampler);

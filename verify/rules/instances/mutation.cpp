@@ -15,6 +15,8 @@ bool is_steering(const Value& leaf) {
          });
 }
 
+constexpr size_t kTurnsPerAttribute = 3;
+
 class Mutator {
  public:
   Mutator(InstanceDraft& draft, const OpSet& ops, Sampler& sampler, bool shrinking)
@@ -52,16 +54,43 @@ class Mutator {
     if (leaf_->type.rank() < 1) return;
     const Dim from = sampler_.pick(*leaf_->type.shape);
     const int64_t size = draft_.size_of(from);
-    const int64_t to = shrinking_ ? sampler_.one_of<int64_t>({1, 2, 3, size, (size + 1) / 2})
+    resize(from, shrinking_ ? sampler_.one_of<int64_t>({1, 2, 3, size, (size + 1) / 2, size - size / 8})
                        : sampler_.chance(0.3) ? 1
-                                              : sampler_.size();
-    replace_dim(from, to);
-    if (!from.is_constant() || sampler_.chance(0.3)) return;
+                                              : sampler_.size());
+  }
+
+  /// One axis reaches a bound of the rule or of the graph.
+  void lengthen() {
+    if (leaf_->type.rank() < 1 || is_steering(*leaf_)) return;
+    std::vector<int64_t> bounds;
+    for (const Value* leaf : leaves_) {
+      add_ends_of(leaf->type.dtype, bounds);
+      for (int64_t i = 0; is_steering(*leaf) && i < leaf->tensor.count(); ++i) bounds.push_back(std::abs(leaf->tensor.integer(i) % INT32_MAX));
+    }
+    for (const Node* node : nodes_) add_ends_of(node->output()->type.dtype, bounds);
+    const int64_t to = sampler_.long_size(bounds), from_end = sampler_.between(1, leaf_->type.rank());
+    const Dim from = leaf_->type.shape->end()[-from_end];
+    if (from.symbol_name()) return void(draft_.sizes[*from.symbol_name()] = to);
+    const bool is_one_axis = sampler_.chance(0.6);
+    if (!is_one_axis) resize(from, to);
     for (Value* leaf : leaves_) {
-      if (!is_steering(*leaf) || type_of(leaf->tensor) != leaf->type) continue;
-      Ints numbers = leaf->tensor.integers();
-      std::ranges::replace(numbers, size, to);
-      leaf->tensor = Tensor::from_integers(DType::I64, leaf->tensor.sizes(), numbers);
+      if (is_steering(*leaf)) continue;
+      Shape& shape = *leaf->type.shape;
+      if (is_one_axis && from_end <= std::ssize(shape) && shape.end()[-from_end] == from) shape.end()[-from_end] = to;
+      if (!leaf->is_constant && std::ranges::count(shape, Dim(to)) > 0) leaf->tensor = Tensor();
+      for (Dim& dim : shape) {
+        if (dim != to && draft_.size_of(dim) * to > 4 * sampler_.longest) dim = 1;
+      }
+      if (element_count(draft_.sizes_of(leaf->type)) > 4 * sampler_.longest) fail("too large");
+    }
+  }
+
+  /// Windows with a stride, a dilation or padding need room to show a difference.
+  void widen() {
+    for (Value* leaf : leaves_) {
+      if (leaf->is_constant || leaf->type.rank() < 3 || leaf->uses()[0].slot > 0) continue;
+      for (Dim& dim : std::span(*leaf->type.shape).subspan(2)) dim = dim + sampler_.between(1, leaf->type.rank() > 4 ? 2 : 4);
+      leaf->tensor = Tensor();
     }
   }
 
@@ -78,7 +107,7 @@ class Mutator {
 
   void resize_symbol() {
     for (auto& [name, size] : draft_.sizes) {
-      if (sampler_.chance(0.6)) size = shrinking_ ? sampler_.between(1, 2) : sampler_.between(0, 5);
+      if (sampler_.chance(0.6)) size = shrinking_ ? sampler_.one_of<int64_t>({1, 2, size - size / 8}) : sampler_.between(0, 5);
     }
   }
 
@@ -177,6 +206,25 @@ class Mutator {
     if (const auto value = suggest_attribute(site(), spec, draft_, sampler_))
       node_->attributes.set(spec.name, *value);
     if (sampler_.chance(0.2)) resuggest_input();
+  }
+
+  void change_attribute_in_turn(size_t turn) {
+    for (Node* node : nodes_) {
+      const std::vector<AttributeSpec>& specs = ops_.find(node->op)->attributes;
+      if (turn >= kTurnsPerAttribute * specs.size()) {
+        turn -= kTurnsPerAttribute * specs.size();
+        continue;
+      }
+      node_ = node;
+      const AttributeSpec& spec = specs[turn / kTurnsPerAttribute];
+      const std::optional<Attribute> old = attribute_or_default(*node, spec);
+      std::optional<Attribute> value = old;
+      for (int tries = 0; tries < 8 && value == old; ++tries) value = suggest_attribute(site(), spec, draft_, sampler_);
+      if (value) node->attributes.set(spec.name, *value);
+      if (turn % kTurnsPerAttribute == 1 && ops_.find(node->op)->find_attribute("strides")) widen();
+      if (turn % kTurnsPerAttribute == 2) resuggest_input();
+      return;
+    }
   }
 
   void drop_attribute() {
@@ -317,6 +365,18 @@ class Mutator {
       leaf_ = sampler_.pick(leaves_);
   }
 
+  /// Also where axes and sizes spell it out.
+  void resize(Dim from, int64_t to) {
+    replace_dim(from, to);
+    if (!from.is_constant() || sampler_.chance(0.3)) return;
+    for (Value* leaf : leaves_) {
+      if (!is_steering(*leaf) || type_of(leaf->tensor) != leaf->type) continue;
+      Ints numbers = leaf->tensor.integers();
+      std::ranges::replace(numbers, from.value(), to);
+      leaf->tensor = Tensor::from_integers(DType::I64, leaf->tensor.sizes(), numbers);
+    }
+  }
+
   void replace_dim(Dim from, Dim to) {
     for (Value* leaf : leaves_) {
       if (!is_steering(*leaf) && (to.is_constant() || !leaf->is_constant))
@@ -359,7 +419,17 @@ void mutate(InstanceDraft& draft, const OpSet& ops, Sampler& sampler) {
            &M::drop_attribute,   &M::add_extension,    &M::resuggest_input,  &M::resuggest_input,
            &M::resuggest_input,  &M::drop_input,       &M::swap_inputs,      &M::rewire,
            &M::swap_op,          &M::bypass_node,      &M::add_output,       &M::add_reader,
-           &M::add_result,       &M::add_sibling});
+           &M::add_result,       &M::add_sibling, &M::lengthen, &M::lengthen, &M::lengthen, &M::widen});
+}
+
+size_t count_attribute_turns(const Graph& graph, const OpSet& ops) {
+  size_t count = 0;
+  for (const Node* node : graph.sorted_nodes()) count += ops.find(node->op)->attributes.size();
+  return kTurnsPerAttribute * count;
+}
+
+void vary_attribute(InstanceDraft& draft, const OpSet& ops, Sampler& sampler, size_t turn) {
+  Mutator(draft, ops, sampler, false).change_attribute_in_turn(turn);
 }
 
 void simplify(InstanceDraft& draft, const OpSet& ops, Sampler& sampler) {

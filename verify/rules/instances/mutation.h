@@ -10,7 +10,11 @@ namespace rw::verify {
 /// then be ill formed, or unchanged.
 void mutate(InstanceDraft& draft, const OpSet& ops, Sampler& sampler);
 
-/// The same, with changes that tend to make it smaller and easier to read.
+/// How many turns it takes `vary_attribute` to try each attribute of each node a few times.
+size_t count_attribute_turns(const Graph& graph, const OpSet& ops);
+void vary_attribute(InstanceDraft& draft, const OpSet& ops, Sampler& sampler, size_t turn);
+
+/// As `mutate`, with changes that tend to make it smaller and easier to read.
 void simplify(InstanceDraft& draft, const OpSet& ops, Sampler& sampler);
 
 }  // namespace rw::verify

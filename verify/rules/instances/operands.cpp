@@ -258,7 +258,7 @@ class Guesser {
 
   Shape first_shape() {
     Shape shape = wanted_shape();
-    if (is_spatial() && shape.size() < 3) return sampler_.shape(sampler_.one_of({3, 4, 4}));
+    if (is_spatial() && shape.size() < 3) return sampler_.shape(sampler_.one_of({3, 3, 4, 4, 4, 5, 5}));
     if (op_ != "Reshape" || !site_.result.shape) return shape;
     const Sizes sizes = regrouped(draft_.sizes_of(site_.result));
     return {sizes.begin(), sizes.end()};
@@ -304,6 +304,7 @@ class Guesser {
       return {op_ == "ConvTranspose" ? sizes_at(1)[1] * integer("group", 1) : sizes_at(1)[0]};
     if (slot > 0 && is({"BatchNormalization", "InstanceNormalization", "GroupNormalization"}))
       return {extent(1)};
+    if (is({"QLinearMatMul"}) && slot % 3 != 0) return {};
     if (slot > 0 && is({"QuantizeLinear", "DequantizeLinear"})) {
       if (slot == 2 && at(1)) return *at(1)->type.shape;
       return sampler_.chance(0.6) ? Shape() : Shape{extent(integer("axis", 1))};
@@ -334,6 +335,9 @@ class Guesser {
       return sampler_.one_of<int64_t>({1, extent(1), std::gcd(extent(1), 2)});
     if (spec.name == "stash_type") return 1;
     if (spec.name == "rotary_embedding_dim") return 2 * sampler_.between(0, 2);
+    if (spec.name.ends_with("_size") || spec.name.ends_with("_mode")) {
+      if (spec.name != "ceil_mode" && spec.name != "training_mode") return sampler_.between(0, 3);
+    }
     // A flag is 0 or 1; what any other number means is nowhere agreed.
     const bool is_flag = spec.default_value == Attribute(int64_t{0}) ||
                          (spec.default_value == Attribute(int64_t{1}) && !site_.schema.is_fused());
@@ -359,9 +363,9 @@ class Guesser {
       return perm;
     }
     if (spec.name == "axes") return some_axes(sampler_.between(1, 2), rank());
-    if (spec.name == "pads") return several(2 * spatial, {0, 1});
+    if (spec.name == "pads") return several(2 * spatial, {0, 0, 1, 1, 2});
     if (spec.name == "output_padding") return several(spatial, {0, 0, 1});
-    if (spec.name != "kernel_shape") return several(spatial, {1, 1, 2});
+    if (spec.name != "kernel_shape") return several(spatial, {1, 1, 1, 2, 2, 3});
     const Sizes filter = sizes_at(1);
     if (filter.size() > 2) return {filter.begin() + 2, filter.end()};
     if (rank() > 2 && sampler_.chance(0.3)) return {data_.begin() + 2, data_.end()};
@@ -403,7 +407,7 @@ Value* add_hinted_leaf(const TypeHint& hint, std::string name, InstanceDraft& dr
                        Sampler& sampler) {
   const Sizes sizes = draft.sizes_of(hint.type);
   const bool fits = hint.contents && type_of(hint.contents) == hint.type;
-  const bool small = element_count(sizes) <= 1 << 14 && is_computable(hint.type.dtype);
+  const bool small = element_count(sizes) <= kMaxLeafElements && is_computable(hint.type.dtype);
   const Tensor data =
       fits || !small ? hint.contents : sampler.values(hint.type.dtype, sizes, hint.is_constant);
   return draft.add_leaf(hint.type, hint.is_constant && data, data, std::move(name));

@@ -8,23 +8,32 @@
 
 #include "engine/base/random.h"
 #include "engine/lang/ast.h"
+#include "engine/ops/op_set.h"
 
 namespace rw::verify {
 
 /// What a rule spells out. Its mistakes lie near these.
 struct Vocabulary {
-  explicit Vocabulary(const lang::Definition& rule);
+  /// With `known`, the bodies of the fused ops that it mentions add to the `bounds`.
+  Vocabulary(const lang::Definition& rule, const OpSet* known);
 
   std::vector<double> numbers;
   std::vector<std::string> strings;
   std::vector<DType> dtypes;
   std::vector<OpName> ops;
+  /// The sizes at which something may change: its numbers, and the ends of its types.
+  std::vector<int64_t> bounds;
+  /// It has strings, and reads a node's name or metadata.
+  bool reads_names = false;
 };
+
+/// Adds the counts past which this type cannot tell whole numbers apart, if a test can reach them.
+void add_ends_of(DType dtype, std::vector<int64_t>& bounds);
 
 /// Seeded choices of types, sizes and values, weighted toward those that break rules.
 class Sampler : public Random {
  public:
-  Sampler(uint64_t seed, const lang::Definition& rule) : Random(seed), words(rule) { new_theme(); }
+  Sampler(uint64_t seed, const lang::Definition& rule, const OpSet* ops = nullptr) : Random(seed), words(rule, ops) { new_theme(); }
 
   bool chance(double probability) { return uniform() < probability; }
   /// Both ends included.
@@ -45,6 +54,8 @@ class Sampler : public Random {
   /// Picks a few sizes, a shape and a type that the next choices favour, so that they fit together.
   void new_theme();
   int64_t size();
+  /// At or past one of the rule's bounds or of `more`, or one that is common in models.
+  int64_t long_size(std::vector<int64_t> more = {});
   Shape shape();
   Shape shape(int64_t rank);
   /// A shape that broadcasts with this one, perhaps to a larger one.
@@ -57,6 +68,8 @@ class Sampler : public Random {
   Tensor values(DType dtype, const Sizes& sizes, bool is_constant);
 
   const Vocabulary words;
+  /// The most that `long_size` gives.
+  int64_t longest = 64;
 
  private:
   std::vector<double> floats(int64_t count, int64_t row, bool is_constant, bool is_narrow);

@@ -1,62 +1,13 @@
 #include "verify/rules/instances/test_block.h"
 
-#include <cmath>
 #include <set>
 
 #include "engine/base/error.h"
 #include "engine/base/text.h"
-#include "engine/lang/eval/op_call.h"
+#include "engine/explain/rule_text.h"
 
 namespace rw::verify {
 namespace {
-
-/// The fewest digits that read back as the same element.
-std::string spell_float(double number, DType dtype) {
-  if (std::isnan(number)) return "inf - inf";
-  for (int digits = 4; digits < 17; ++digits) {
-    std::string text = fmt::format("{:.{}g}", number, digits);
-    const double rounded = std::stod(text);
-    if (Tensor::scalar(dtype, rounded).number(0) == number) return fmt::format("{}", rounded);
-  }
-  return fmt::format("{}", number);
-}
-
-std::string spell_contents(const Tensor& tensor) {
-  std::vector<std::string> items;
-  for (int64_t i = 0; i < tensor.count(); ++i) {
-    const bool real =
-        is_float(tensor.dtype()) || (tensor.dtype() == DType::U64 && tensor.integer(i) < 0);
-    items.push_back(
-        real ? spell_float(tensor.number(i), is_float(tensor.dtype()) ? tensor.dtype() : DType::F64)
-             : std::to_string(tensor.integer(i)));
-  }
-  const bool filled = !items.empty() && std::ranges::count(items, items[0]) == tensor.count();
-  return filled ? items[0] : "[" + join(items, ", ") + "]";
-}
-
-std::string spell_attribute(const Attribute& value, const AttributeSpec* spec) {
-  const auto real = [](float number) {
-    const std::string text = spell_float(number, DType::F32);
-    return text.find_first_of(".ei") == std::string::npos ? text + ".0" : text;
-  };
-  const auto quoted = [](const std::string& text) { return '"' + text + '"'; };
-  if (const auto* integer = std::get_if<int64_t>(&value))
-    return spec && spec->is_dtype ? std::string(dtype_name(static_cast<DType>(*integer)))
-                                  : std::to_string(*integer);
-  if (const auto* number = std::get_if<float>(&value)) return real(*number);
-  if (const auto* text = std::get_if<std::string>(&value)) return quoted(*text);
-  if (const auto* numbers = std::get_if<Floats>(&value))
-    return "[" + join(*numbers, ", ", real) + "]";
-  if (const auto* texts = std::get_if<Strings>(&value))
-    return "[" + join(*texts, ", ", quoted) + "]";
-  if (const auto* tensor = std::get_if<Tensor>(&value)) {
-    const std::string contents = spell_contents(*tensor);
-    return fmt::format("constant({}, {})",
-                       tensor->rank() > 0 && contents[0] != '[' ? "[" + contents + "]" : contents,
-                       dtype_name(tensor->dtype()));
-  }
-  return to_string(value);
-}
 
 class BlockWriter {
  public:
@@ -75,6 +26,8 @@ class BlockWriter {
                return spellings_[output.value->id()];
              }));
     add_line("expect", "unchanged");
+    const std::string sizes = join(instance_.sizes, ", ", [](const auto& size) { return fmt::format("{} = {}", size.first, size.second); });
+    if (!sizes.empty()) text_ = "    // at " + sizes + "\n" + text_;
     return "  test \"counterexample\" {\n" + text_ + "  }\n";
   }
 
@@ -92,7 +45,9 @@ class BlockWriter {
 
   void declare(std::string_view word, const Value& value, const Tensor& data) {
     // A test chooses the size of a symbolic dim, and so the values too.
-    const std::string contents = value.type.sizes() ? " = " + spell_contents(data) : "";
+    constexpr size_t kLongestContents = 2000;
+    std::string contents = value.type.sizes() ? " = " + explain::spell_contents(data) : "";
+    if (!value.is_constant && contents.size() > kLongestContents) contents.clear();
     add_line(word,
              fmt::format("{}: {}{}", name(value, value.name), to_string(value.type), contents));
   }
@@ -102,11 +57,13 @@ class BlockWriter {
     std::vector<std::string> arguments;
     for (const Value* input : node.inputs())
       arguments.push_back(input ? spellings_[input->id()] : "none");
-    for (const auto& [key, value] : node.attributes)
-      arguments.push_back(
-          key + " = " +
-          spell_attribute(value, lang::find_attribute_spec(ops_, ops_.find(node.op), key)));
-    const std::string call = fmt::format("{}({})", node.op.str(), join(arguments, ", "));
+    std::string call = explain::spell_call(ops_, node, std::move(arguments));
+    if (node.notes) {
+      call = fmt::format("named({}, {}", call, explain::spell_string(node.name));
+      for (const auto& [key, text] : node.notes->metadata)
+        call += fmt::format(", {}, {}", explain::spell_string(key), explain::spell_string(text));
+      call += ")";
+    }
     const Value& result = *node.output();
     const bool once = node.outputs().size() == 1 && result.uses().size() + result.is_output() == 1;
     if (once && (result.is_output() || call.size() <= kLongestInlined)) {

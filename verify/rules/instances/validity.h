@@ -1,0 +1,13 @@
+#pragma once
+
+// What the ONNX standard asks of a node beyond what inference does.
+
+#include "verify/rules/instances/instance.h"
+
+namespace rw::verify {
+
+/// Inference takes what some runtime takes, since files have it. A counterexample must also be a
+/// graph whose results the standard defines.
+bool is_standard_conforming(const Instance& instance);
+
+}  // namespace rw::verify
