@@ -32,6 +32,10 @@ Model Model::load(const std::filesystem::path& path) {
   return detail::Access::wrap(rw::load_model(path));
 }
 
+Model Model::load(const std::filesystem::path& path, const Rules& rules) {
+  return detail::Access::wrap(rw::load_model(path, detail::Access::inside(rules).ops));
+}
+
 void Model::save(const std::filesystem::path& path) const { rw::save_model(state_->model, path); }
 
 std::vector<Port> Model::inputs() const {

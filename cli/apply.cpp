@@ -71,7 +71,7 @@ class Apply : public Command {
     const lang::Program program = given_.load_rules();
     SourceFiles sources;
     // Never freed: taking a large graph apart would add a tenth to the run.
-    static Model& model = *new Model(sources.load_model_and_add_weights(job_.source));
+    static Model& model = *new Model(sources.load_model_and_add_weights(job_.source, program.ops));
     sources.add_rules(program);
     sources.add(job_.inputs, "the inputs");
     sources.claim_output(job_.output, "the result");

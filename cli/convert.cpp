@@ -23,8 +23,7 @@ class Convert : public Command {
   Status run() override {
     check_model_destination(out_);
     SourceFiles sources;
-    Model model = sources.load_model_and_add_weights(in_);
-    add_ops_of(rules_, model, sources);
+    const Model model = load_with_ops(in_, rules_, sources);
     sources.claim_output(out_, "the result");
     save_model(model, out_);
     print_plain(fmt::format("wrote {} ({})\n", printable(out_),

@@ -24,7 +24,7 @@ class Explain : public Command {
     const lang::Program program = given_.load_rules();
     const jobs::ExplainJob job{rule, given_.target(), given_.packs(), parse_dims(dims_),
                                static_cast<size_t>(causes_), at_};
-    print_result(jobs::run_job(job, program, load_model(input)).text);
+    print_result(jobs::run_job(job, program, load_model(input, program.ops)).text);
     return Status::Done;
   }
 

@@ -62,17 +62,18 @@ const std::string& OpsAndModel::model_path() const {
 
 Model OpsAndModel::load(SourceFiles& sources) const {
   sources.add(model_path(), "the model");
-  Model model = sources.load_model_and_add_weights(model_path());
-  add_ops_of(rule_paths(), model, sources);
-  return model;
+  return load_with_ops(model_path(), rule_paths(), sources);
 }
 
-void add_ops_of(const std::vector<std::string>& rule_paths, Model& model, SourceFiles& sources) {
-  if (rule_paths.empty()) return;
+Model load_with_ops(const std::string& path, const std::vector<std::string>& rule_paths,
+                    SourceFiles& sources) {
+  if (rule_paths.empty()) return sources.load_model_and_add_weights(path);
   const lang::Program program = lang::load_program(rule_paths, lang::Tests::Skip);
   sources.add_rules(program);
+  Model model = sources.load_model_and_add_weights(path, program.ops);
   rewrite::add_ops_for_target(model, program, "");
   infer_model(model);
+  return model;
 }
 
 }  // namespace rw::cli

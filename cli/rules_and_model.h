@@ -40,7 +40,8 @@ class OpsAndModel {
   std::vector<std::string> paths_;
 };
 
-/// Gives the model the ops of these rule files, if there are any.
-void add_ops_of(const std::vector<std::string>& rule_paths, Model& model, SourceFiles& sources);
+/// The model, with the ops that these `.rw` files define.
+Model load_with_ops(const std::string& path, const std::vector<std::string>& rule_paths,
+                    SourceFiles& sources);
 
 }  // namespace rw::cli

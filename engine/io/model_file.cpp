@@ -18,22 +18,24 @@ bool looks_like_json(std::string_view bytes) {
 
 }  // namespace
 
-Model read_model(const MappedFile& file, const std::filesystem::path& path) {
+Model read_model(const MappedFile& file, const std::filesystem::path& path, const OpSet& given) {
   const std::string_view bytes = file.bytes();
   refuse_foreign_model(bytes);
+  refuse_other_paddle_file(bytes, extension_of(path));
   // An ONNX file starts with its IR version, which is field 1.
   if (bytes[0] == '\x08') return read_onnx(file, path);
-  if (looks_like_json(bytes) || extension_of(path) == ".json") return read_json_model(file, path);
+  if (looks_like_json(bytes) || extension_of(path) == ".json")
+    return read_json_model(file, path, given);
   if (extension_of(path) != ".onnx") fail("expected a model, which is a .json or .onnx file");
   return read_onnx(file, path);
 }
 
 }  // namespace io
 
-Model load_model(const std::filesystem::path& path) {
+Model load_model(const std::filesystem::path& path, const OpSet& given) {
   const io::MappedFile file(path);
   Model model;
-  io::naming_file(path, [&] { model = io::read_model(file, path); });
+  io::naming_file(path, [&] { model = io::read_model(file, path, given); });
   return model;
 }
 

@@ -10,8 +10,9 @@
 namespace rw {
 
 /// Reads a `.json` or `.onnx` model, checks it, and infers its types. Large weights stay mapped.
-/// Throws an Error that names the file.
-Model load_model(const std::filesystem::path& path);
+/// Throws an Error that names the file. A Paddle model's ops give way to their bodies as it is
+/// read, so it takes the user's own as `given`.
+Model load_model(const std::filesystem::path& path, const OpSet& given = {});
 
 /// Writes the format that the extension names. A failure or a kill leaves an earlier file whole,
 /// even the one that `model` was loaded from. The same model always gives the same bytes.

@@ -35,9 +35,11 @@ void SourceFiles::add_rules(const lang::Program& program) {
   }
 }
 
-Model SourceFiles::load_model_and_add_weights(const std::filesystem::path& path) {
+Model SourceFiles::load_model_and_add_weights(const std::filesystem::path& path,
+                                              const OpSet& given) {
   Model model;
-  for (const std::filesystem::path& file : io::weights_opened_by([&] { model = load_model(path); }))
+  for (const std::filesystem::path& file :
+       io::weights_opened_by([&] { model = load_model(path, given); }))
     add(file, "the model's weights");
   return model;
 }

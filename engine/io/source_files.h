@@ -20,7 +20,7 @@ class SourceFiles {
   void add_rules(const lang::Program& program);
   /// `load_model`, which adds the files that hold the weights. The caller adds the model's own
   /// file, unless it may be replaced.
-  Model load_model_and_add_weights(const std::filesystem::path& path);
+  Model load_model_and_add_weights(const std::filesystem::path& path, const OpSet& given = {});
 
   /// Throws if `output` is one of the files. Otherwise adds it, so that two outputs cannot clash.
   void claim_output(const std::filesystem::path& output, std::string role);

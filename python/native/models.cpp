@@ -53,9 +53,9 @@ std::vector<Port> output_ports(const Model& model) {
 /// A model, and the files that its weights stay mapped from.
 using Loaded = std::pair<Model, std::vector<std::filesystem::path>>;
 
-Loaded from_file(const std::filesystem::path& path) {
+Loaded from_file(const std::filesystem::path& path, const lang::Program* program) {
   io::MappingLog log;
-  Model model = load_model(path);
+  Model model = program ? load_model(path, program->ops) : load_model(path);
   return {std::move(model), log.mapped};
 }
 
@@ -108,7 +108,7 @@ ReturnedTensors made_up_inputs(const Model& model, const std::map<std::string, i
 void bind_models(nb::module_& module) {
   const nb::call_guard<LongJob> long_job;
   nb::class_<Model>(module, "Model")
-      .def_static("load", from_file, long_job)
+      .def_static("load", from_file, nb::arg("path"), nb::arg("program").none(), long_job)
       .def_static("from_pieces", from_pieces)
       .def("save", save_model, long_job)
       .def("to_bytes", to_bytes)

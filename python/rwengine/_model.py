@@ -77,8 +77,8 @@ class Model:
 
     @staticmethod
     def load(path: PathLike) -> Model:
-        """Reads `.onnx` or `.json`. A file over 64 MiB stays mapped."""
-        return _loaded(*_core.Model.load(path))
+        """Reads `.onnx`, or `.json` of ours or Paddle's. A file over 64 MiB stays mapped."""
+        return _loaded(*_core.Model.load(path, None))
 
     @staticmethod
     def from_onnx(proto: onnx.ModelProto | bytes, folder: PathLike = ".") -> Model:
@@ -189,7 +189,8 @@ def _unpickle_model(files: dict[str, bytes], programs: tuple[Program, ...]) -> M
     return model
 
 
-def as_model(given: ModelLike) -> Model:
-    if isinstance(given, Model):
-        return given
-    return Model.load(given) if isinstance(given, (str, os.PathLike)) else Model.from_onnx(given)
+def as_model(given: ModelLike, program: _core.Program | None = None) -> Model:
+    """`program` may define ops that a Paddle file needs."""
+    if isinstance(given, (str, os.PathLike)):
+        return _loaded(*_core.Model.load(given, program))
+    return given if isinstance(given, Model) else Model.from_onnx(given)

@@ -108,7 +108,8 @@ class Rules:
 
     def apply(self, model: ModelLike, **options: Unpack[ApplyOptions]) -> Applied:
         """Raises VerificationError if `verify`, `require` or `tolerance` does not hold."""
-        job, inputs, given = _job_for(options), options.get("inputs"), as_model(model)
+        job, inputs = _job_for(options), options.get("inputs")
+        given = as_model(model, self._program.native)
         native, hits, warnings, errors, trace, failures = self._program.native.apply(
             given._native, job, None if inputs is None else flatten(inputs)
         )
@@ -119,7 +120,7 @@ class Rules:
 
     def define_ops(self, model: ModelLike) -> Model:
         """The model as it is, but knowing the ops that these rules define, so that they run."""
-        return as_model(model)._with_ops(self._program)
+        return as_model(model, self._program.native)._with_ops(self._program)
 
     def find(self, pattern: str, model: ModelLike) -> list[Site]:
         """The sites of a pattern, which may use these rules' ops, patterns and functions."""
@@ -143,7 +144,7 @@ class Rules:
         """
         causes = whole("causes", causes)
         hits, found, text = self._program.native.explain(
-            as_model(model)._native, rule or "", target or "", _listed(lossy), sizes(dims), causes, at or ""
+            as_model(model, self._program.native)._native, rule or "", target or "", _listed(lossy), sizes(dims), causes, at or ""
         )
         obstacles = [Obstacle(*row[:2], row[2] or None, *row[3:]) for row in found]
         return Explanation(hits, obstacles, text)

@@ -12,6 +12,7 @@
 #include "engine/graph/walk.h"
 #include "engine/io/listing.h"
 #include "engine/io/model_file.h"
+#include "engine/io/paddle/parameters.h"
 #include "engine/io/shared/formats.h"
 #include "engine/io/shared/layout.h"
 #include "engine/lang/load/program.h"
@@ -67,12 +68,15 @@ void save_and_load_again(const Model& model) {
 
 void touch_tensors(const NamedTensors& tensors) { io::json_tensors_text(tensors); }
 
+/// Those of tests/models/paddle/op_vectors.json begin so.
+const io::paddle::ParameterTypes kFuzzedParameters{{"a", {DType::F32, Shape{6}}}, {"b", {DType::F32, Shape{6}}}};
+
 struct FuzzedReader {
   std::string_view name;
   void (*read)(const io::MappedFile&);
 };
 
-constexpr std::array<FuzzedReader, 5> kFuzzedReaders{{
+constexpr std::array<FuzzedReader, 6> kFuzzedReaders{{
     {"rw",
      [](const io::MappedFile& file) {
        lang::load_program_text({fuzz_folder() / "in.rw", decode_text(file.bytes(), "in.rw")});
@@ -84,6 +88,11 @@ constexpr std::array<FuzzedReader, 5> kFuzzedReaders{{
     {"onnx",
      [](const io::MappedFile& file) {
        save_and_load_again(io::read_onnx(file, fuzz_folder() / "in.onnx"));
+     }},
+    {"pdiparams",
+     [](const io::MappedFile& file) {
+       for (const auto& [name, tensor] : io::paddle::decode_parameters(file, kFuzzedParameters))
+         touch_tensors({{name, tensor}});
      }},
     {"safetensors", [](const io::MappedFile& file) { touch_tensors(io::read_safetensors(file)); }},
     {"numpy",
@@ -106,7 +115,7 @@ extern "C" __attribute__((visibility("default"))) int LLVMFuzzerInitialize(const
     }
   }
   if (rw::chosen_reader) return 0;
-  fmt::print(stderr, "usage: rwengine_fuzz --reader=rw|json|onnx|safetensors|numpy CORPUS\n");
+  fmt::print(stderr, "usage: rwengine_fuzz --reader=rw|json|onnx|pdiparams|safetensors|numpy CORPUS\n");
   std::exit(2);
 }
 

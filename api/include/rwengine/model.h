@@ -9,6 +9,8 @@
 #pragma GCC visibility push(default)
 namespace rwengine {
 
+class Rules;
+
 /// Sizes by the name of an input dim.
 using Dims = std::map<std::string, int64_t>;
 
@@ -30,8 +32,10 @@ class Model {
   Model(const Model&) = default;
   Model& operator=(const Model&) = default;
 
-  /// Reads `.json` or `.onnx`. Large weights stay mapped from their file.
+  /// Reads `.onnx`, or `.json` of ours or Paddle's. Large weights stay mapped from their file.
   static Model load(const std::filesystem::path& path);
+  /// The same for a Paddle model that needs ops which `rules` defines.
+  static Model load(const std::filesystem::path& path, const Rules& rules);
   /// Writes the format that the extension names, whole or not at all.
   void save(const std::filesystem::path& path) const;
 

@@ -50,4 +50,18 @@ void refuse_foreign_model(std::string_view bytes) {
   }
 }
 
+void refuse_other_paddle_file(std::string_view bytes, std::string_view extension) {
+  if (extension == ".pdiparams")
+    fail("these are the parameters of a Paddle model; give the .json file beside them");
+  // The old format is a protobuf message. It starts with block 0, whose parent is -1.
+  constexpr std::string_view kFirstBlock = "\x08\0\x10\xff\xff\xff\xff"sv;
+  const bool is_old =
+      bytes.starts_with('\n') && bytes.substr(0, 16).find(kFirstBlock) != std::string_view::npos;
+  if (is_old || (extension == ".pdmodel" && !bytes.starts_with('{'))) {
+    fail(
+        "this is a Paddle model in the old .pdmodel format; export it again with paddle.jit.save "
+        "of paddlepaddle 3.0 or later, and give the .json file that it writes");
+  }
+}
+
 }  // namespace rw::io

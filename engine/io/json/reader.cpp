@@ -11,6 +11,7 @@
 #include "engine/io/json/attribute.h"
 #include "engine/io/json/carried.h"
 #include "engine/io/json/tensor.h"
+#include "engine/io/onnx/node_notes.h"
 #include "engine/io/shared/formats.h"
 #include "engine/io/shared/saved_bodies.h"
 #include "engine/io/shared/scope.h"
@@ -18,7 +19,6 @@
 #include "engine/ops/filled_dims.h"
 #include "engine/ops/infer.h"
 #include "engine/ops/input_dims.h"
-#include "engine/io/onnx/node_notes.h"
 
 namespace rw::io {
 namespace {
@@ -29,6 +29,11 @@ bool is_onnx_json(Json root) {
          (graph->find("node") || graph->find("output"));
 }
 
+bool is_paddle_json(Json root) {
+  return root.is_object() && !root.find("nodes") &&
+         (root.find("base_code") || root.find("program"));
+}
+
 /// Other tools call their files model.json too.
 void refuse_foreign_json(Json root) {
   if (!root.is_object()) root.expected("a graph, which is an object");
@@ -36,8 +41,6 @@ void refuse_foreign_json(Json root) {
   static const std::map<std::string_view, std::string_view> kTelltaleKeys{
       {"modelTopology", "a TensorFlow.js model"},
       {"weightsManifest", "a TensorFlow.js model"},
-      {"base_code", "a Paddle program"},
-      {"program", "a Paddle program"},
       {"architectures", "a Hugging Face config, which has no graph"},
       {"model_type", "a Hugging Face config, which has no graph"},
       {"transformers_version", "a Hugging Face config, which has no graph"},
@@ -46,7 +49,7 @@ void refuse_foreign_json(Json root) {
       {"class_name", "a Keras model"},
       {"learner", "an XGBoost model"},
       {"arg_nodes", "an MXNet or TVM graph"},
-      {"blocks", "a Paddle program"},
+      {"blocks", "a Paddle program in a form that paddle.jit.save does not write"},
       {"oblivious_trees", "a CatBoost model"}};
   for (const Json::Member member : root.members()) {
     if (const auto found = kTelltaleKeys.find(member.key); found != kTelltaleKeys.end()) {
@@ -258,7 +261,8 @@ class JsonGraphReader {
       scope.define(name.text(), result);
     }
     if (const std::optional<Json> name = json.find("name")) node.name = read_text(*name);
-    if (json.size() > 3 || !json.find("inputs")) set_carried_fields(node, read_carried(json, Carrier::Node));
+    if (json.size() > 3 || !json.find("inputs"))
+      set_carried_fields(node, read_carried(json, Carrier::Node));
   }
 
   /// Most nodes read the one before them, which spares a look into a large table.
@@ -347,16 +351,19 @@ class JsonGraphReader {
 
 }  // namespace
 
-Model read_json_model(const MappedFile& file, const std::filesystem::path& path) {
+Model read_json_model(const MappedFile& file, const std::filesystem::path& path,
+                      const OpSet& given) {
   Model model;
-  bool onnx_form = false;
+  bool onnx_form = false, paddle_form = false;
   const std::string name = printable(path.string());
   read_json(file.bytes(), name, [&](Json root) {
     onnx_form = is_onnx_json(root);
-    if (onnx_form) return;
+    paddle_form = is_paddle_json(root);
+    if (onnx_form || paddle_form) return;
     refuse_foreign_json(root);
     JsonGraphReader(model, path).read(root);
   });
+  if (paddle_form) return read_paddle(file, path, given);
   if (onnx_form) {
     return read_onnx(MappedFile::in_memory(onnx_from_json(decode_text(file.bytes(), name))), path);
   }

@@ -16,9 +16,13 @@ using UnreadTensors = std::map<std::string, std::string>;
 /// Protobuf takes no larger message.
 constexpr uint64_t kMaxOnnxBytes = (uint64_t{1} << 31) - 1;
 
-/// Chooses the reader by the contents. Each of the three checks and infers the model.
-Model read_model(const MappedFile& file, const std::filesystem::path& path);
-Model read_json_model(const MappedFile& file, const std::filesystem::path& path);
+/// Chooses the reader by the contents. Each reader checks and infers the model.
+/// `given` is as for `load_model`.
+Model read_model(const MappedFile& file, const std::filesystem::path& path,
+                 const OpSet& given = {});
+Model read_json_model(const MappedFile& file, const std::filesystem::path& path,
+                      const OpSet& given = {});
+Model read_paddle(const MappedFile& file, const std::filesystem::path& path, const OpSet& given);
 Model read_onnx(const MappedFile& file, const std::filesystem::path& path);
 /// The binary form of a model in ONNX's own JSON form.
 std::string onnx_from_json(std::string_view text);

@@ -1,9 +1,9 @@
 #include "engine/lang/load/built_in_files.h"
 
+#include <cstring>
 #include "engine/base/error.h"
 #include "engine/base/text.h"
 #include "engine/lang/source.h"
-#include <cstring>
 
 namespace rw::lang {
 namespace {
@@ -20,9 +20,14 @@ bool is_at_or_below(std::string_view path, std::string_view folder) {
 
 bool is_built_in(std::string_view path) { return is_at_or_below(path, kBuiltInFolder); }
 
+bool is_in_foreign_pack(std::string_view name) {
+  return name.starts_with("foreign/") && name.find('/') != name.rfind('/');
+}
+
 std::string_view name_as_built_in(const Source& source) {
   for (const BuiltInFile& file : built_in_files()) {
-    if (std::strcmp(source.text.c_str(), file.text) == 0 && source.text == file.text) return file.name;
+    if (std::strcmp(source.text.c_str(), file.text) == 0 && source.text == file.text)
+      return file.name;
   }
   return {};
 }

@@ -23,6 +23,9 @@ std::span<const BuiltInFile> built_in_files();
 constexpr std::string_view kBuiltInFolder = "<built in>";
 
 bool is_built_in(std::string_view path);
+/// Whether a name as under `rules/` lies in a subfolder of `foreign/`. Such a pack has the ops of
+/// one file format, and is loaded only for a model in that format.
+bool is_in_foreign_pack(std::string_view name);
 /// The name of the built-in file that has just this text, or empty.
 std::string_view name_as_built_in(const Source& source);
 /// The paths of the built-in files in that folder and below, or of that file.

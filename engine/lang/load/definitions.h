@@ -12,6 +12,9 @@ namespace rw::lang {
 /// extension attributes. Every model starts from a copy.
 const OpSet& shipped_ops();
 
+/// Those, and the ops in `rules/foreign/FORMAT/`, which are parsed when first asked for.
+const OpSet& foreign_pack_ops(const std::string& format);
+
 /// Adds what a saved `Body::source` defines. It takes the place of a shipped definition of the
 /// same name, so that a saved graph keeps its meaning. `origin` names the text in errors.
 void define_ops(OpSet& ops, const std::string& source, const std::string& origin);

@@ -15,6 +15,12 @@ Datum default_of(const Parameter& parameter, Interpreter& interpreter, size_t fr
   return interpreter.evaluate(*parameter.default_value, locals);
 }
 
+/// Such a result stands for as many as it has items.
+bool is_list_of_tensors(const Datum& result) {
+  return result.list() && !result.list()->empty() &&
+         std::ranges::all_of(*result.list(), &Datum::value);
+}
+
 }  // namespace
 
 std::vector<Value*> DefinedBody::expand(Builder& builder, std::span<Value* const> inputs,
@@ -47,6 +53,10 @@ std::vector<Value*> DefinedBody::expand(Builder& builder, std::span<Value* const
     std::vector<Value*> results;
     for (const Datum& result : several ? outcome.to_list() : Datum::List{outcome}) {
       if (result.is_none()) break;
+      if (is_list_of_tensors(result)) {
+        for (const Datum& item : *result.list()) results.push_back(item.value());
+        continue;
+      }
       results.push_back(result.value() ? result.value()
                                        : build_literal(builder, result, natural_dtype(result)));
     }

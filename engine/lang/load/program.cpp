@@ -59,8 +59,27 @@ void add_rules(Program& program, Diagnostics& diagnostics) {
 /// A file with no rule, as it is built in. What needs it loads it from there.
 bool only_repeats_shipped_ops(const Source& source) {
   const std::string_view name = name_as_built_in(source);
+  if (is_in_foreign_pack(name)) return false;
   return name.starts_with("ops/") || name.starts_with("foreign/") || name.starts_with("grad/") ||
          name.starts_with("formulas/");
+}
+
+/// Leaves out each foreign pack below `folder` that is as it is built in, since the reader of its
+/// format has that. With one file changed, all are loaded: the others may import it.
+void drop_shipped_foreign_packs(std::vector<fs::path>& files, const fs::path& folder) {
+  std::map<fs::path, bool> is_shipped_pack;
+  for (const fs::path& file : files) {
+    const fs::path parent = file.parent_path();
+    if (parent.parent_path().filename() != "foreign" || parent / "" == folder / "" ||
+        file == folder)
+      continue;
+    bool& is_same = is_shipped_pack.try_emplace(parent, true).first->second;
+    is_same =
+        is_same &&
+        (is_built_in(file.native()) ||
+         (fs::is_regular_file(file) && is_in_foreign_pack(name_as_built_in(read_source(file)))));
+  }
+  std::erase_if(files, [&](const fs::path& file) { return is_shipped_pack[file.parent_path()]; });
 }
 
 Program load_files(std::vector<fs::path> files, Tests tests, Packs packs = Packs::Keep,
@@ -87,7 +106,9 @@ Program load_files(std::vector<fs::path> files, Tests tests, Packs packs = Packs
 
 Program read_built_in_folder(std::string_view folder, Tests tests, Packs packs = Packs::Keep) {
   const std::vector<std::string> paths = find_built_in(folder);
-  return load_files({paths.begin(), paths.end()}, tests, packs);
+  std::vector<fs::path> files(paths.begin(), paths.end());
+  drop_shipped_foreign_packs(files, folder);
+  return load_files(std::move(files), tests, packs);
 }
 
 void collect_rules(const Module& module, std::set<const Module*>& seen,
@@ -125,7 +146,13 @@ std::vector<fs::path> find_rule_files(const std::vector<std::string>& paths) {
 }
 
 Program load_program(const std::vector<std::string>& paths, Tests tests, Packs packs) {
-  return load_files(find_rule_files(paths), tests, packs);
+  std::vector<fs::path> files;
+  for (const std::string& path : paths) {
+    std::vector<fs::path> found = find_rule_files({path});
+    drop_shipped_foreign_packs(found, path);
+    files.insert(files.end(), found.begin(), found.end());
+  }
+  return load_files(std::move(files), tests, packs);
 }
 
 Program load_shipped_program(Tests tests, Packs packs) {
@@ -152,8 +179,7 @@ Program with_shipped_target(const Program& program, const std::string& target) {
   for (const auto& module : program.modules) missing.erase(module->target.name);
   missing.erase("");
   if (target.empty() || missing.empty()) return program;
-  return combine(program,
-                 load_shipped_folder("targets"));
+  return combine(program, load_shipped_folder("targets"));
 }
 
 Program with_shipped_packs(const Program& program, const std::vector<std::string>& packs) {
@@ -162,15 +188,15 @@ Program with_shipped_packs(const Program& program, const std::vector<std::string
                                [&](const auto& module) { return module->pack == pack; });
   };
   if (std::ranges::all_of(packs, is_loaded)) return program;
-  return combine(program,
-                 load_shipped_folder("lossy"));
+  return combine(program, load_shipped_folder("lossy"));
 }
 
 Program load_program_text(const Source& source) {
   return load_program_edited(source.name, {{source.name, source.text}});
 }
 
-Program load_program_edited(const std::string& path, const std::map<std::string, std::string>& unsaved) {
+Program load_program_edited(const std::string& path,
+                            const std::map<std::string, std::string>& unsaved) {
   return load_files({path}, Tests::Keep, Packs::Keep, [&](const fs::path& file) {
     const auto found = unsaved.find(file.string());
     return found == unsaved.end() ? read_source(file) : Source{found->first, found->second};

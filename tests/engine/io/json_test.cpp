@@ -87,8 +87,7 @@ TEST_CASE("another tool's file is named for what it is") {
   const Scratch scratch;
   CHECK(Text{scratch.refusal(R"({"format": "graph-model", "modelTopology": {}})")} ==
         Contains("TensorFlow.js"));
-  CHECK(Text{scratch.refusal(R"({"base_code": {"magic": "pir"}, "program": {}})")} ==
-        Contains("Paddle"));
+  CHECK(Text{scratch.refusal(R"({"blocks": []})")} == Contains("Paddle"));
   CHECK(Text{scratch.refusal(R"({"model_type": "bert"})")} == Contains("Hugging Face config"));
   const char* pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n";
   CHECK(Text{scratch.refusal(pointer, "model.onnx")} == Contains("Git LFS pointer"));
