@@ -69,7 +69,8 @@ void save_and_load_again(const Model& model) {
 void touch_tensors(const NamedTensors& tensors) { io::json_tensors_text(tensors); }
 
 /// Those of tests/models/paddle/op_vectors.json begin so.
-const io::paddle::ParameterTypes kFuzzedParameters{{"a", {DType::F32, Shape{6}}}, {"b", {DType::F32, Shape{6}}}};
+const io::paddle::ParameterTypes kFuzzedParameters{{"a", {DType::F32, Shape{6}}},
+                                                   {"b", {DType::F32, Shape{6}}}};
 
 struct FuzzedReader {
   std::string_view name;
@@ -115,7 +116,8 @@ extern "C" __attribute__((visibility("default"))) int LLVMFuzzerInitialize(const
     }
   }
   if (rw::chosen_reader) return 0;
-  fmt::print(stderr, "usage: rwengine_fuzz --reader=rw|json|onnx|pdiparams|safetensors|numpy CORPUS\n");
+  fmt::print(stderr,
+             "usage: rwengine_fuzz --reader=rw|json|onnx|pdiparams|safetensors|numpy CORPUS\n");
   std::exit(2);
 }
 

@@ -64,7 +64,8 @@ struct PaddleCopy {
 
   Model load(const std::string& rules = "") const {
     scratch.write("m.pdiparams", parameters);
-    return load_model(scratch.write("m.json", program), lang::load_program_text({"my.rw", rules}).ops);
+    return load_model(scratch.write("m.json", program),
+                      lang::load_program_text({"my.rw", rules}).ops);
   }
 
   Text refusal(const std::string& rules = "") const {
@@ -76,7 +77,8 @@ struct PaddleCopy {
 };
 
 TEST_CASE("Paddle models give the predictor's results, as read, fused and exported") {
-  const std::set<std::filesystem::path> files(std::filesystem::directory_iterator(paddle_file("")), {});
+  const std::set<std::filesystem::path> files(std::filesystem::directory_iterator(paddle_file("")),
+                                              {});
   REQUIRE(!files.empty());
   for (const std::filesystem::path& path : files) {
     if (path.extension() != ".json") continue;
@@ -222,7 +224,8 @@ bool is_read_or_refused(const PaddleCopy& copy) {
 }
 
 TEST_CASE("a Paddle program with changed numbers, names and ops is read or refused") {
-  const std::array<std::string, 8> numbers{"0", "1", "-1", "2", "7", "-9", "64", "9223372036854775807"};
+  const std::array<std::string, 8> numbers{"0", "1",  "-1", "2",
+                                           "7", "-9", "64", "9223372036854775807"};
   const std::regex word(R"(-?\d+(?=[,\]}])|"[012]\.\w+"|"\w+"(?=\})|true|false)");
   std::set<bool> outcomes;
   for (const char* name : {"op_vectors", "op_channels_last", "op_lstm", "op_loop", "op_branches"}) {
@@ -238,7 +241,8 @@ TEST_CASE("a Paddle program with changed numbers, names and ops is read or refus
                                     ? words[random.below(words.size())].str()
                                     : numbers[random.below(numbers.size())];
       INFO(name, ", seed ", seed);
-      copy.scratch.write("m.json", std::string(text).replace(site.position(), site.length(), other));
+      copy.scratch.write("m.json",
+                         std::string(text).replace(site.position(), site.length(), other));
       outcomes.insert(is_read_or_refused(copy));
     }
   }

@@ -8,7 +8,7 @@ import paddle.nn.functional as F
 from paddle import Tensor, nn
 from paddle.vision import models
 
-from tests.peers.paddle_case import Case, Function, floats, ids
+from tests.peers.paddle_case import Case, Function, Input, floats, ids
 
 WORDS = 50
 
@@ -122,6 +122,62 @@ class Llama(nn.Layer):
         return paddle.matmul(self.norm(x), self.words.weight, transpose_y=True)
 
 
+class CachedAttention(nn.Layer):
+    """One step of a decoder, with positions and a cache of `[B, T, H, D]`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.qkv, self.out = nn.Linear(32, 96), nn.Linear(32, 32)
+        angles = paddle.outer(paddle.arange(64, dtype="float32"), paddle.rand([8]))
+        self.cos, self.sin = angles.cos(), angles.sin()
+
+    def rotate(self, x: Tensor, positions: Tensor) -> Tensor:
+        turned = paddle.stack([-x[..., 1::2], x[..., 0::2]], axis=-1).flatten(-2)
+        return x * self.cos[positions].unsqueeze(2) + turned * self.sin[positions].unsqueeze(2)
+
+    def forward(self, x: Tensor, positions: Tensor, keys: Tensor, values: Tensor) -> list[Tensor]:
+        batch, length, _ = x.shape
+        q, k, v = paddle.split(self.qkv(x).reshape([batch, length, 4, 24]), 3, axis=-1)
+        keys = paddle.concat([keys, self.rotate(k, positions)], axis=1)
+        values = paddle.concat([values, v], axis=1)
+        q, k, v = (t.transpose([0, 2, 1, 3]) for t in (self.rotate(q, positions), keys, values))
+        total = keys.shape[1]
+        seen = paddle.arange(total)[None, :] <= paddle.arange(total - length, total)[:, None]
+        scores = paddle.matmul(q, k, transpose_y=True) * 8**-0.5
+        scores = paddle.where(seen, scores, paddle.full_like(scores, -1e9))
+        heads = paddle.matmul(F.softmax(scores), v).transpose([0, 2, 1, 3])
+        return [self.out(heads.reshape([batch, length, -1])), keys, values]
+
+
+class Vit(nn.Layer):
+    """A vision transformer of one block."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.patches, self.norm = nn.Conv2D(3, 32, 4, 4), nn.LayerNorm(32)
+        self.token = self.create_parameter([1, 1, 32])
+        self.positions = self.create_parameter([1, 10, 32])
+        self.qkv, self.head = nn.Linear(32, 96), nn.Linear(32, 10)
+
+    def forward(self, image: Tensor) -> Tensor:
+        x = self.patches(image).flatten(2).transpose([0, 2, 1])
+        x = paddle.concat([self.token.expand([image.shape[0], -1, -1]), x], 1) + self.positions
+        qkv = self.qkv(self.norm(x)).reshape([-1, 10, 3, 4, 8]).transpose([2, 0, 3, 1, 4])
+        weights = F.softmax(qkv[0].matmul(qkv[1].transpose([0, 1, 3, 2])) * 8**-0.5, axis=-1)
+        x = x + weights.matmul(qkv[2]).transpose([0, 2, 1, 3]).reshape([-1, 10, 32])
+        return self.head(x[:, 0])
+
+
+def attend_to_some(x: Tensor, keep: Tensor, attention: nn.MultiHeadAttention) -> Tensor:
+    # A row with no key would be left to the rounding of its large fill.
+    first = paddle.arange(x.shape[1]) == 0
+    return attention(x, attn_mask=paddle.logical_or(keep, first)[:, None, None, :])
+
+
+def in_doubles() -> nn.Layer:
+    return nn.Sequential(nn.Linear(6, 4), nn.LayerNorm(4), nn.Tanh()).to(dtype="float64")
+
+
 def translate(source: Tensor, target: Tensor, model: nn.Transformer) -> Tensor:
     return model(source, target, tgt_mask=model.generate_square_subsequent_mask(target.shape[1]))
 
@@ -165,6 +221,20 @@ def cases() -> Iterator[Case]:
         [source, target],
         six,
     )
+    one = {"rw.Attention": 1, "Softmax": 0}
+    cache = floats("b", "t", 4, 8)
+    yield Case("cached", CachedAttention, [source, ids(64, "b", "s"), cache, cache], one)
+    yield Case("vit", Vit, [floats("b", 3, 12, 12)], one)
+    for heads in (1, 4):
+        yield Case(
+            f"padded_{heads}",
+            partial(Function, attend_to_some, nn.MultiHeadAttention(32, heads)),
+            [source, Input(("b", "s"), "bool")],
+            one,
+        )
+    yield Case("doubles", in_doubles, [Input(("b", 6), "float64")])
+    any_size = partial(models.mobilenet_v3_small, scale=0.25, num_classes=10)
+    yield Case("mobilenet_any_size", any_size, [floats("b", 3, "h", "w")], {"BatchNormalization": 0})
     yield Case("lenet", models.LeNet, [floats("b", 1, 28, 28)])
     for name, side in CLASSIFIERS.items():
         build = partial(getattr(models, name), num_classes=10)

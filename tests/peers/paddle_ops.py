@@ -40,6 +40,10 @@ def assignments_by_tensor(x: Tensor, i: Tensor) -> list[Tensor]:
     return [2 * a, 2 * b]
 
 
+def padded_lstm(x: Tensor, lengths: Tensor, lstm: nn.LSTM) -> Any:
+    return lstm(x, sequence_length=lengths + 1)
+
+
 def branches(x: Tensor) -> Tensor:
     y = x + 1
     if x.shape[1] > 6:
@@ -291,6 +295,7 @@ OF_IMAGES: dict[str, Compute] = {
         F.avg_pool2d(x, 3, 2, 1, exclusive=False),
         F.avg_pool2d(x, 3, 2, 1, ceil_mode=True, exclusive=False),
     ],
+    "overhanging_pools": lambda x: each(F, "max_pool2d avg_pool2d", x, 2, 2, 1, ceil_mode=True),
     "adaptive_pools": lambda x: [
         y
         for size in (1, 3, [2, 5], 13)
@@ -312,6 +317,8 @@ OF_IMAGES: dict[str, Compute] = {
         F.interpolate(x[:, :, ::2], size=paddle.shape(x)[2:]),
         F.interpolate(x, scale_factor=2, data_format="NHWC"),
         F.interpolate(x, size=[3, 4], mode="area"),
+        *(F.interpolate(x, [1, 1], mode=mode) for mode in ("nearest", "bilinear", "bicubic")),
+        F.interpolate(x, [1, 5], mode="bilinear", align_corners=True),
     ],
     "shuffles": lambda x: [
         F.pixel_shuffle(x, 2),
@@ -336,6 +343,7 @@ LAYERS: dict[str, tuple[Input, Callable[[], list[nn.Layer]]]] = {
             nn.Conv2D(4, 2, 3, padding=1, padding_mode="reflect"),
             nn.Conv2DTranspose(4, 2, 3, stride=2, padding=1, output_padding=1),
             nn.Conv2DTranspose(4, 4, 2, stride=2, groups=4),
+            nn.Conv2DTranspose(4, 2, 3, stride=2, padding="VALID", dilation=2),
         ],
     ),
     "image_norms": (
@@ -363,7 +371,7 @@ LAYERS: dict[str, tuple[Input, Callable[[], list[nn.Layer]]]] = {
     ),
     "fixed_images": (
         floats("b", 4, 6, 8),
-        lambda: [nn.PixelUnshuffle(2), nn.LocalResponseNorm(3), nn.ZeroPad2D(1), nn.Flatten()],
+        lambda: [nn.PixelUnshuffle(2), nn.LocalResponseNorm(3), nn.Conv2DTranspose(4, 2, 3, 2, "SAME")],
     ),
     "sequences": (
         floats("b", 4, "s"),
@@ -412,4 +420,6 @@ def cases() -> Iterator[Case]:
     for name, (given, layers) in LAYERS.items():
         yield Case(f"op_{name}", partial(side_by_side, layers), [given])
     heads = [floats("b", "s", 2, 8), floats("b", "t", 2, 8), floats("b", 1, "s", "t")]
+    bidirectional = nn.LSTM(6, 4, direction="bidirect")
+    yield Case("op_padded_lstm", partial(Function, padded_lstm, bidirectional), [ROWS, ids(5, "b")])
     yield Case("op_attention", partial(Function, attention), heads, {"rw.Attention": 3})

@@ -16,7 +16,7 @@ namespace {
 
 using Values = std::vector<Value*>;
 
-/// What a variable stands for. A spare result that its op's body does not give has a null item.
+/// What a variable stands for. Null is for what has no contents: scratch, and spare results.
 struct Binding {
   Values items;
   bool is_list = false;
@@ -80,6 +80,8 @@ class BlockBuilder {
     try {
       if (op == "p" || op == "1.data") {
         add_source(operation);
+      } else if (op == "scratch") {
+        bind_results(operation, {nullptr});
       } else if (op == "1.fetch" || op == "2.yield") {
         add_outputs(operation);
       } else if (op == "0.combine") {
@@ -284,7 +286,7 @@ class BlockBuilder {
     if (const auto found = bindings_.find(id); found != bindings_.end()) return found->second;
     if (!outer_) fail("nothing before it defines its operand {}", id);
     Binding binding = outer_->find(id);
-    for (Value*& item : binding.items) item = capture(item);
+    for (Value*& item : binding.items) item = item ? capture(item) : nullptr;
     return bindings_[id] = std::move(binding);
   }
 
@@ -301,6 +303,7 @@ class BlockBuilder {
     for (const int64_t id : ids) {
       const Binding& binding = find(id);
       if (binding.is_list) fail("its operand {} is a list, where a tensor must be", id);
+      if (!binding.items[0]) fail("its operand {} has no contents", id);
       values.push_back(binding.items[0]);
     }
     return values;

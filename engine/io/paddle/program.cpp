@@ -110,6 +110,10 @@ void decode_parameter(Json json, Operation& operation) {
   if (!last) json.at("A").expected("a list that ends in the parameter's name");
   operation.attributes.set("name", std::string(last->text()));
   operation.results = {decode_variable(json.at("O"), "%")};
+  // The first flag says whether it persists.
+  const std::optional<Json> flags = json.find("OA");
+  if (flags && flags->size() > 0 && (*flags->items().begin()).integer() == 0)
+    operation.name = "scratch";
 }
 
 Block decode_region(Json json);

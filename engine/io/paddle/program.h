@@ -26,7 +26,8 @@ struct Variable {
 struct Block;
 
 struct Operation {
-  /// With the dialect's number: "1.matmul". A parameter is "p".
+  /// With the dialect's number: "1.matmul". A parameter is "p", or "scratch" if it is only working
+  /// memory, of which nothing is saved.
   std::string name;
   /// The path of the layer that made it, such as "/Encoder/Linear_2/".
   std::string layer;
