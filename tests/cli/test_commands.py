@@ -31,6 +31,29 @@ class InFolder(unittest.TestCase):
         return done.stdout + done.stderr
 
 
+class PaddleModels(InFolder):
+    def setUp(self) -> None:
+        super().setUp()
+        source = ROOT / "tests/models/paddle/op_vectors"
+        shutil.copy(source.with_suffix(".pdiparams"), self.folder / "m.pdiparams")
+        program = source.with_suffix(".json").read_text()
+        (self.folder / "m.json").write_text(program.replace('"1.add"', '"1.plus"'))
+        (self.folder / "plus.rw").write_text("foreign op paddle.Plus(x, y) = Add(x, y)")
+
+    def test_each_command_takes_a_missing_op_from_a_file(self) -> None:
+        self.assertIn("1 unknown Paddle op: plus", self.rwengine("run", "m.json", status=2))
+        self.assertIn("1 Add", self.rwengine("show", "plus.rw", "m.json"))
+        self.assertIn("fetch_name_2", self.rwengine("run", "plus.rw", "m.json"))
+        self.assertIn("verified", self.rwengine("apply", "--shipped", "plus.rw", "m.json", "--verify"))
+        self.rwengine("explain", "matmul_to_linear", "--shipped", "plus.rw", "m.json")
+        self.rwengine("convert", "--rules", "plus.rw", "m.json", "m.onnx")
+        self.assertIn("1 Add", self.rwengine("show", "m.onnx"))
+
+    def test_the_parameters_are_not_written_over(self) -> None:
+        refusal = self.rwengine("run", "plus.rw", "m.json", "--chrome-trace", "m.pdiparams", status=2)
+        self.assertIn("would overwrite the model's weights", refusal)
+
+
 class ChoosingRules(InFolder):
     def test_the_default_is_the_shipped_rules(self) -> None:
         model = ROOT / "examples/attention/model.json"

@@ -68,7 +68,7 @@ void save_and_load_again(const Model& model) {
 
 void touch_tensors(const NamedTensors& tensors) { io::json_tensors_text(tensors); }
 
-/// Those of tests/models/paddle/op_vectors.json begin so.
+/// The parameter files in tests/models/paddle begin with such records.
 const io::paddle::ParameterTypes kFuzzedParameters{{"a", {DType::F32, Shape{6}}},
                                                    {"b", {DType::F32, Shape{6}}}};
 

@@ -19,7 +19,7 @@ class Ernie(nn.Layer):
     def __init__(self, words: int = WORDS, width: int = 32, heads: int = 4, layers: int = 2) -> None:
         super().__init__()
         self.words = nn.Embedding(words, width, padding_idx=0)
-        self.positions, self.types = nn.Embedding(512, width), nn.Embedding(4, width)
+        self.positions, self.types = nn.Embedding(min(words, 512), width), nn.Embedding(4, width)
         self.norm, self.dropout = nn.LayerNorm(width), nn.Dropout(0.1)
         layer = nn.TransformerEncoderLayer(width, heads, 4 * width, activation="gelu")
         self.encoder = nn.TransformerEncoder(layer, layers)

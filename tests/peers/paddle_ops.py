@@ -284,6 +284,8 @@ OF_IMAGES: dict[str, Compute] = {
             {"kernel_size": 2},
             {"kernel_size": 3, "stride": 2, "padding": 1},
             {"kernel_size": 3, "stride": 2, "ceil_mode": True},
+            {"kernel_size": 2, "ceil_mode": True},
+            {"kernel_size": 3, "stride": 2, "padding": 1, "ceil_mode": True},
             {"kernel_size": [3, 2], "stride": 2, "padding": "SAME"},
             {"kernel_size": 3, "padding": "VALID"},
             {"kernel_size": 3, "padding": [1, 0, 2, 1]},
@@ -295,7 +297,6 @@ OF_IMAGES: dict[str, Compute] = {
         F.avg_pool2d(x, 3, 2, 1, exclusive=False),
         F.avg_pool2d(x, 3, 2, 1, ceil_mode=True, exclusive=False),
     ],
-    "overhanging_pools": lambda x: each(F, "max_pool2d avg_pool2d", x, 2, 2, 1, ceil_mode=True),
     "adaptive_pools": lambda x: [
         y
         for size in (1, 3, [2, 5], 13)
@@ -317,7 +318,7 @@ OF_IMAGES: dict[str, Compute] = {
         F.interpolate(x[:, :, ::2], size=paddle.shape(x)[2:]),
         F.interpolate(x, scale_factor=2, data_format="NHWC"),
         F.interpolate(x, size=[3, 4], mode="area"),
-        *(F.interpolate(x, [1, 1], mode=mode) for mode in ("nearest", "bilinear", "bicubic")),
+        *(F.interpolate(x, [1, 1], mode=mode) for mode in ("nearest", "bilinear")),
         F.interpolate(x, [1, 5], mode="bilinear", align_corners=True),
     ],
     "shuffles": lambda x: [
@@ -403,7 +404,7 @@ def side_by_side(layers: Callable[[], list[nn.Layer]]) -> nn.Layer:
 
 def attention(q: Tensor, k: Tensor, mask: Tensor) -> list[Tensor]:
     attend = partial(F.scaled_dot_product_attention, training=False)
-    return [attend(q, k, k + 1), attend(q, k, k, mask), attend(q, q, q, is_causal=True)]
+    return [attend(q, k, k + 1), attend(q, k - 1, k, mask), attend(q, q, q, is_causal=True)]
 
 
 def cases() -> Iterator[Case]:

@@ -62,3 +62,16 @@ def test_a_bad_argument_is_named(
 ) -> None:
     with pytest.raises(rwengine.Error, match=words):
         call(layer)
+
+
+def test_paddle_models_load_with_ops_from_rules(root: Path, tmp_path: Path) -> None:
+    source = root / "tests/models/paddle/op_loop"
+    feed = dict(np.load(source.with_suffix(".inputs0.npz")))
+    expected = np.load(source.with_suffix(".outputs0.npz"))["fetch_name_0"]
+    renamed = tmp_path / "model.json"
+    renamed.write_text(source.with_suffix(".json").read_text().replace('"1.tanh"', '"1.squash"'))
+    with pytest.raises(rwengine.Error, match="unknown Paddle op: squash"):
+        rwengine.Model.load(renamed)
+    rules = rwengine.Rules.parse("foreign op paddle.Squash(x) = Tanh(x)")
+    for model in (rwengine.Model.load(source.with_suffix(".json")), rules.define_ops(renamed)):
+        assert np.allclose(rwengine.Session(model).run(feed)["fetch_name_0"], expected, atol=1e-5)
