@@ -58,7 +58,9 @@ def main() -> None:
         peers = [predictor_for(stem, True, onednn, args.threads) for onednn in (False, True)]
         timers = [partial(time_ours, args.program, graph, args.threads)]
         timers += [partial(time_predictor, peer) for peer in peers]
-        print(f"| Time in ms | rwengine | Paddle {paddle.__version__} | With oneDNN | Over the best |")
+        print(
+            f"| Time in ms | rwengine | Paddle {paddle.__version__} | With oneDNN | Over the best |"
+        )
         print("|---|---:|---:|---:|---:|")
         for length in (16, 128):
             feed: dict[str, Any] = {

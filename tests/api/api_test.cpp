@@ -36,6 +36,13 @@ KernelFunction bind_sevens(const KernelNode&) {
   };
 }
 
+TEST_CASE("a Paddle model loads, with the ops of given rules in place of the shipped ones") {
+  const char* path = "tests/models/paddle/ernie.json";
+  CHECK(Model::load(path).count("Tanh") == 1);
+  const Rules own = Rules::parse("foreign op paddle.Tanh(x) = Softsign(x)");
+  CHECK(Model::load(path, own).count("Softsign") == 1);
+}
+
 TEST_CASE("tensors check their type and their size") {
   const Tensor ids({2}, std::vector<int64_t>{3, 4});
   CHECK(ids.dtype() == DType::I64);

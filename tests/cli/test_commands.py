@@ -44,13 +44,17 @@ class PaddleModels(InFolder):
         self.assertIn("1 unknown Paddle op: plus", self.rwengine("run", "m.json", status=2))
         self.assertIn("1 Add", self.rwengine("show", "plus.rw", "m.json"))
         self.assertIn("fetch_name_2", self.rwengine("run", "plus.rw", "m.json"))
-        self.assertIn("verified", self.rwengine("apply", "--shipped", "plus.rw", "m.json", "--verify"))
+        self.assertIn(
+            "verified", self.rwengine("apply", "--shipped", "plus.rw", "m.json", "--verify")
+        )
         self.rwengine("explain", "matmul_to_linear", "--shipped", "plus.rw", "m.json")
         self.rwengine("convert", "--rules", "plus.rw", "m.json", "m.onnx")
         self.assertIn("1 Add", self.rwengine("show", "m.onnx"))
 
     def test_the_parameters_are_not_written_over(self) -> None:
-        refusal = self.rwengine("run", "plus.rw", "m.json", "--chrome-trace", "m.pdiparams", status=2)
+        refusal = self.rwengine(
+            "run", "plus.rw", "m.json", "--chrome-trace", "m.pdiparams", status=2
+        )
         self.assertIn("would overwrite the model's weights", refusal)
 
 

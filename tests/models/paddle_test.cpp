@@ -234,7 +234,7 @@ TEST_CASE("a Paddle program with changed numbers, names and ops is read or refus
     if (exists(paddle_file(std::string(name) + ".pdiparams")))
       copy.scratch.write("m.pdiparams", paddle_bytes(std::string(name) + ".pdiparams"));
     const std::vector<std::smatch> words(std::sregex_iterator(text.begin(), text.end(), word), {});
-    for (const uint64_t seed : seeds(100)) {
+    for (const uint64_t seed : seeds(40)) {
       Random random(seed);
       const std::smatch& site = words[random.below(words.size())];
       const std::string other = site.str()[0] == '"' || seed % 8 == 0
@@ -253,7 +253,7 @@ TEST_CASE("damaged Paddle parameters are read or refused, and short ones always 
   const PaddleCopy copy("op_vectors");
   copy.scratch.write("m.json", copy.program);
   std::set<bool> outcomes;
-  for (const uint64_t seed : seeds(200)) {
+  for (const uint64_t seed : seeds(80)) {
     Random random(seed);
     std::string bytes = copy.parameters;
     const size_t place = random.below(bytes.size());

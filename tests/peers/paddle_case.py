@@ -27,7 +27,9 @@ class Input:
         shape = [SIZES[dim][run] if isinstance(dim, str) else dim for dim in self.dims]
         if self.dtype.startswith("float"):
             return np.asarray(random.standard_normal(shape)).astype(self.dtype)
-        return random.integers(0, 2 if self.dtype == "bool" else self.limit, shape).astype(self.dtype)
+        return random.integers(0, 2 if self.dtype == "bool" else self.limit, shape).astype(
+            self.dtype
+        )
 
 
 def floats(*dims: int | str) -> Input:
@@ -63,7 +65,9 @@ def randomise_vectors(layer: nn.Layer, random: np.random.Generator) -> None:
     for parameter in layer.parameters():
         if parameter.ndim == 1:
             values = parameter.numpy()
-            parameter.set_value(values + random.uniform(-0.2, 0.2, values.shape).astype(values.dtype))
+            parameter.set_value(
+                values + random.uniform(-0.2, 0.2, values.shape).astype(values.dtype)
+            )
 
 
 def save(layer: nn.Layer, inputs: Sequence[Input], stem: Path) -> None:

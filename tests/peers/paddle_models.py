@@ -16,7 +16,9 @@ WORDS = 50
 class Ernie(nn.Layer):
     """Word, position and token type embeddings, an encoder and a pooler. Word 0 is padding."""
 
-    def __init__(self, words: int = WORDS, width: int = 32, heads: int = 4, layers: int = 2) -> None:
+    def __init__(
+        self, words: int = WORDS, width: int = 32, heads: int = 4, layers: int = 2
+    ) -> None:
         super().__init__()
         self.words = nn.Embedding(words, width, padding_idx=0)
         self.positions, self.types = nn.Embedding(min(words, 512), width), nn.Embedding(4, width)
@@ -234,7 +236,9 @@ def cases() -> Iterator[Case]:
         )
     yield Case("doubles", in_doubles, [Input(("b", 6), "float64")])
     any_size = partial(models.mobilenet_v3_small, scale=0.25, num_classes=10)
-    yield Case("mobilenet_any_size", any_size, [floats("b", 3, "h", "w")], {"BatchNormalization": 0})
+    yield Case(
+        "mobilenet_any_size", any_size, [floats("b", 3, "h", "w")], {"BatchNormalization": 0}
+    )
     yield Case("lenet", models.LeNet, [floats("b", 1, 28, 28)])
     for name, side in CLASSIFIERS.items():
         build = partial(getattr(models, name), num_classes=10)

@@ -53,6 +53,13 @@ def branches(x: Tensor) -> Tensor:
     return y
 
 
+def in_place(x: Tensor) -> Tensor:
+    assert x.shape[1] < 100
+    y = 2 * x
+    y += x
+    return 1.5 * F.relu_(y.add_(x).scale_(0.5)).tanh_()
+
+
 def loop(x: Tensor) -> Tensor:
     total = x[:, 0]
     for step in range(x.shape[1]):
@@ -202,6 +209,27 @@ OF_ROWS: dict[str, Compute] = {
     "assignments": assignments,
     "branches": branches,
     "loop": loop,
+    "in_place": in_place,
+    "searches": lambda x: [
+        *paddle.kthvalue(x, 2),
+        paddle.searchsorted(paddle.sort(x[0, 0]), x),
+        paddle.searchsorted(paddle.sort(x), x, out_int32=True, right=True),
+        paddle.isclose(x, x.round(), atol=0.2),
+    ],
+    "geometry": lambda x: [
+        paddle.cross(x[..., :3], x[..., 3:], -1),
+        paddle.dist(x, x[0], 3),
+        paddle.copysign(x, x[0]),
+        paddle.linalg.multi_dot([x[0], x[1].t(), x[0]]),
+        F.bilinear(x[0], x[1], paddle.tile(x[:1, :1, :], [2, 6, 1]).reshape([2, 6, 6])),
+        F.affine_grid(x[:1, 0].reshape([1, 2, 3]), [1, 1, 3, 4]),
+        paddle.range(0, 5) + x[0, 0, 0],
+    ],
+    "parts": lambda x: [
+        paddle.crop(x, [1, 2, 3], [0, 1, 1]),
+        paddle.index_add(x, paddle.to_tensor([0, 2]), 2, x[..., :2]),
+        paddle.repeat_interleave(x, paddle.to_tensor([1, 2, 0, 1, 1, 3]), 2),
+    ],
     "choices": lambda x: [
         paddle.where(x > 0, x, 0.1 * x),
         paddle.where(x[:1] > 0, x, 1.0),
@@ -229,7 +257,10 @@ OF_ROWS: dict[str, Compute] = {
         *each(F, "max_pool1d avg_pool1d adaptive_avg_pool1d adaptive_max_pool1d", x, 2),
         F.interpolate(x, size=[9], mode="linear", data_format="NCW"),
     ],
-    "plain_layer_norm": lambda x: [F.layer_norm(x, [6]), F.layer_norm(x[:, :2].reshape([0, 2, 6]), [2, 6])],
+    "plain_layer_norm": lambda x: [
+        F.layer_norm(x, [6]),
+        F.layer_norm(x[:, :2].reshape([0, 2, 6]), [2, 6]),
+    ],
 }
 
 OF_PAIRS: dict[str, Compute] = {
@@ -252,7 +283,15 @@ OF_PAIRS: dict[str, Compute] = {
 OF_INDICES: dict[str, Compute] = {
     "integers": lambda x, i: [
         *((i - 2) // 2, (i - 2) % 3, i * 2 + 1, -i, i**2, i.sum(1), i.max(), i.clip(1, 2)),
-        *(i & (i + 1), i | (i + 4), ~i, i.astype("int32").sum(), i.astype("int32") * 3, i * 0.5, abs(i - 1)),
+        *(
+            i & (i + 1),
+            i | (i + 4),
+            ~i,
+            i.astype("int32").sum(),
+            i.astype("int32") * 3,
+            i * 0.5,
+            abs(i - 1),
+        ),
         F.one_hot(i, 4),
         F.embedding(i, x[0, 0].reshape([3, 2]), padding_idx=1),
     ],
@@ -266,7 +305,16 @@ OF_INDICES: dict[str, Compute] = {
     ],
     "index_by_tensor": lambda x, i: [x[0][i], x[:, i[0]], x[0][i, i], x[..., i[0]], x[:, [0, 2]]],
     "last_tokens": lambda x, i: x[paddle.arange(size(x, 0)), i[:, 0]],
-    "lengths": lambda x, i: [F.sequence_mask(i[0], 4), F.sequence_mask(i[0] + 1, dtype="float32"), -x],
+    "losses": lambda x, i: [
+        F.cross_entropy(x[0], i[0]),
+        F.cross_entropy(x, i, ignore_index=1, reduction="none"),
+        F.cross_entropy(x[0], F.softmax(x[1]), soft_label=True),
+    ],
+    "lengths": lambda x, i: [
+        F.sequence_mask(i[0], 4),
+        F.sequence_mask(i[0] + 1, dtype="float32"),
+        -x,
+    ],
     "assign_by_tensor": assignments_by_tensor,
     "scatters": lambda x, i: [
         paddle.put_along_axis(x, i.unsqueeze(-1), 2.0, 2),
@@ -297,13 +345,17 @@ OF_IMAGES: dict[str, Compute] = {
         F.avg_pool2d(x, 3, 2, 1, exclusive=False),
         F.avg_pool2d(x, 3, 2, 1, ceil_mode=True, exclusive=False),
     ],
+    "pool_places": lambda x: F.max_pool2d(x, 3, 2, 1, return_mask=True),
     "adaptive_pools": lambda x: [
         y
         for size in (1, 3, [2, 5], 13)
         for y in each(F, "adaptive_avg_pool2d adaptive_max_pool2d", x, size)
     ],
     "pads": lambda x: [
-        *(F.pad(x, [1, 2, 0, 3], mode) for mode in ("constant", "reflect", "replicate", "circular")),
+        *(
+            F.pad(x, [1, 2, 0, 3], mode)
+            for mode in ("constant", "reflect", "replicate", "circular")
+        ),
         F.pad(x, [1, 0, 2, 1], value=2.0, data_format="NHWC"),
     ],
     "resizes": lambda x: [
@@ -372,7 +424,11 @@ LAYERS: dict[str, tuple[Input, Callable[[], list[nn.Layer]]]] = {
     ),
     "fixed_images": (
         floats("b", 4, 6, 8),
-        lambda: [nn.PixelUnshuffle(2), nn.LocalResponseNorm(3), nn.Conv2DTranspose(4, 2, 3, 2, "SAME")],
+        lambda: [
+            nn.PixelUnshuffle(2),
+            nn.LocalResponseNorm(3),
+            nn.Conv2DTranspose(4, 2, 3, 2, "SAME"),
+        ],
     ),
     "sequences": (
         floats("b", 4, "s"),
@@ -386,6 +442,10 @@ LAYERS: dict[str, tuple[Input, Callable[[], list[nn.Layer]]]] = {
             nn.Pad3D([1, 0, 2, 1, 0, 1]),
             nn.Upsample(scale_factor=2, mode="trilinear", data_format="NCDHW"),
         ],
+    ),
+    "fold": (
+        floats(2, 8, 6),
+        lambda: [nn.Fold([3, 4], 2), nn.Fold([3, 5], 2, paddings=1, strides=2)],
     ),
     "vectors": (floats("b", 6), lambda: [nn.BatchNorm1D(6), nn.Linear(6, 3), nn.LayerNorm(6)]),
     "lstm": (ROWS, lambda: [nn.LSTM(6, 4), nn.LSTM(6, 4, 2, "bidirect")]),

@@ -7,6 +7,7 @@
 #include "engine/base/refusable.h"
 #include "engine/base/text.h"
 #include "engine/graph/walk.h"
+#include "engine/io/shared/scope.h"
 #include "engine/ops/builder.h"
 #include "engine/ops/infer.h"
 #include "engine/ops/validate.h"
@@ -53,6 +54,9 @@ class BlockBuilder {
   /// `captures` are those of the node that will hold the block; its blocks share them.
   BlockBuilder(const Block& block, Import& import, BlockBuilder* outer, Values* captures)
       : block_(block), import_(import), outer_(outer), captures_(captures) {
+    int depth = 0;
+    for (const BlockBuilder* holder = outer; holder; holder = holder->outer_) ++depth;
+    if (depth > kMaxSubgraphDepth) fail("blocks nest more than {} deep", kMaxSubgraphDepth);
     collect_operands(block, read_);
   }
 

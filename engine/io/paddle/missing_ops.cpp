@@ -51,8 +51,8 @@ void MissingOps::raise() const {
   for (const auto& [op, why] : reasons_)
     lines.push_back(fmt::format("this use of Paddle's {} is not covered, {}", op, why));
   lines.emplace_back(
-      "Write a body for each in a .rw file, as in rules/foreign/paddle/, and give that file with "
-      "the model.");
+      "To add or change an op, write its body in a .rw file, as in rules/foreign/paddle/, and give "
+      "that file with the model.");
   for (const auto& entry : declarations_) lines.push_back("  " + entry.second);
   throw Error(join(lines, "\n"));
 }
