@@ -2,6 +2,7 @@
 
 #include "api/access.h"
 #include "api/jobs/apply_job.h"
+#include "api/jobs/grad_job.h"
 #include "engine/base/text.h"
 #include "engine/lang/load/definitions.h"
 
@@ -41,6 +42,15 @@ Applied Rules::apply(const Model& model, const ApplyOptions& options) const {
   if (!outcome.failures.empty()) throw VerificationError(rw::join(outcome.failures, "\n"));
   return {detail::Access::wrap(std::move(rewritten)), std::move(outcome.hits),
           std::move(outcome.warnings), std::move(outcome.errors)};
+}
+
+Differentiated Rules::grad(const Model& model, const std::vector<std::string>& wrt,
+                           const GradOptions& options) const {
+  rw::Model both = detail::Access::inside(model).clone();
+  rw::jobs::GradOutcome outcome = rw::jobs::run_job(
+      rw::jobs::GradJob{wrt, options.weights_as_inputs, options.fuse}, state_->program, both);
+  return {detail::Access::wrap(std::move(both)), std::move(outcome.wrt),
+          std::move(outcome.warnings)};
 }
 
 }  // namespace rwengine

@@ -76,4 +76,8 @@ Model load_with_ops(const std::string& path, const std::vector<std::string>& rul
   return model;
 }
 
+lang::Program OpsAndModel::load_rules() const {
+  return lang::load_program(rule_paths(), lang::Tests::Skip, lang::Packs::Skip);
+}
+
 }  // namespace rw::cli

@@ -35,6 +35,8 @@ class OpsAndModel {
   /// Adds all that it reads to `sources`.
   Model load(SourceFiles& sources) const;
   std::vector<std::string> rule_paths() const { return {paths_.begin(), paths_.end() - 1}; }
+  /// The rule files, if there are any.
+  lang::Program load_rules() const;
 
  private:
   std::vector<std::string> paths_;

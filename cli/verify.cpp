@@ -7,7 +7,7 @@
 #include "engine/base/error.h"
 #include "engine/explain/warnings.h"
 #include "runtime/backends/reference/evaluator.h"
-#include "verify/rules/verify_rules.h"
+#include "verify/gradients/derivative_verifier.h"
 
 namespace rw::cli {
 namespace {
@@ -26,7 +26,7 @@ class Verify : public Command {
     for (const lang::Diagnostic& warning : explain::find_warnings(program, reference_evaluator()))
       print_message(lang::render(warning));
     options_.seed = seed_;
-    const std::vector<verify::RuleVerdict> verdicts = verify::verify_rules(program, options_);
+    const std::vector<verify::RuleVerdict> verdicts = verify::verify_program(program, options_);
     if (verdicts.empty()) print_message("warning: these files have no rules");
     print_result(summarize(verdicts, is_strict_));
     return std::ranges::all_of(verdicts, [&](auto& verdict) { return verdict.passed(is_strict_); }) ? Status::Done

@@ -19,11 +19,13 @@ void take_place_of(Graph& graph, Value& old, Value& fresh) {
   }
 }
 
-void splice_body(Graph& graph, Node& node, const Graph& body) {
+}  // namespace
+
+std::vector<Value*> splice_body(Graph& graph, Node& node, const Graph& body) {
   const uint32_t first = graph.node_id_limit();
   auto inputs = node.inputs() | std::views::filter(std::identity());
   auto next = inputs.begin();
-  const std::vector<Value*> results = copy_into(graph, body, [&](const Value&) { return *next++; });
+  std::vector<Value*> results = copy_into(graph, body, [&](const Value&) { return *next++; });
   for (uint32_t id = first; id < graph.node_id_limit(); ++id) {
     graph.node_at(id).position = node.position;
     inherit_identity(graph.node_at(id), node);
@@ -31,9 +33,8 @@ void splice_body(Graph& graph, Node& node, const Graph& body) {
   for (Value* result : node.outputs()) take_place_of(graph, *result, *results[result->index()]);
   results[0]->producer()->name = node.name;
   graph.remove_node(node);
+  return results;
 }
-
-}  // namespace
 
 size_t inline_bodies(const OpSet& ops, Graph& graph,
                      absl::FunctionRef<bool(const Node&)> is_chosen) {

@@ -11,7 +11,7 @@ namespace {
 
 /// Below this many multiply-adds, a second thread costs more than it gives.
 constexpr int64_t kThreadWork = 1 << 16;
-constexpr int64_t kBlasWidth = 384;
+constexpr int64_t kBlasWidth = 384, kBlockRows = 264;
 
 /// Half of the L2 cache, in floats. The rest is for the panels in use and on their way.
 int64_t resident_floats() {
@@ -38,13 +38,16 @@ LinearSchedule::LinearSchedule(const Linear& linear, int threads)
   // Few rows wait for memory, and short slabs keep the fetching close ahead of the use.
   const bool waits = rows_ <= 32 && !(packed && packed->format() == PanelFormat::Sparse);
   // Narrow tiles need deep slabs to pay for loading and storing their sums.
-  cut_depth(streams_ || whole_blas ? depth : waits ? 128 : width_ <= 16 ? 1024 : 512);
+  const int64_t usual_depth = width_ <= 16 ? 1024 : 512;
+  // Weights that change are packed again for each block of rows, so those are tall and shallow.
+  const int64_t tallness = !packed && !linear.use_blas && rows_ > kBlockRows ? 2 : 1;
+  cut_depth(streams_ || whole_blas ? depth : waits ? 128 : usual_depth / tallness);
 
   // Weights that stay in the cache meet a few rows at a time; other weights are fetched once for as
   // many rows as the cache holds.
   const bool small = packed && depth * columns * (linear.is_gated() ? 2 : 1) <= resident_floats();
   weights_stay_ = small;
-  const int64_t most_rows = small ? 96 : whole_blas ? 512 : 264;
+  const int64_t most_rows = small ? 96 : whole_blas ? 512 : kBlockRows * tallness;
   row_blocks_ = std::max<int64_t>(ceil_div(rows_, most_rows), 1);
   if (row_blocks_ > 1 && (small || panels_ < threads)) {
     row_blocks_ = std::min(round_up(row_blocks_, threads), rows_ / kTileRows);

@@ -88,13 +88,12 @@ void mean_rows(const float* x, float* y, int64_t rows, int64_t width, ThreadPool
   });
 }
 
-void mean_columns(const float* x, float* y, int64_t batch, int64_t rows, int64_t width,
-                  ThreadPool& pool) {
+void sum_columns(const float* x, float* y, int64_t batch, int64_t rows, int64_t width,
+                 float divisor, ThreadPool& pool) {
   // Runs of rows are summed on their own, so that a large image loses no accuracy.
   constexpr int64_t kSide = 256;
   const Simd& table = simd();
   const int64_t strips = ceil_div(width, kSide);
-  const auto divisor = static_cast<float>(rows);
   each_row(batch * strips, rows * std::min(kSide, width), pool, [&](int64_t index) {
     const int64_t column = index % strips * kSide;
     const int64_t count = std::min(kSide, width - column);

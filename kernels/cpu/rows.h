@@ -53,8 +53,12 @@ void run(const Rotary& rotary, ThreadPool& pool);
 /// `y` may be `x`.
 void softmax_rows(const float* x, float* y, int64_t rows, int64_t width, ThreadPool& pool);
 void mean_rows(const float* x, float* y, int64_t rows, int64_t width, ThreadPool& pool);
-/// The mean of the rows of each of `batch` matrices.
-void mean_columns(const float* x, float* y, int64_t batch, int64_t rows, int64_t width,
-                  ThreadPool& pool);
+/// The sum of the rows of each of `batch` matrices, over `divisor`.
+void sum_columns(const float* x, float* y, int64_t batch, int64_t rows, int64_t width,
+                 float divisor, ThreadPool& pool);
+inline void mean_columns(const float* x, float* y, int64_t batch, int64_t rows, int64_t width,
+                         ThreadPool& pool) {
+  sum_columns(x, y, batch, rows, width, static_cast<float>(rows), pool);
+}
 
 }  // namespace rw::cpu

@@ -94,6 +94,15 @@ struct WinogradTile {
   float high = std::numeric_limits<float>::infinity();
 };
 
+/// One row of a norm's backward pass. `dx` may be `dy` or `x`; `dgamma` and `dbeta` are added to.
+struct NormGradientRow {
+  int64_t width;
+  const float *dy, *x, *gamma;
+  float epsilon;
+  bool centered;
+  float *dx, *dgamma, *dbeta;
+};
+
 struct Simd {
   const char* name;
   int lanes;
@@ -154,6 +163,15 @@ struct Simd {
   void (*winograd_input)(const WinogradTile& tile, const float* const* pixels, float* points);
   /// `pixels` points at each of the tile's outputs.
   void (*winograd_output)(const WinogradTile& tile, const float* points, float* const* pixels);
+
+  /// For Gelu, GeluTanh and Swish. `dx` may be `dy` or `x`.
+  void (*activation_gradient)(const Activation& activation, const float* dy, const float* x,
+                              float* dx, int64_t count);
+  void (*norm_gradient)(const NormGradientRow& row);
+  /// Multiplies `weights` by `factor`, and takes their `gradients`, whose weighted mean is given,
+  /// to those of their scores.
+  void (*softmax_gradient)(float* weights, float factor, float* gradients, float mean,
+                           int64_t count);
 };
 
 /// The tables that this CPU can run, fastest first.

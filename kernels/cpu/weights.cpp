@@ -105,6 +105,11 @@ void load_panel(const Matrix& matrix, float* panel) {
     const auto* row = static_cast<const std::byte*>(matrix.data);
     const int64_t row_bytes = matrix.stride * element_bytes(matrix.element);
     for (int64_t i = 0; i < matrix.depth; ++i) {
+      // The rows lie too far apart for the hardware to fetch them ahead.
+      constexpr int64_t kRowsAhead = 12;
+      const int64_t ahead = std::min(i + kRowsAhead, matrix.depth - 1) * row_bytes;
+      for (int64_t byte = 0; byte < matrix.columns * element_bytes(matrix.element); byte += 64)
+        __builtin_prefetch(row + ahead + byte, 0, 2);
       table.widen(matrix.element, row + i * row_bytes, panel + i * width, matrix.columns);
     }
   } else if (matrix.element == Element::F32) {

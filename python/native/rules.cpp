@@ -2,14 +2,15 @@
 
 #include "api/jobs/apply_job.h"
 #include "api/jobs/explain_job.h"
+#include "api/jobs/grad_job.h"
 #include "engine/explain/catalogue.h"
 #include "engine/explain/warnings.h"
 #include "engine/lang/syntax/format.h"
 #include "python/native/binding.h"
 #include "runtime/backends/reference/evaluator.h"
-#include "verify/rules/verify_rules.h"
 #include "engine/explain/sites/extract.h"
 #include "engine/explain/sites/find.h"
+#include "verify/gradients/derivative_verifier.h"
 
 namespace rw::python {
 namespace {
@@ -51,6 +52,14 @@ auto apply(const Program& program, const Model& model, jobs::ApplyJob job,
                     outcome.trace, outcome.failures);
 }
 
+auto differentiate(const Program& program, const Model& model, const Names& wrt,
+                   bool weights_as_inputs, bool fuses) {
+  Model both = model.clone();
+  const jobs::GradOutcome outcome =
+      jobs::run_job(jobs::GradJob{wrt, weights_as_inputs, fuses}, program, both);
+  return std::tuple(std::move(both), outcome.wrt, outcome.warnings);
+}
+
 auto explain_rule(const Program& program, const Model& model, const std::string& rule,
                   const std::string& target, const Names& lossy,
                   const std::map<std::string, int64_t>& dims, size_t causes, const std::string& at) {
@@ -75,7 +84,7 @@ std::string skeleton_of(const Model& model, const std::string& at, int depth, co
 
 auto verdicts_on(const Program& program, const Names& only, uint64_t seed, int effort) {
   std::vector<std::tuple<std::string, int64_t, int64_t, std::string, std::string, std::optional<Names>, std::string>> rows;
-  for (const verify::RuleVerdict& verdict : verify::verify_rules(program, {seed, effort, only})) {
+  for (const verify::RuleVerdict& verdict : verify::verify_program(program, {seed, effort, only})) {
     const verify::Counterexample found = verdict.counterexample.value_or(verify::Counterexample());
     std::optional<Names> assumptions;
     if (verdict.proof) assumptions.emplace(verdict.proof->assumptions.begin(), verdict.proof->assumptions.end());
@@ -133,6 +142,7 @@ void bind_rules(nb::module_& module) {
       .def("sources", sources_of)
       .def("combine", lang::combine, long_job)
       .def("apply", apply, nb::arg("model"), nb::arg("job"), nb::arg("inputs").none())
+      .def("grad", differentiate, long_job)
       .def("explain", explain_rule, long_job)
       .def("find", sites_of, long_job)
       .def("verify", verdicts_on, long_job)

@@ -5,6 +5,7 @@ from ._core import Error, format_rules
 from ._model import Model, Port, Pruned
 from ._results import (
     Applied,
+    Differentiated,
     Explanation,
     Obstacle,
     RuleTestResult,
@@ -12,13 +13,14 @@ from ._results import (
     Verdict,
     VerificationError,
 )
-from ._rules import ApplyOptions, Rules, RuleTest, optimize
+from ._rules import ApplyOptions, Rules, RuleTest, grad, optimize
 from ._session import KernelCall, Session
 
 __version__: str = _core.version
 __all__ = [
     "Applied",
     "ApplyOptions",
+    "Differentiated",
     "Error",
     "Explanation",
     "KernelCall",
@@ -34,5 +36,6 @@ __all__ = [
     "Verdict",
     "VerificationError",
     "format_rules",
+    "grad",
     "optimize",
 ]

@@ -60,6 +60,9 @@ class Program:
     def apply(
         self, model: Model, job: ApplyJob, inputs: _Tensors | None
     ) -> tuple[Model, dict[str, int], list[str], dict[str, float], list[str], list[str]]: ...
+    def grad(
+        self, model: Model, wrt: list[str], weights_as_inputs: bool, fuses: bool, /
+    ) -> tuple[Model, list[str], list[str]]: ...
     def explain(
         self,
         model: Model,

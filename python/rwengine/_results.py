@@ -24,6 +24,16 @@ class Applied:
 
 
 @dataclass(frozen=True)
+class Differentiated:
+    model: Model
+    """It has an input `y.grad` for each float output `y`, and an output `a.grad` for each `wrt`."""
+    wrt: list[str]
+    """With each `*` filled in."""
+    warnings: list[str]
+    """Of names on which no output depends."""
+
+
+@dataclass(frozen=True)
 class RuleTestResult:
     name: str
     file: str

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeAlias, TypedDict, Unpack
+from warnings import warn
 
 from numpy.typing import ArrayLike
 
@@ -13,7 +14,7 @@ from . import _core, _program
 from ._arguments import sizes, whole
 from ._arrays import flatten
 from ._model import Model, ModelLike, PathLike, as_model
-from ._results import Applied, Explanation, Obstacle, RuleTestResult, Site, Verdict, VerificationError
+from ._results import Applied, Differentiated, Explanation, Obstacle, RuleTestResult, Site, Verdict, VerificationError
 
 if TYPE_CHECKING:
     import onnx
@@ -118,6 +119,19 @@ class Rules:
         own = () if self._program is _program.shipped() else (self._program,)
         return Applied(given._derive(native, *own), hits, warnings, errors, trace)
 
+    def grad(
+        self, model: ModelLike, wrt: Names, *, weights_as_inputs: bool = False, fuse: bool = True
+    ) -> Differentiated:
+        """Adds the backward pass. The derivatives of these rules go before the shipped ones."""
+        given, chosen = as_model(model, self._program.native), _listed(wrt)
+        if not all(isinstance(name, str) for name in chosen):
+            raise _core.Error(f"wrt takes the names of inputs and constants, found {wrt!r}")
+        native, names, warnings = self._program.native.grad(
+            given._native, chosen, bool(weights_as_inputs), bool(fuse)
+        )
+        own = () if self._program is _program.shipped() else (self._program,)
+        return Differentiated(given._derive(native, *own), names, warnings)
+
     def define_ops(self, model: ModelLike) -> Model:
         """The model as it is, but knowing the ops that these rules define, so that they run."""
         return as_model(model, self._program.native)._with_ops(self._program)
@@ -183,3 +197,16 @@ def optimize(
     if not isinstance(rules, Rules | None):
         raise _core.Error(f"expected Rules, found {rules!r}; options such as target= go by name")
     return (rules or Rules.shipped()).apply(model, **options).model.to_onnx()
+
+
+def grad(
+    model: ModelLike, wrt: Names, rules: Rules | None = None, *, weights_as_inputs: bool = False
+) -> Model:
+    """The model with its backward pass, fused by the shipped rules and by `rules`."""
+    if not isinstance(rules, Rules | None):
+        raise _core.Error(f"expected Rules, found {rules!r}; options go by name")
+    rules = Rules.shipped() + rules if rules else Rules.shipped()
+    done = rules.grad(model, wrt, weights_as_inputs=weights_as_inputs)
+    for warning in done.warnings:
+        warn(warning.removeprefix("warning: "), stacklevel=2)
+    return rules.apply(done.model).model

@@ -167,6 +167,16 @@ TEST_CASE("an error in a kernel's task reaches the caller") {
   CHECK_THROWS_WITH(session.run(two_rows()), doctest::Contains("bad data"));
 }
 
+TEST_CASE("the backward pass of a fused model") {
+  const Differentiated both = Rules().grad(fused_model(), {"x"});
+  Tensors inputs = two_rows();
+  inputs.emplace("y.grad", Tensor({2, 2}, Floats{1, 0, 0, 1}));
+  const Tensors outputs = Session(CompiledModel(both.model)).run(inputs);
+  CHECK(floats_of(outputs.at("y")) == two_rows_result());
+  CHECK(floats_of(outputs.at("x.grad")) == Floats{5, 2.5, -4, 6});
+  CHECK_THROWS_WITH((void)Rules().grad(fused_model(), {"z"}), doctest::Contains("'z'"));
+}
+
 TEST_CASE("threads rewrite and run one model in parallel") {
   const Model model = Model::load(kModel);
   std::atomic<int> right = 0;

@@ -247,6 +247,21 @@ class Completion(InFolder):
         self.assertIn("bash, zsh or fish", self.rwengine("completion", "csh", status=2))
 
 
+class Gradients(InFolder):
+    def test_the_result_lies_beside_the_model(self) -> None:
+        self.assertIn("3 gradients", self.rwengine("grad", "model.json", "--wrt", "x,w", "--wrt", "b"))
+        self.assertIn("w.grad: f32[2, 2]", self.rwengine("run", "model.grad.json"))
+
+    def test_own_derivatives_are_read(self) -> None:
+        (self.folder / "stop.rw").write_text("grad stop { match Relu(x) grad x = none }")
+        printed = self.rwengine("grad", "stop.rw", "model.json", "--wrt", "x")
+        self.assertIn("its gradient is zero", printed)
+        self.assertIn("UNSOUND", self.rwengine("verify", "stop.rw", status=1))
+
+    def test_names_are_required(self) -> None:
+        self.assertIn("--wrt", self.rwengine("grad", "model.json", status=2))
+
+
 class Manual(InFolder):
     def test_doc_lists_ops_and_rules(self) -> None:
         page = self.rwengine("doc", OWN_RULES)

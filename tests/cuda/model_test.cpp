@@ -1,3 +1,4 @@
+#include "api/jobs/grad_job.h"
 #include "engine/io/model_file.h"
 #include "tests/cuda/device_trial.h"
 #include "tests/models/shipped.h"
@@ -54,6 +55,21 @@ TEST_CASE("Llama stays on the device, from an empty cache on") {
 
 TEST_CASE("ResNet leaves the device only to pool") {
   check_on_device("tests/models/exports/resnet_ts17_none.onnx", {{}}, "MaxPool");
+}
+
+TEST_CASE("backward passes give on the device what they give on the reference") {
+  for (const char* path :
+       {"examples/bert/model.json", "tests/models/exports/llama_past_dynamo18_eager.onnx"}) {
+    Model model = load_model(path);
+    NamedTensors inputs = verify::sample_inputs(model, {.padding = verify::Padding::Right});
+    for (const auto& [name, output] : Session(CompiledModel(model.clone(), {})).run(inputs))
+      inputs.push_back({name + ".grad", noise(output.sizes())});
+    jobs::run_job(jobs::GradJob{.wrt = {"*.weight"}, .weights_as_inputs = true}, {}, model);
+    model = testing::with_shipped_rules(model);
+    Session reference(CompiledModel(model.clone(), {.device = Device::Reference, .threads = 1}));
+    Session device(CompiledModel(std::move(model), on_cuda()));
+    CHECK(verify::find_difference(reference.run(inputs), device.run(inputs)).value_or("") == "");
+  }
 }
 
 TEST_CASE("an op with no device kernel runs on the CPU, between transfers") {

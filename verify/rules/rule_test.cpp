@@ -136,6 +136,7 @@ std::vector<RuleTest> find_tests(const lang::Program& program) {
       if (definition.kind == lang::Definition::Kind::Test) {
         tests.push_back({definition.name, &definition, lang::rules_with_imports(*module)});
       }
+      if (definition.kind == lang::Definition::Kind::Grad) continue;  // `verify` starts from those
       for (const lang::Definition& test : definition.tests) {
         tests.push_back({definition.name + ": " + test.name, &test, {&definition}});
       }

@@ -36,6 +36,23 @@ struct Applied {
   std::map<std::string, double> errors{};
 };
 
+/// As the options of `rwengine grad` with these names.
+struct GradOptions {
+  /// The named constants become inputs, with their values as defaults.
+  bool weights_as_inputs = false;
+  /// The shipped rules fuse the forward pass first.
+  bool fuse = true;
+};
+
+struct Differentiated {
+  /// It has an input `y.grad` for each float output `y`, and an output `a.grad` for each of `wrt`.
+  Model model;
+  /// With each `*` filled in.
+  std::vector<std::string> wrt;
+  /// Of names on which no output depends.
+  std::vector<std::string> warnings;
+};
+
 /// Checked rules and the ops that they define. They never change; copies share everything.
 class Rules {
  public:
@@ -53,6 +70,10 @@ class Rules {
   Rules operator+(const Rules& other) const;
 
   [[nodiscard]] Applied apply(const Model& model, const ApplyOptions& options = {}) const;
+  /// Adds the backward pass for the inputs and constants `wrt`. The derivatives of these rules go
+  /// before the shipped ones. Throws for an op on the path that has none.
+  [[nodiscard]] Differentiated grad(const Model& model, const std::vector<std::string>& wrt,
+                                    const GradOptions& options = {}) const;
 
  private:
   friend struct detail::Access;

@@ -48,7 +48,8 @@ class DefinitionChecker : private Resolver {
     const bool is_rule =
         definition_.kind == Definition::Kind::Rule || definition_.kind == Definition::Kind::Fuse;
     for (Definition& test : definition_.tests) {
-      if (!is_rule) error(test.name_span, "a test stands in a rule, or at the top level");
+      if (!is_rule && definition_.kind != Definition::Kind::Grad)
+        error(test.name_span, "a test stands in a rule, or at the top level");
       DefinitionChecker(test, scope_, diagnostics_, depth_).run();
     }
   }
@@ -276,7 +277,8 @@ class DefinitionChecker : private Resolver {
   static bool read_as_dtype(const Expr& type, Expr& part) {
     const bool is_first = type.kind == Kind::Type && &part == type.children.data();
     const auto dtype = is_first && part.kind == Kind::Name ? parse_dtype(part.text) : std::nullopt;
-    if (dtype) part = {.kind = Kind::Literal, .span = part.span, .literal = *dtype, .computed = true};
+    if (dtype)
+      part = {.kind = Kind::Literal, .span = part.span, .literal = *dtype, .computed = true};
     return dtype.has_value();
   }
 

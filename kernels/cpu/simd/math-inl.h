@@ -53,14 +53,16 @@ HWY_INLINE Vector hyperbolic_tangent(Vector x) {
 }
 
 /// The normal distribution's tail is the exponential of a polynomial, which needs no division.
-HWY_INLINE Vector gelu(Vector x) {
+HWY_INLINE Vector normal_cdf(Vector x) {
   const auto far = hn::Gt(hn::Abs(x), splat(6));
   const Vector log_tail = polynomial(hn::IfThenZeroElse(far, hn::Abs(x)), -0.693146947F,
                                      -0.797897771F, -0.318193809F, -0.0367080361F, 0.00535228711F,
                                      -0.000431735957F, 2.83215002e-06F, 1.50750796e-06F);
   const Vector tail = hn::IfThenZeroElse(far, exp_in_range(log_tail));
-  return hn::Mul(x, hn::IfThenElse(hn::Lt(x, zero()), tail, hn::Sub(splat(1), tail)));
+  return hn::IfThenElse(hn::Lt(x, zero()), tail, hn::Sub(splat(1), tail));
 }
+
+HWY_INLINE Vector gelu(Vector x) { return hn::Mul(x, normal_cdf(x)); }
 
 HWY_INLINE Vector gelu_tanh(Vector x) {
   return hn::Mul(x, sigmoid(hn::Mul(x, polynomial(hn::Mul(x, x), 1.59576912F, 0.0713548163F))));

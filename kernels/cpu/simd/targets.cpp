@@ -34,6 +34,7 @@ HWY_BEFORE_NAMESPACE();
 #include "kernels/cpu/simd/rows-inl.h"
 #include "kernels/cpu/simd/tile-inl.h"
 
+#include "kernels/cpu/simd/backward-inl.h"
 #include "kernels/cpu/simd/sparse-inl.h"
 
 #include "kernels/cpu/simd/panel-inl.h"
@@ -55,7 +56,9 @@ const Simd* table() {
     .binary = binary, .map_unary = map_unary, .map_choice = map_choice, .normalize = normalize,
     .exp_sum = exp_sum, .hide = hide, .transpose = transpose, .rotate = rotate, .widen = widen,
     .narrow = narrow, .sum = sum, .max_value = max_value, .max_magnitude = max_magnitude,
-    .slide = slide, .winograd_input = winograd_input, .winograd_output = winograd_output
+    .slide = slide, .winograd_input = winograd_input, .winograd_output = winograd_output,
+    .activation_gradient = activation_gradient, .norm_gradient = norm_gradient,
+    .softmax_gradient = softmax_gradient
   };
   return &functions;
 }
