@@ -12,8 +12,10 @@ namespace {
 
 class Explain : public Command {
   void declare(Arguments& arguments) override {
-    given_.declare(arguments, "RULE [RULES...] MODEL: the name of a rule, which --at makes optional, then");
-    arguments.option("--at", "NODE", at_, "Say which rules came nearest at this node, by its name or its result's");
+    given_.declare(arguments,
+                   "RULE [RULES...] MODEL: the name of a rule, which --at makes optional, then");
+    arguments.option("--at", "NODE", at_,
+                     "Say which rules came nearest at this node, by its name or its result's");
     arguments.option("--dim", "NAME=SIZE", dims_, "Fix an input dim");
     arguments.number("--causes", causes_, 1, "How many causes to show, nearest first. Default: 3");
   }
@@ -22,8 +24,9 @@ class Explain : public Command {
     const std::string rule = given_.take_rule_name(!at_.empty());
     const std::string input = given_.model_path();
     const lang::Program program = given_.load_rules();
-    const jobs::ExplainJob job{rule, given_.target(), given_.packs(), parse_dims(dims_),
-                               static_cast<size_t>(causes_), at_};
+    const jobs::ExplainJob job{
+        rule, given_.target(), given_.packs(), parse_dims(dims_), static_cast<size_t>(causes_),
+        at_};
     print_result(jobs::run_job(job, program, load_model(input, program.ops)).text);
     return Status::Done;
   }

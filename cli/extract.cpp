@@ -15,13 +15,15 @@ class Extract : public Command {
     given_.declare(arguments);
     arguments.option("--at", "NODE", at_, "The last node, by its name or its result's");
     arguments.number("--depth", depth_, 0, "How far above it to take nodes. Default: 3");
-    arguments.option("--below", "NODE", leaves_, "Leave this node out, so that its result is an operand");
+    arguments.option("--below", "NODE", leaves_,
+                     "Leave this node out, so that its result is an operand");
   }
 
   Status run() override {
     if (at_.empty()) fail("say where with --at NODE; 'rwengine find' lists nodes");
     SourceFiles sources;
-    print_plain(explain::extract_rule(given_.load(sources), at_, depth_, leaves_, reference_evaluator()));
+    print_plain(
+        explain::extract_rule(given_.load(sources), at_, depth_, leaves_, reference_evaluator()));
     return Status::Done;
   }
 

@@ -20,7 +20,8 @@ class Find : public Command {
     SourceFiles sources;
     Model model = given_.load(sources);
     const lang::Program program = lang::load_program(given_.rule_paths(), lang::Tests::Skip);
-    print_result(explain::find_sites(pattern_, program, std::move(model), reference_evaluator()).text);
+    print_result(
+        explain::find_sites(pattern_, program, std::move(model), reference_evaluator()).text);
     return Status::Done;
   }
 

@@ -20,8 +20,9 @@ const std::string& last_as_model(const std::vector<std::string>& paths) {
 
 void RulesAndModel::declare(Arguments& arguments, const std::string& usage) {
   arguments.positionals("PATHS", paths_,
-                        usage + " .rw files or folders (default: the shipped rules), then "
-                        "a .json or .onnx model");
+                        usage +
+                            " .rw files or folders (default: the shipped rules), then "
+                            "a .json or .onnx model");
   arguments.flag("--shipped", adds_shipped_, "Use the shipped rules as well as RULES");
   arguments.option("--target", "NAME", target_,
                    "Lower to a runtime's ops: onnxruntime, onnx23, or a 'target' of your own");
@@ -31,7 +32,8 @@ void RulesAndModel::declare(Arguments& arguments, const std::string& usage) {
 }
 
 std::string RulesAndModel::take_rule_name(bool is_optional) {
-  const bool is_path = paths_[0].find_first_of("./") != std::string::npos || std::filesystem::is_directory(paths_[0]);
+  const bool is_path = paths_[0].find_first_of("./") != std::string::npos ||
+                       std::filesystem::is_directory(paths_[0]);
   if (is_optional && (paths_.size() == 1 || is_path)) return "";
   if (paths_.size() == 1) fail("expected the name of a rule before the model, or --at NODE");
   std::string name = paths_[0];

@@ -13,7 +13,8 @@ class RulesAndModel {
  public:
   void declare(Arguments& arguments, const std::string& usage = "[RULES...] MODEL:");
 
-  /// Takes the first argument away. If `is_optional`, a file or folder stays, and the name is empty.
+  /// Takes the first argument away. If `is_optional`, a file or folder stays, and the name is
+  /// empty.
   std::string take_rule_name(bool is_optional);
   const std::string& model_path() const;
   const std::string& target() const { return target_; }

@@ -29,8 +29,9 @@ class Verify : public Command {
     const std::vector<verify::RuleVerdict> verdicts = verify::verify_program(program, options_);
     if (verdicts.empty()) print_message("warning: these files have no rules");
     print_result(summarize(verdicts, is_strict_));
-    return std::ranges::all_of(verdicts, [&](auto& verdict) { return verdict.passed(is_strict_); }) ? Status::Done
-                                                                       : Status::CheckFailed;
+    return std::ranges::all_of(verdicts, [&](auto& verdict) { return verdict.passed(is_strict_); })
+               ? Status::Done
+               : Status::CheckFailed;
   }
 
   std::vector<std::string> rules_;

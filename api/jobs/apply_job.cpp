@@ -6,8 +6,10 @@
 #include "api/jobs/given_inputs.h"
 #include "engine/base/refusable.h"
 #include "engine/base/text.h"
+#include "engine/explain/mistakes/mistakes.h"
 #include "engine/explain/near_misses.h"
 #include "engine/explain/report.h"
+#include "engine/explain/rivals.h"
 #include "engine/explain/unknown_ops.h"
 #include "engine/io/model_file.h"
 #include "engine/ops/input_dims.h"
@@ -17,8 +19,6 @@
 #include "verify/model/model_check.h"
 #include "verify/model/output_error.h"
 #include "verify/model/sample_inputs.h"
-#include "engine/explain/rivals.h"
-#include "engine/explain/mistakes/mistakes.h"
 
 namespace rw::jobs {
 namespace {
@@ -87,7 +87,8 @@ ApplyOutcome run_job(const ApplyJob& job, const lang::Program& given, Model& mod
         {.shuffle_seed = job.shuffle_seed, .timed = reports, .observer = &sites});
   };
   const explain::Warnings mistakes = explain::find_mistakes(given, &model);
-  explain::RivalWatch rivals(explain::own_rules_among(rules), model.ops, reference_evaluator(), false);
+  explain::RivalWatch rivals(explain::own_rules_among(rules), model.ops, reference_evaluator(),
+                             false);
   rivals.next = &watch;
   const rewrite::RewriteStats stats = rewrite(model, rivals);
 

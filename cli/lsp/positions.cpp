@@ -30,7 +30,8 @@ size_t offset_at(std::string_view text, Position wanted) {
   Position position;
   for (size_t i = 0; i < text.size(); step_over(text, i++, position)) {
     const bool is_reached = position.character >= wanted.character && (text[i] & 0xc0) != 0x80;
-    if (position.line >= wanted.line && (is_reached || text[i] == '\n' || text[i] == '\r')) return i;
+    if (position.line >= wanted.line && (is_reached || text[i] == '\n' || text[i] == '\r'))
+      return i;
   }
   return text.size();
 }
@@ -40,7 +41,9 @@ std::string path_of(const std::string& uri) {
   std::string path;
   for (size_t i = uri.find('/', kFileScheme.size()); i < uri.size(); ++i) {
     unsigned char byte = uri[i];
-    if (byte == '%' && i + 2 < uri.size() && std::from_chars(&uri[i + 1], &uri[i + 3], byte, 16).ec == std::errc()) i += 2;
+    if (byte == '%' && i + 2 < uri.size() &&
+        std::from_chars(&uri[i + 1], &uri[i + 3], byte, 16).ec == std::errc())
+      i += 2;
     path += static_cast<char>(byte);
   }
   return std::filesystem::path(path).lexically_normal().string();
@@ -50,7 +53,9 @@ std::string uri_of(const std::string& path) {
   if (!path.starts_with('/')) return path;
   std::string uri(kFileScheme);
   for (const unsigned char byte : path) {
-    const bool is_plain = (byte < 0x80 && std::isalnum(byte)) || std::string_view("/-._~").find(static_cast<char>(byte)) != std::string_view::npos;
+    const bool is_plain =
+        (byte < 0x80 && std::isalnum(byte)) ||
+        std::string_view("/-._~").find(static_cast<char>(byte)) != std::string_view::npos;
     uri += is_plain ? std::string(1, static_cast<char>(byte)) : fmt::format("%{:02X}", byte);
   }
   return uri;

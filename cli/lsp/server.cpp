@@ -9,12 +9,12 @@
 #include "cli/lsp/symbols.h"
 #include "engine/base/refusable.h"
 #include "engine/base/text.h"
+#include "engine/base/text_file.h"
 #include "engine/explain/warnings.h"
 #include "engine/io/files/atomic_file.h"
 #include "engine/lang/load/built_in_files.h"
 #include "engine/lang/syntax/format.h"
 #include "runtime/backends/reference/evaluator.h"
-#include "engine/base/text_file.h"
 
 namespace rw::cli::lsp {
 namespace {
@@ -28,9 +28,11 @@ std::optional<std::string> read_message(std::istream& in) {
   constexpr std::string_view kLength = "Content-Length:";
   std::optional<size_t> length;
   for (std::string line; std::getline(in, line);) {
-    if (strncasecmp(line.c_str(), kLength.data(), kLength.size()) == 0) length = std::strtoull(&line[kLength.size()], nullptr, 10);
+    if (strncasecmp(line.c_str(), kLength.data(), kLength.size()) == 0)
+      length = std::strtoull(&line[kLength.size()], nullptr, 10);
     if (!length || (line != "\r" && !line.empty())) continue;
-    if (*length > kLongestMessage) fail("a message from the editor is longer than {} MiB", kLongestMessage >> 20);
+    if (*length > kLongestMessage)
+      fail("a message from the editor is longer than {} MiB", kLongestMessage >> 20);
     std::string body(*length, ' ');
     if (in.read(body.data(), std::ssize(body))) return body;
   }
@@ -61,7 +63,8 @@ std::string file_of(const lang::Source& source) {
 }
 
 Json markdown_of(const Symbol& symbol) {
-  return {{"kind", "markdown"}, {"value", fmt::format("````rw\n{}\n````\n\n{}", symbol.signature, symbol.doc)}};
+  return {{"kind", "markdown"},
+          {"value", fmt::format("````rw\n{}\n````\n\n{}", symbol.signature, symbol.doc)}};
 }
 
 class Server {
@@ -72,13 +75,16 @@ class Server {
   bool handle(const std::string& body) {
     const Json message = Json::parse(body, nullptr, false);
     if (!message.is_object()) return refuse(nullptr, kParseError, "this is no JSON object"), true;
-    const auto method = message.find("method"), id = message.find("id"), parameters = message.find("params");
+    const auto method = message.find("method"), id = message.find("id"),
+               parameters = message.find("params");
     if (method == message.end()) return true;
     try {
       const Json none = Json::object();
-      std::optional<Json> result = dispatch(method->get<std::string>(), parameters == message.end() ? none : *parameters);
+      std::optional<Json> result =
+          dispatch(method->get<std::string>(), parameters == message.end() ? none : *parameters);
       if (id != message.end() && id->is_primitive())
-        result ? send({{"id", *id}, {"result", std::move(*result)}}) : refuse(*id, kMethodNotFound, "this server has no such method");
+        result ? send({{"id", *id}, {"result", std::move(*result)}})
+               : refuse(*id, kMethodNotFound, "this server has no such method");
     } catch (const std::exception& problem) {
       if (id != message.end() && id->is_primitive()) refuse(*id, kRequestFailed, problem.what());
     }
@@ -94,7 +100,9 @@ class Server {
     out_ << "Content-Length: " << body.size() << "\r\n\r\n" << body << std::flush;
   }
 
-  void refuse(const Json& id, int code, const std::string& why) { send({{"id", id}, {"error", {{"code", code}, {"message", why}}}}); }
+  void refuse(const Json& id, int code, const std::string& why) {
+    send({{"id", id}, {"error", {{"code", code}, {"message", why}}}});
+  }
 
   std::optional<Json> dispatch(const std::string& method, const Json& parameters) {
     if (method == "initialize") {
@@ -106,9 +114,12 @@ class Server {
     if (method == "shutdown") return is_shut_down = true, Json();
     constexpr std::string_view kPrefix = "textDocument/";
     if (!method.starts_with(kPrefix)) return std::nullopt;
-    const std::string action = method.substr(kPrefix.size()), uri = parameters.at("textDocument").at("uri"), path = path_of(uri);
+    const std::string action = method.substr(kPrefix.size()),
+                      uri = parameters.at("textDocument").at("uri"), path = path_of(uri);
     if (action.starts_with("did")) return track(action, uri, parameters), Json();
-    if (action != "formatting" && action != "hover" && action != "definition" && action != "completion") return std::nullopt;
+    if (action != "formatting" && action != "hover" && action != "definition" &&
+        action != "completion")
+      return std::nullopt;
     if (!buffers_.contains(path)) return Json();
     if (action == "formatting") return format({path, buffers_[path]});
     const size_t offset = offset_in(buffers_[path], parameters.at("position"));
@@ -116,15 +127,19 @@ class Server {
     if (action == "completion") return complete(index, offset);
     const std::optional<Symbol> symbol = index.symbol_at(offset);
     if (!symbol || symbol->signature.empty()) return Json();
-    if (action == "hover") return Json{{"contents", markdown_of(*symbol)}, {"range", range_of(index.name_at(offset))}};
+    if (action == "hover")
+      return Json{{"contents", markdown_of(*symbol)}, {"range", range_of(index.name_at(offset))}};
     return symbol->place.source ? location_of(symbol->place) : Json();
   }
 
-  static size_t offset_in(const std::string& text, const Json& position) { return offset_at(text, {position.at("line"), position.at("character")}); }
+  static size_t offset_in(const std::string& text, const Json& position) {
+    return offset_at(text, {position.at("line"), position.at("character")});
+  }
 
   Json location_of(const lang::Span& span) const {
     const auto open = uris_.find(span.source->name);
-    return {{"uri", open != uris_.end() ? open->second : uri_of(file_of(*span.source))}, {"range", range_of(span)}};
+    return {{"uri", open != uris_.end() ? open->second : uri_of(file_of(*span.source))},
+            {"range", range_of(span)}};
   }
 
   void track(const std::string& action, const std::string& uri, const Json& parameters) {
@@ -136,7 +151,8 @@ class Server {
       std::string& text = buffers_.at(path);
       for (const Json& change : parameters.at("contentChanges")) {
         const bool is_part = change.contains("range");
-        const size_t begin = is_part ? offset_in(text, change["range"].at("start")) : 0, end = is_part ? offset_in(text, change["range"].at("end")) : text.size();
+        const size_t begin = is_part ? offset_in(text, change["range"].at("start")) : 0,
+                     end = is_part ? offset_in(text, change["range"].at("end")) : text.size();
         text.replace(begin, std::max(begin, end) - begin, change.at("text").get<std::string>());
       }
     } else if (action == "didClose") {
@@ -147,12 +163,15 @@ class Server {
     // The buffers that may import this one are checked again too.
     const std::string file = std::filesystem::path(path).filename();
     for (const auto& [other, text] : buffers_) {
-      if (other == path || (action != "didOpen" && text.find(file) != std::string::npos) || action == "didSave") publish(uris_[other], diagnose(other));
+      if (other == path || (action != "didOpen" && text.find(file) != std::string::npos) ||
+          action == "didSave")
+        publish(uris_[other], diagnose(other));
     }
   }
 
   void publish(const std::string& uri, Json diagnostics) {
-    send({{"method", "textDocument/publishDiagnostics"}, {"params", {{"uri", uri}, {"diagnostics", std::move(diagnostics)}}}});
+    send({{"method", "textDocument/publishDiagnostics"},
+          {"params", {{"uri", uri}, {"diagnostics", std::move(diagnostics)}}}});
   }
 
   Json diagnose(const std::string& path) const {
@@ -174,14 +193,16 @@ class Server {
       const bool is_here = span.source->name == source.name;
       Json notes = Json::array();
       const auto add_note = [&](const lang::Span& at, const std::string& text) {
-        if (!lang::is_built_in(at.source->name)) notes.push_back({{"location", location_of(at)}, {"message", text}});
+        if (!lang::is_built_in(at.source->name))
+          notes.push_back({{"location", location_of(at)}, {"message", text}});
       };
       if (!is_here) add_note(span, message);
       for (const lang::Diagnostic::Related& note : related) add_note(note.span, note.message);
       all.push_back({{"range", range_of(is_here ? span : lang::Span{&source})},
                      {"severity", std::max(1, static_cast<int>(severity))},
                      {"source", "rwengine"},
-                     {"message", (is_here ? "" : span.location() + ": ") + message + did_you_mean(suggestion)},
+                     {"message",
+                      (is_here ? "" : span.location() + ": ") + message + did_you_mean(suggestion)},
                      {"relatedInformation", std::move(notes)}});
     }
     return all;
@@ -191,7 +212,9 @@ class Server {
   static Json format(const lang::Source& source) {
     const auto text = refusing_bad_input([&] { return lang::format_source(source); });
     if (!text || *text == source.text) return Json::array();
-    return Json::array({{{"range", range_of({&source, 0, static_cast<uint32_t>(source.text.size())})}, {"newText", *text}}});
+    return Json::array(
+        {{{"range", range_of({&source, 0, static_cast<uint32_t>(source.text.size())})},
+          {"newText", *text}}});
   }
 
   static Json complete(const SymbolIndex& index, size_t offset) {
@@ -200,9 +223,15 @@ class Server {
     const Json range = range_of(typed);
     Json items = Json::array();
     for (const Symbol& symbol : symbols) {
-      items.push_back({{"label", symbol.name}, {"kind", symbol.kind}, {"detail", symbol.signature}, {"documentation", symbol.doc},
-                       {"sortText", fmt::format("{:04}", items.size())},
-                       {"textEdit", {{"range", range}, {"newText", symbol.name + (symbol.kind == Symbol::Kind::Parameter ? " = " : "")}}}});
+      items.push_back(
+          {{"label", symbol.name},
+           {"kind", symbol.kind},
+           {"detail", symbol.signature},
+           {"documentation", symbol.doc},
+           {"sortText", fmt::format("{:04}", items.size())},
+           {"textEdit",
+            {{"range", range},
+             {"newText", symbol.name + (symbol.kind == Symbol::Kind::Parameter ? " = " : "")}}}});
     }
     return items;
   }

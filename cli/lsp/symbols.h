@@ -15,7 +15,14 @@ using Buffers = std::map<std::string, std::string>;
 
 struct Symbol {
   /// Numbered as the protocol's CompletionItemKind.
-  enum class Kind : uint8_t { Function = 3, Field = 5, Variable = 6, Op = 7, Parameter = 10, Keyword = 14 };
+  enum class Kind : uint8_t {
+    Function = 3,
+    Field = 5,
+    Variable = 6,
+    Op = 7,
+    Parameter = 10,
+    Keyword = 14
+  };
 
   Kind kind;
   std::string name, signature, doc;

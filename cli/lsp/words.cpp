@@ -70,14 +70,23 @@ constexpr Help kFieldHelp[]{
     {"grad", "In a derivative: the gradient that flows into it."},
 };
 
-constexpr const char* kKeywords[]{"rule", "pattern", "fn", "op", "foreign", "fuse", "attr", "grad", "test", "import", "phase", "target", "lossy", "match", "where", "let", "rewrite", "within", "fragile", "input", "const", "output", "expect", "unchanged", "each", "sharing", "shared", "priority", "before", "after", "replaces", "adding", "if", "then", "else", "for", "in", "and", "or", "not", "none", "true", "false", "inf"};
+constexpr const char* kKeywords[]{
+    "rule",    "pattern", "fn",      "op",       "foreign", "fuse",   "attr",     "grad",
+    "test",    "import",  "phase",   "target",   "lossy",   "match",  "where",    "let",
+    "rewrite", "within",  "fragile", "input",    "const",   "output", "expect",   "unchanged",
+    "each",    "sharing", "shared",  "priority", "before",  "after",  "replaces", "adding",
+    "if",      "then",    "else",    "for",      "in",      "and",    "or",       "not",
+    "none",    "true",    "false",   "inf"};
 
 }  // namespace
 
 std::vector<Symbol> language_words() {
-  std::vector<Symbol> words{{Symbol::Kind::Op, "Elementwise", "Elementwise(operands..., ...)", "Any elementwise op that takes these arguments."}};
+  std::vector<Symbol> words{{Symbol::Kind::Op, "Elementwise", "Elementwise(operands..., ...)",
+                             "Any elementwise op that takes these arguments."}};
   for (const auto& [signature, text] : kFunctionHelp)
-    words.push_back({Symbol::Kind::Function, std::string(signature, std::string_view(signature).find('(')), signature, text});
+    words.push_back({Symbol::Kind::Function,
+                     std::string(signature, std::string_view(signature).find('(')), signature,
+                     text});
   for (const char* word : kKeywords) words.push_back({Symbol::Kind::Keyword, word});
   for (int dtype = 1; dtype < kDTypeCount; ++dtype)
     words.push_back({Symbol::Kind::Keyword, std::string(dtype_name(static_cast<DType>(dtype)))});
@@ -86,7 +95,8 @@ std::vector<Symbol> language_words() {
 
 std::vector<Symbol> field_words() {
   std::vector<Symbol> words;
-  for (const auto& [word, text] : kFieldHelp) words.push_back({Symbol::Kind::Field, word, std::string("y.") + word, text});
+  for (const auto& [word, text] : kFieldHelp)
+    words.push_back({Symbol::Kind::Field, word, std::string("y.") + word, text});
   return words;
 }
 

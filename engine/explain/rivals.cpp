@@ -23,14 +23,17 @@ std::vector<Node*> with_readers(std::vector<Node*> nodes, uint32_t node_limit) {
   return nodes;
 }
 
-RivalWatch::RivalWatch(const Rules& rules, const OpSet& ops, const Evaluator& evaluator, bool counts_all)
+RivalWatch::RivalWatch(const Rules& rules, const OpSet& ops, const Evaluator& evaluator,
+                       bool counts_all)
     : ops_(ops), evaluator_(evaluator), counts_all_(counts_all) {
-  for (const lang::Definition* rule : rules) watched.push_back({rule, lang::top_ops(*lang::root_clause(*rule).pattern).ops});
+  for (const lang::Definition* rule : rules)
+    watched.push_back({rule, lang::top_ops(*lang::root_clause(*rule).pattern).ops});
 }
 
 bool RivalWatch::approve(const rewrite::Rewrite& rewrite) {
   if (next && !next->approve(rewrite)) return false;
-  std::erase_if(watched, [&](const Watched& one) { return !counts_all_ && one.rule == &rewrite.rule; });
+  std::erase_if(watched,
+                [&](const Watched& one) { return !counts_all_ && one.rule == &rewrite.rule; });
   if (watched.empty()) return true;
   const std::vector<Node*> near = with_readers(rewrite.matched, rewrite.first_new_node);
   for (auto& [rule, root_ops, losses] : watched) {
@@ -46,22 +49,23 @@ bool RivalWatch::approve(const rewrite::Rewrite& rewrite) {
   return true;
 }
 
-bool RivalWatch::would_lose(const lang::Definition& rule, Node& root, const rewrite::Rewrite& rewrite) const {
-    // Guards may build constants, which are taken away again.
-    auto& graph = const_cast<Graph&>(rewrite.graph);
-    const uint32_t nodes = graph.node_id_limit(), values = graph.value_id_limit();
-    Builder builder(graph, ops_, &evaluator_);
-    lang::Interpreter interpreter(builder);
-    rewrite::Matcher matcher(interpreter, nullptr);
-    lang::Frame frame(rule.variables.size());
-    const bool loses = matcher.match_rule(rule, root, frame, [&] {
-      const auto is_ours = [&](const rewrite::Replacement& replacement) {
-        return rewrite::is_matched(replacement.from->producer(), matcher.nodes());
-      };
-      return std::ranges::any_of(rewrite.replacements, is_ours) &&
-             matcher.run_guards(rule, frame, [] { return true; });
-    });
-    graph.truncate(nodes, values);
+bool RivalWatch::would_lose(const lang::Definition& rule, Node& root,
+                            const rewrite::Rewrite& rewrite) const {
+  // Guards may build constants, which are taken away again.
+  auto& graph = const_cast<Graph&>(rewrite.graph);
+  const uint32_t nodes = graph.node_id_limit(), values = graph.value_id_limit();
+  Builder builder(graph, ops_, &evaluator_);
+  lang::Interpreter interpreter(builder);
+  rewrite::Matcher matcher(interpreter, nullptr);
+  lang::Frame frame(rule.variables.size());
+  const bool loses = matcher.match_rule(rule, root, frame, [&] {
+    const auto is_ours = [&](const rewrite::Replacement& replacement) {
+      return rewrite::is_matched(replacement.from->producer(), matcher.nodes());
+    };
+    return std::ranges::any_of(rewrite.replacements, is_ours) &&
+           matcher.run_guards(rule, frame, [] { return true; });
+  });
+  graph.truncate(nodes, values);
   return loses;
 }
 
@@ -73,10 +77,15 @@ std::vector<std::string> RivalWatch::warnings() const {
     const std::string remedy =
         rival->rank.phase < rule->rank.phase
             ? fmt::format("match what that leaves, or pass --skip {}", rival->name)
-            : fmt::format("write 'rule {} priority {}', or pass --skip {}", rule->name, rival->rank.priority + 1, rival->name);
-    texts.push_back(lang::render({lang::Severity::Warning, rule->name_span,
-                                  fmt::format("'{}' never fired: it matched at {}, but '{}' took those nodes first, since {}", rule->name, root, rival->name, describe_precedence(*rival, *rule)),
-                                  {{rival->name_span, remedy}}}));
+            : fmt::format("write 'rule {} priority {}', or pass --skip {}", rule->name,
+                          rival->rank.priority + 1, rival->name);
+    texts.push_back(lang::render(
+        {lang::Severity::Warning,
+         rule->name_span,
+         fmt::format(
+             "'{}' never fired: it matched at {}, but '{}' took those nodes first, since {}",
+             rule->name, root, rival->name, describe_precedence(*rival, *rule)),
+         {{rival->name_span, remedy}}}));
   }
   return texts;
 }
@@ -88,9 +97,11 @@ Rules own_rules_among(const Rules& rules) {
     const auto [file, is_new] = is_built_in.try_emplace(rule->span.source);
     if (is_new) file->second = !lang::name_as_built_in(*file->first).empty();
     const auto has_namesake = [&](const lang::BuiltInFile& shipped) {
-      return std::string_view(shipped.text).find("\nrule " + rule->name + " ") != std::string_view::npos;
+      return std::string_view(shipped.text).find("\nrule " + rule->name + " ") !=
+             std::string_view::npos;
     };
-    if (!file->second && std::ranges::none_of(lang::built_in_files(), has_namesake)) own.push_back(rule);
+    if (!file->second && std::ranges::none_of(lang::built_in_files(), has_namesake))
+      own.push_back(rule);
   }
   return own.size() < rules.size() ? own : Rules();
 }
@@ -98,7 +109,8 @@ Rules own_rules_among(const Rules& rules) {
 std::string describe_precedence(const lang::Definition& rival, const lang::Definition& rule) {
   if (rival.rank.phase < rule.rank.phase) return "its phase is earlier";
   if (rival.rank >= rule.rank) return "it was reached first";
-  return fmt::format("its turn ({}) comes before this rule's ({})", lang::describe_place(rival), lang::describe_place(rule));
+  return fmt::format("its turn ({}) comes before this rule's ({})", lang::describe_place(rival),
+                     lang::describe_place(rule));
 }
 
 }  // namespace rw::explain

@@ -61,7 +61,7 @@ std::string spell_contents(const Tensor& tensor) {
     items.push_back(
         real ? spell_float(tensor.number(i), is_float(tensor.dtype()) ? tensor.dtype() : DType::F64)
         : tensor.integer(i) == INT64_MIN ? fmt::format("{} - 1", INT64_MIN + 1)
-             : std::to_string(tensor.integer(i)));
+                                         : std::to_string(tensor.integer(i)));
   }
   const bool filled = !items.empty() && std::ranges::count(items, items[0]) == tensor.count();
   return filled ? items[0] : "[" + join(items, ", ") + "]";
@@ -69,7 +69,9 @@ std::string spell_contents(const Tensor& tensor) {
 
 std::string spell_call(const OpSet& ops, const Node& node, std::vector<std::string> operands) {
   for (const auto& [key, value] : node.attributes)
-    operands.push_back(key + " = " + spell_attribute(value, lang::find_attribute_spec(ops, ops.find(node.op), key)));
+    operands.push_back(
+        key + " = " +
+        spell_attribute(value, lang::find_attribute_spec(ops, ops.find(node.op), key)));
   return fmt::format("{}({})", node.op.str(), join(operands, ", "));
 }
 

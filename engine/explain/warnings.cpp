@@ -4,8 +4,8 @@
 #include <cctype>
 
 #include "engine/base/error.h"
-#include "engine/explain/shadowing.h"
 #include "engine/explain/mistakes/mistakes.h"
+#include "engine/explain/shadowing.h"
 
 namespace rw::explain {
 namespace {

@@ -107,7 +107,8 @@ struct Clause {
 
   Kind kind;
   Span span;
-  /// The Names that receive results (the last may be a Spread), or what a `rewrite` or `grad` is of.
+  /// The Names that receive results (the last may be a Spread), or what a `rewrite` or `grad` is
+  /// of.
   std::vector<Expr> targets;
   /// For Input and Const: a Type, then the value if one is given.
   std::vector<Expr> values;
@@ -122,8 +123,8 @@ struct Clause {
 };
 
 /// In the order of `Clause::Kind`.
-inline constexpr std::string_view kClauseWords[]{"match", "where", "let",    "rewrite",
-                                                 "input", "const", "output", "expect", "grad"};
+inline constexpr std::string_view kClauseWords[]{"match", "where",  "let",    "rewrite", "input",
+                                                 "const", "output", "expect", "grad"};
 constexpr std::string_view spelling_of(Clause::Kind kind) {
   return kClauseWords[static_cast<size_t>(kind)];
 }

@@ -112,7 +112,8 @@ enum class Trait : uint8_t {
   TakesSizes,
   /// It takes or gives a sequence or an optional, and has no subgraph.
   OnSequences,
-  /// Each element of the one result follows from the inputs' at that place, once they are broadcast.
+  /// Each element of the one result follows from the inputs' at that place, once they are
+  /// broadcast.
   Elementwise,
 };
 

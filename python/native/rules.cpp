@@ -4,12 +4,12 @@
 #include "api/jobs/explain_job.h"
 #include "api/jobs/grad_job.h"
 #include "engine/explain/catalogue.h"
+#include "engine/explain/sites/extract.h"
+#include "engine/explain/sites/find.h"
 #include "engine/explain/warnings.h"
 #include "engine/lang/syntax/format.h"
 #include "python/native/binding.h"
 #include "runtime/backends/reference/evaluator.h"
-#include "engine/explain/sites/extract.h"
-#include "engine/explain/sites/find.h"
 #include "verify/gradients/derivative_verifier.h"
 
 namespace rw::python {
@@ -62,10 +62,12 @@ auto differentiate(const Program& program, const Model& model, const Names& wrt,
 
 auto explain_rule(const Program& program, const Model& model, const std::string& rule,
                   const std::string& target, const Names& lossy,
-                  const std::map<std::string, int64_t>& dims, size_t causes, const std::string& at) {
+                  const std::map<std::string, int64_t>& dims, size_t causes,
+                  const std::string& at) {
   const explain::Explanation found =
       jobs::run_job({rule, target, lossy, dims, causes, at}, program, model.clone());
-  std::vector<std::tuple<int64_t, Names, std::string, std::string, std::string, std::string>> obstacles;
+  std::vector<std::tuple<int64_t, Names, std::string, std::string, std::string, std::string>>
+      obstacles;
   for (const auto& [count, roots, rival, reason, place, missed] : found.obstacles)
     obstacles.emplace_back(count, roots, rival, reason, place, missed.empty() ? rule : missed);
   return std::tuple(found.hits, obstacles, found.text);
@@ -73,7 +75,8 @@ auto explain_rule(const Program& program, const Model& model, const std::string&
 
 auto sites_of(const Program& program, const std::string& pattern, const Model& model) {
   std::vector<std::tuple<std::string, std::string, std::map<std::string, std::string>>> rows;
-  for (const auto& [node, op, bindings] : explain::find_sites(pattern, program, model.clone(), reference_evaluator()).sites)
+  for (const auto& [node, op, bindings] :
+       explain::find_sites(pattern, program, model.clone(), reference_evaluator()).sites)
     rows.emplace_back(node, op, std::map(bindings.begin(), bindings.end()));
   return rows;
 }
@@ -83,11 +86,14 @@ std::string skeleton_of(const Model& model, const std::string& at, int depth, co
 }
 
 auto verdicts_on(const Program& program, const Names& only, uint64_t seed, int effort) {
-  std::vector<std::tuple<std::string, int64_t, int64_t, std::string, std::string, std::optional<Names>, std::string>> rows;
+  std::vector<std::tuple<std::string, int64_t, int64_t, std::string, std::string,
+                         std::optional<Names>, std::string>>
+      rows;
   for (const verify::RuleVerdict& verdict : verify::verify_program(program, {seed, effort, only})) {
     const verify::Counterexample found = verdict.counterexample.value_or(verify::Counterexample());
     std::optional<Names> assumptions;
-    if (verdict.proof) assumptions.emplace(verdict.proof->assumptions.begin(), verdict.proof->assumptions.end());
+    if (verdict.proof)
+      assumptions.emplace(verdict.proof->assumptions.begin(), verdict.proof->assumptions.end());
     const verify::Counterexample weakness = verdict.weakness.value_or(verify::Counterexample());
     rows.emplace_back(verdict.rule->name, verdict.instances, verdict.fired, found.difference,
                       found.test + weakness.test, assumptions, weakness.difference);

@@ -38,7 +38,8 @@ TEST_CASE("each unsound rule gets a counterexample that fails as a test") {
       REQUIRE(!reports.empty());
       // A test picks its own sizes for symbolic dims, and its own inputs.
       const bool may_differ_elsewhere = rule->span.source->name.ends_with("reach.rw");
-      CHECK((may_differ_elsewhere || reports.back().find("the rewrite changes the result") != std::string::npos));
+      CHECK((may_differ_elsewhere ||
+             reports.back().find("the rewrite changes the result") != std::string::npos));
     }
   }
 }
@@ -53,7 +54,8 @@ TEST_CASE("no sound rule is flagged") {
 
 TEST_CASE("exact rules are proved, and inexact ones pass but never are") {
   for (const bool is_exact : {true, false}) {
-    const lang::Program program = lang::load_program({is_exact ? "tests/verify/proved" : "tests/verify/inexact"});
+    const lang::Program program =
+        lang::load_program({is_exact ? "tests/verify/proved" : "tests/verify/inexact"});
     for (const lang::Definition* rule : program.rules) {
       const verify::RuleVerdict verdict = verify::verify_rule(*rule, program.ops, {}, 1, kTestWork);
       INFO(verify::summarize({&verdict, 1}));
@@ -64,7 +66,8 @@ TEST_CASE("exact rules are proved, and inexact ones pass but never are") {
 }
 
 TEST_CASE("a proof prints what it assumed") {
-  const lang::Program program = lang::load_program_text({"r.rw", "rule r { match Div(x: f32, 3) rewrite Mul(x, 0.33333334) }"});
+  const lang::Program program = lang::load_program_text(
+      {"r.rw", "rule r { match Div(x: f32, 3) rewrite Mul(x, 0.33333334) }"});
   const verify::RuleVerdict verdict = verify_text(program);
   const std::string summary = verify::summarize({&verdict, 1});
   CHECK(summary.starts_with("proved     r:"));
@@ -79,7 +82,8 @@ TEST_CASE("a fragile rule fails only strictly, and not once it gives its reason"
     CHECK(verdict.passed());
     CHECK(verify::summarize({&verdict, 1}, true).starts_with("FRAGILE"));
   }
-  const lang::Program excused = lang::load_program_text({"r.rw", R"(rule r { match Where(IsNaN(x), 0, x) rewrite x fragile "none comes here" })"});
+  const lang::Program excused = lang::load_program_text(
+      {"r.rw", R"(rule r { match Where(IsNaN(x), 0, x) rewrite x fragile "none comes here" })"});
   const verify::RuleVerdict verdict = verify_text(excused);
   CHECK(verdict.passed(true));
   CHECK(verify::summarize({&verdict, 1}, true).find("none comes here") != std::string::npos);
@@ -89,7 +93,8 @@ TEST_CASE("a failing test says why its rule did not fire") {
   const lang::Program program = lang::load_program_text({"r.rw", R"(rule r {
     match Neg(Neg(x)) where x.rank == 7 rewrite x
     test "fires" { input x: f32[2] output Relu(Neg(Neg(x))) expect Relu(x) } })"});
-  const std::vector<std::string> reports = verify::run_test(verify::find_tests(program)[0], program.ops);
+  const std::vector<std::string> reports =
+      verify::run_test(verify::find_tests(program)[0], program.ops);
   REQUIRE(reports.size() == 1);
   CHECK(reports[0].find("'r' missed on a guard") != std::string::npos);
   CHECK(reports[0].find("r.rw:2:29: note: this is false") != std::string::npos);

@@ -111,9 +111,9 @@ SlopeCheck check_slopes(const Instance& instance, const Model& backward,
     const size_t index = std::ranges::find(inputs, wrt[i], &NamedTensor::name) - inputs.begin();
     const Tensor& gradient = found->outputs[forward.outputs.size() + i];
     if (gradient.sizes() != inputs[index].tensor.sizes()) {
-      return {true,
-              fmt::format("the gradient of {} has the sizes [{}], not [{}]", wrt[i],
-                          fmt::join(gradient.sizes(), ", "), fmt::join(inputs[index].tensor.sizes(), ", "))};
+      return {true, fmt::format("the gradient of {} has the sizes [{}], not [{}]", wrt[i],
+                                fmt::join(gradient.sizes(), ", "),
+                                fmt::join(inputs[index].tensor.sizes(), ", "))};
     }
     const Tensor way = random_like(gradient, random);
     const MeasuredSlope slope = measure_slope(sum, index, way, kSlopeStep);

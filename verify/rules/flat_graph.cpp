@@ -58,13 +58,17 @@ class Flattener {
     if (!formula || node.inputs().size() > formula->inputs.size()) return Refusal();
     for (const auto& [name, value] : node.attributes) {
       // BatchNormalization's momentum counts only in training.
-      if (!formula->find_attribute(name) && name != "momentum" && standard.find_attribute(name)->default_value != value) return Refusal();
+      if (!formula->find_attribute(name) && name != "momentum" &&
+          standard.find_attribute(name)->default_value != value)
+        return Refusal();
     }
     return try_expand_node(*formulas_, plain);
   }
 
   std::vector<int> add_node(const Node& node, std::vector<int> operands) {
-    const Refusable<Graph> body = ops_.has_own_body(node) || !log_.supports(node.op) ? expand_node(ops_, node) : formula_of(node);
+    const Refusable<Graph> body = ops_.has_own_body(node) || !log_.supports(node.op)
+                                      ? expand_node(ops_, node)
+                                      : formula_of(node);
     if (body) {
       std::erase(operands, -1);
       return add_graph(*body, operands);
@@ -115,7 +119,8 @@ class Flattener {
 
 }  // namespace
 
-FlatGraph::FlatGraph(const Graph& graph, const OpSet& ops, const FoldLog& log, const OpSet* formulas) {
+FlatGraph::FlatGraph(const Graph& graph, const OpSet& ops, const FoldLog& log,
+                     const OpSet* formulas) {
   Flattener flattener(*this, ops, log, formulas);
   std::vector<int> given;
   for (const Value* input : graph.inputs()) {

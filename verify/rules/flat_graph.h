@@ -34,7 +34,8 @@ struct FlatGraph {
 
   /// Throws if it has an op with no plain kernel, or a tensor too large to try many times.
   /// With `formulas`, a standard op is expanded too: by its body, or by its `formula.` op there.
-  FlatGraph(const Graph& graph, const OpSet& ops, const FoldLog& log, const OpSet* formulas = nullptr);
+  FlatGraph(const Graph& graph, const OpSet& ops, const FoldLog& log,
+            const OpSet* formulas = nullptr);
 
   /// The rounding of the coarsest float among the outputs, or 0.
   double epsilon_in_use() const;

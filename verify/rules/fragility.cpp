@@ -16,7 +16,9 @@ double widest_gap(const Tensor& exact, const Tensor& found) {
   double widest = 0;
   for (int64_t i = 0; i < exact.count(); ++i) {
     if (!std::isfinite(exact.number(i))) continue;
-    widest = std::isfinite(found.number(i)) ? std::max(widest, std::abs(found.number(i) - exact.number(i))) : INFINITY;
+    widest = std::isfinite(found.number(i))
+                 ? std::max(widest, std::abs(found.number(i) - exact.number(i)))
+                 : INFINITY;
   }
   return widest;
 }
@@ -39,9 +41,13 @@ bool makes_integers_of_floats(const FlatGraph& graph) {
 class StressTest {
  public:
   StressTest(Instance& instance, const Trial& trial, const OpSet& ops, Sampler& sampler)
-      : inputs_(instance.inputs), before_(instance.graph, ops, trial.log), after_(trial.rewritten, ops, trial.log), sampler_(sampler) {
+      : inputs_(instance.inputs),
+        before_(instance.graph, ops, trial.log),
+        after_(trial.rewritten, ops, trial.log),
+        sampler_(sampler) {
     for (NamedTensor& input : inputs_) {
-      if (is_float(input.tensor.dtype()) && input.tensor.count() > 0) floats_.push_back(&input.tensor);
+      if (is_float(input.tensor.dtype()) && input.tensor.count() > 0)
+        floats_.push_back(&input.tensor);
     }
   }
 
@@ -63,7 +69,9 @@ class StressTest {
       victim = changed(victim, [&, place = int64_t{0}](double number) mutable {
         return place++ == sure || sampler_.chance(share) ? special : number;
       });
-      if (auto found = compare_classes(fmt::format("where an input holds {}", special), std::isnan(special), calm)) return found;
+      if (auto found = compare_classes(fmt::format("where an input holds {}", special),
+                                       std::isnan(special), calm))
+        return found;
     }
     return {};
   }
@@ -73,11 +81,16 @@ class StressTest {
     const DType dtype = sampler_.pick(floats_)->dtype();
     const bool is_short = dtype_bits(dtype) == 16, is_narrow = dtype == DType::F16;
     // None of these, nor its square, lies at the edge of the type, where any order may overflow.
-    const double huge = is_narrow ? sampler_.one_of({100.0, 400.0}) : sampler_.one_of({1e4, 1e10, 1e25});
+    const double huge =
+        is_narrow ? sampler_.one_of({100.0, 400.0}) : sampler_.one_of({1e4, 1e10, 1e25});
     const double tiny = is_narrow ? 1e-2 : sampler_.one_of({1e-6, 1e-6, 1e-25});
-    for (const auto& [spread, centre] : {std::pair(is_narrow ? 20.0 : 100.0, 0.0), {huge / 4, huge}, {tiny, 0.0}, {1.0, is_short ? 100.0 : 1e4}}) {
+    for (const auto& [spread, centre] : {std::pair(is_narrow ? 20.0 : 100.0, 0.0),
+                                         {huge / 4, huge},
+                                         {tiny, 0.0},
+                                         {1.0, is_short ? 100.0 : 1e4}}) {
       draw(spread, centre);
-      if (auto found = compare_accuracy()) return fmt::format("{}, on inputs near {:g}", *found, centre != 0 ? centre : spread);
+      if (auto found = compare_accuracy())
+        return fmt::format("{}, on inputs near {:g}", *found, centre != 0 ? centre : spread);
     }
     return {};
   }
@@ -85,18 +98,22 @@ class StressTest {
  private:
   void draw(double spread, double centre) {
     const bool is_positive = sampler_.chance(0.4);
-    const Tensor* spared = floats_.size() > 1 && sampler_.chance(0.4) ? sampler_.pick(floats_) : nullptr;
+    const Tensor* spared =
+        floats_.size() > 1 && sampler_.chance(0.4) ? sampler_.pick(floats_) : nullptr;
     for (Tensor* input : floats_) {
       *input = changed(*input, [&](double) {
-        const double number = input == spared ? sampler_.normal() : centre + spread * sampler_.normal();
-        return std::clamp(is_positive ? std::abs(number) : number, -dtype_max(input->dtype()), dtype_max(input->dtype()));
+        const double number =
+            input == spared ? sampler_.normal() : centre + spread * sampler_.normal();
+        return std::clamp(is_positive ? std::abs(number) : number, -dtype_max(input->dtype()),
+                          dtype_max(input->dtype()));
       });
     }
   }
 
   /// Which of an infinity and NaN comes of a sum of infinities depends on its order, so that counts
   /// only if `tells_nan`. Two ordinary results count if `calm` has them the same.
-  Finding compare_classes(const std::string& occasion, bool tells_nan, std::span<const Tensor> calm) const {
+  Finding compare_classes(const std::string& occasion, bool tells_nan,
+                          std::span<const Tensor> calm) const {
     const std::vector<Tensor> was = before_.run(inputs_), now = after_.run(inputs_);
     for (size_t output = 0; output < was.size(); ++output) {
       const Tensor& expected = was[output];
@@ -104,10 +121,13 @@ class StressTest {
       const double allowed = is_float(expected.dtype()) ? 0.2 * typical_magnitude(expected) : 0;
       for (int64_t i = 0; i < expected.count(); ++i) {
         const double a = expected.number(i), b = now[output].number(i);
-        const bool differs = std::isfinite(a) != std::isfinite(b) || (tells_nan && std::isnan(a) != std::isnan(b)) ||
-                             (!calm.empty() && std::isfinite(a) && std::abs(a - b) > allowed + std::abs(a) / 4);
+        const bool differs =
+            std::isfinite(a) != std::isfinite(b) || (tells_nan && std::isnan(a) != std::isnan(b)) ||
+            (!calm.empty() && std::isfinite(a) && std::abs(a - b) > allowed + std::abs(a) / 4);
         if (differs)
-          return fmt::format("it differs {}: output {} has {:.7g} at element {}, and had {:.7g}", occasion, output + 1, std::isnan(b) ? NAN : b, i, std::isnan(a) ? NAN : a);
+          return fmt::format("it differs {}: output {} has {:.7g} at element {}, and had {:.7g}",
+                             occasion, output + 1, std::isnan(b) ? NAN : b, i,
+                             std::isnan(a) ? NAN : a);
       }
     }
     return {};
@@ -118,20 +138,28 @@ class StressTest {
     const std::vector<Tensor> was = before_.run(inputs_), now = after_.run(inputs_);
     for (size_t output = 0; output < was.size(); ++output) {
       const DType dtype = was[output].dtype();
-      if (!is_float(dtype) || was[output].sizes() != now[output].sizes() || !is_finite(was[output])) continue;
+      if (!is_float(dtype) || was[output].sizes() != now[output].sizes() || !is_finite(was[output]))
+        continue;
       const double scale = widest_gap(was[output], Tensor::zeros(dtype, was[output].sizes()));
       const double noticeable = std::max(1e-3, kMargin * dtype_epsilon(dtype)) * scale;
-      if (widest_gap(was[output], now[output]) <= std::max(noticeable, dtype == DType::F16 ? 1e-3 : 1e-30)) continue;
+      if (widest_gap(was[output], now[output]) <=
+          std::max(noticeable, dtype == DType::F16 ? 1e-3 : 1e-30))
+        continue;
       // What the original loses, or would with other roundings, is not the rule's doing.
       ExactOptions options{.epsilon_in_use = before_.epsilon_in_use()};
       const Tensor exact = run_exactly(before_, inputs_, options).outputs[output];
       double noise = widest_gap(exact, was[output]);
-      for (options.nudge = std::max(dtype_epsilon(dtype), dtype_epsilon(DType::F32)); options.seed < 4; ++options.seed)
-        noise = std::max(noise, widest_gap(exact, run_exactly(before_, inputs_, options).outputs[output]));
+      for (options.nudge = std::max(dtype_epsilon(dtype), dtype_epsilon(DType::F32));
+           options.seed < 4; ++options.seed)
+        noise = std::max(noise,
+                         widest_gap(exact, run_exactly(before_, inputs_, options).outputs[output]));
       const double error = widest_gap(exact, now[output]);
       if (noise > scale / 8 || error <= kMargin * noise || scale == 0) continue;
-      if (std::isinf(error)) return fmt::format("it overflows sooner: output {} was finite, and is not", output + 1);
-      return fmt::format("it loses digits: output {} is off by {:.2g} of its size, and was by {:.2g}", output + 1, error / scale, widest_gap(exact, was[output]) / scale);
+      if (std::isinf(error))
+        return fmt::format("it overflows sooner: output {} was finite, and is not", output + 1);
+      return fmt::format(
+          "it loses digits: output {} is off by {:.2g} of its size, and was by {:.2g}", output + 1,
+          error / scale, widest_gap(exact, was[output]) / scale);
     }
     return {};
   }
@@ -144,23 +172,29 @@ class StressTest {
 
 /// Where graphs hold -inf: the fills of masks and of padding.
 bool may_be_fill(const Value& constant) {
-  return std::ranges::all_of(constant.uses(), [](Use use) { return use.node->op.is_any({"Where", "Pad"}); });
+  return std::ranges::all_of(constant.uses(), [](Use use) {
+    return use.node->op.is_any({"Where", "Pad"});
+  });
 }
 
 /// Gives one constant a value that graphs have but instances seldom do. True if that is -inf.
 bool strain_constant(Instance& instance, Sampler& sampler) {
   std::vector<Value*> constants = instance.graph.constants();
-  std::erase_if(constants, [](const Value* value) { return !is_float(value->type.dtype) || value->tensor.count() != 1; });
+  std::erase_if(constants, [](const Value* value) {
+    return !is_float(value->type.dtype) || value->tensor.count() != 1;
+  });
   if (constants.empty()) return false;
   Value& constant = *sampler.pick(constants);
   const bool is_fill = may_be_fill(constant);
-  constant.tensor = changed(constant.tensor, [&](double number) { return is_fill ? -INFINITY : number / 64; });
+  constant.tensor =
+      changed(constant.tensor, [&](double number) { return is_fill ? -INFINITY : number / 64; });
   return is_fill;
 }
 
 }  // namespace
 
-std::optional<Weakness> find_weakness(const Instance& instance, TrialRunner& runner, Sampler& sampler) {
+std::optional<Weakness> find_weakness(const Instance& instance, TrialRunner& runner,
+                                      Sampler& sampler) {
   for (const bool is_strained : {false, true}) {
     Instance stressed = instance.clone();
     const bool has_fill = is_strained && strain_constant(stressed, sampler);
@@ -168,7 +202,9 @@ std::optional<Weakness> find_weakness(const Instance& instance, TrialRunner& run
       const std::unique_ptr<Trial> trial = runner.run(stressed);
       if (!trial || trial->bounds.has_lossy_rewrites()) return {};
       StressTest test(stressed, *trial, runner.ops(), sampler);
-      const Finding special = has_fill ? test.on_plain_inputs() : is_strained ? Finding() : test.on_special_values();
+      const Finding special = has_fill      ? test.on_plain_inputs()
+                              : is_strained ? Finding()
+                                            : test.on_special_values();
       return special ? special : test.on_hard_numbers();
     });
     if (found && *found) return Weakness{**found, std::move(stressed)};

@@ -15,6 +15,7 @@ struct Weakness {
 
 /// Tries the instance on NaN and infinities, on huge and tiny numbers, and on numbers that are
 /// close together.
-std::optional<Weakness> find_weakness(const Instance& instance, TrialRunner& runner, Sampler& sampler);
+std::optional<Weakness> find_weakness(const Instance& instance, TrialRunner& runner,
+                                      Sampler& sampler);
 
 }  // namespace rw::verify

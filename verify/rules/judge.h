@@ -29,7 +29,8 @@ class Judge {
   /// The least work of one comparison, in small nodes run.
   int64_t cost() const {
     constexpr int64_t kElementsPerNode = 100;
-    return std::ssize(before_.steps) + std::ssize(after_.steps) + (before_.element_total + after_.element_total) / kElementsPerNode;
+    return std::ssize(before_.steps) + std::ssize(after_.steps) +
+           (before_.element_total + after_.element_total) / kElementsPerNode;
   }
 
  private:

@@ -9,12 +9,12 @@
 #include "engine/rewrite/apply/test_case.h"
 
 #include "engine/base/refusable.h"
+#include "engine/explain/sites/nearest.h"
 #include "runtime/session.h"
 #include "verify/compare.h"
 #include "verify/model/sample_inputs.h"
 #include "verify/rules/bound_check.h"
 #include "verify/rules/judge.h"
-#include "engine/explain/sites/nearest.h"
 
 namespace rw::verify {
 namespace {
@@ -111,7 +111,8 @@ TestOutcome run_on_values(const RuleTest& test, const OpSet& ops,
       for (const rewrite::RuleStats& rule : stats.rules) {
         if (rule.hits == 0) idle.push_back(rule.rule);
       }
-      for (const std::string& miss : explain::describe_nearest_misses(idle, after.clone(), log)) reports.back() += "\n" + miss;
+      for (const std::string& miss : explain::describe_nearest_misses(idle, after.clone(), log))
+        reports.back() += "\n" + miss;
     }
     const std::string listing = list_nodes(after);
     if (const auto difference = compare_runs(std::move(before), std::move(after), log, bounds,

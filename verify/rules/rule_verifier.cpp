@@ -7,12 +7,12 @@
 #include "engine/rewrite/apply/test_case.h"
 #include "runtime/session.h"
 #include "verify/compare.h"
+#include "verify/rules/fragility.h"
 #include "verify/rules/instances/generator.h"
 #include "verify/rules/instances/mutation.h"
 #include "verify/rules/instances/test_block.h"
-#include "verify/rules/judge.h"
-#include "verify/rules/fragility.h"
 #include "verify/rules/instances/validity.h"
+#include "verify/rules/judge.h"
 
 namespace rw::verify {
 namespace {
@@ -23,7 +23,8 @@ constexpr int kInputDraws = 3, kFruitlessShrinkings = 300;
 /// What building, inferring and rewriting a node costs, against running it once.
 constexpr int64_t kWorkPerNode = 8, kWorkPerAttempt = 25, kMostShrinkingWork = 1'000'000;
 
-/// For each this much work, one more instance is proved and stressed, and has its attributes varied.
+/// For each this much work, one more instance is proved and stressed, and has its attributes
+/// varied.
 constexpr int64_t kWorkPerProof = 2'500, kWorkPerSweep = 20'000;
 
 /// Shrinking makes this smaller.
@@ -55,7 +56,8 @@ bool is_valid_at_its_sizes(const Instance& instance, const OpSet& ops) {
   Graph graph = instance.graph.clone();
   for (size_t i = 0; i < instance.inputs.size(); ++i)
     graph.inputs()[i]->type = type_of(instance.inputs[i].tensor);
-  return bool(refusing_bad_input([&] { infer_graph(ops, graph); })) && is_standard_conforming(instance);
+  return bool(refusing_bad_input([&] { infer_graph(ops, graph); })) &&
+         is_standard_conforming(instance);
 }
 
 bool has_sequences(const Graph& graph) {
@@ -82,14 +84,16 @@ std::vector<const Instance*> most_varied(const std::vector<Instance>& instances,
   std::map<std::string, int> op_counts, type_counts;
   std::vector<std::tuple<int, int, const Instance*>> ranked;
   for (const Instance& instance : instances) {
-    const std::string ops = join(instance.graph.sorted_nodes(), "", [](const Node* node) { return node->op.str(); });
+    const std::string ops =
+        join(instance.graph.sorted_nodes(), "", [](const Node* node) { return node->op.str(); });
     const std::string dtype(dtype_name(instance.graph.outputs()[0].value->type.dtype));
     const int same_ops = op_counts[ops]++, same_type = type_counts[dtype]++;
     ranked.emplace_back(std::min(same_ops, same_type), same_ops + same_type, &instance);
   }
   std::ranges::sort(ranked);
   std::vector<const Instance*> chosen;
-  for (const auto& entry : std::span(ranked).first(std::min(count, std::ssize(ranked)))) chosen.push_back(std::get<2>(entry));
+  for (const auto& entry : std::span(ranked).first(std::min(count, std::ssize(ranked))))
+    chosen.push_back(std::get<2>(entry));
   return chosen;
 }
 
@@ -124,7 +128,9 @@ class RuleVerifier {
     }
     const std::vector<const Instance*> varied = most_varied(kept_, work / kWorkPerProof);
     verdict_.proof = prove_on(varied, runner_, sampler_);
-    for (int64_t i = 0; i < work / kWorkPerProof && !varied.empty() && !rule_.fragility && !verdict_.weakness; ++i) {
+    for (int64_t i = 0;
+         i < work / kWorkPerProof && !varied.empty() && !rule_.fragility && !verdict_.weakness;
+         ++i) {
       allow_interrupt();
       if (const auto found = find_weakness(*varied[i % varied.size()], runner_, sampler_))
         verdict_.weakness = {found->difference, to_test_block(found->instance, ops_)};
@@ -145,9 +151,11 @@ class RuleVerifier {
   /// Random changes may pass over an attribute, and this gives each one of each node its turn.
   void vary_attributes(int64_t instance_count) {
     std::vector<Instance> originals;
-    for (const Instance* instance : most_varied(kept_, instance_count)) originals.push_back(instance->clone());
+    for (const Instance* instance : most_varied(kept_, instance_count))
+      originals.push_back(instance->clone());
     for (const Instance& original : originals) {
-      for (size_t turn = 0; turn < count_attribute_turns(original.graph, ops_) && !guilty_; ++turn) {
+      for (size_t turn = 0; turn < count_attribute_turns(original.graph, ops_) && !guilty_;
+           ++turn) {
         try_draft([&] {
           InstanceDraft draft(original);
           vary_attribute(draft, ops_, sampler_, turn);
@@ -232,7 +240,8 @@ class RuleVerifier {
       if (never_stops_) return outcome;
     }
     if (has_sequences(instance.graph)) return compare_sessions(instance, trial->rewritten, ops_);
-    const Judge judge({instance.graph, ops_, trial->log}, {trial->rewritten, ops_, trial->log}, wrapping_);
+    const Judge judge({instance.graph, ops_, trial->log}, {trial->rewritten, ops_, trial->log},
+                      wrapping_);
     NamedTensors inputs = instance.inputs;
     for (int draw = 0; draw < draws && !outcome.difference; ++draw) {
       for (NamedTensor& input : inputs) {
@@ -258,8 +267,12 @@ class RuleVerifier {
       guilty_ = std::move(instance);
       return;
     }
-    const auto is_long = [](const NamedTensor& input) { return input.tensor.count() > kMostKeptElements; };
-    if ((std::ranges::any_of(instance.inputs, is_long) || !is_standard_conforming(instance)) && kept_.size() > 3) return;
+    const auto is_long = [](const NamedTensor& input) {
+      return input.tensor.count() > kMostKeptElements;
+    };
+    if ((std::ranges::any_of(instance.inputs, is_long) || !is_standard_conforming(instance)) &&
+        kept_.size() > 3)
+      return;
     if (!characters_.insert(stable_hash(character_of(instance))).second && !sampler_.chance(0.1))
       return;
     note_coverage(instance.graph.clone());

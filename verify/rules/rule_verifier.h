@@ -7,8 +7,8 @@
 #include <string>
 
 #include "verify/rules/instances/match_trace.h"
-#include "verify/rules/rule_test.h"
 #include "verify/rules/proof/prover.h"
+#include "verify/rules/rule_test.h"
 
 namespace rw::verify {
 
@@ -30,7 +30,9 @@ struct RuleVerdict {
   /// The choices that some firing took.
   std::set<Choice> covered;
 
-  bool passed(bool strictly = false) const { return fired > 0 && !counterexample && !(strictly && weakness); }
+  bool passed(bool strictly = false) const {
+    return fired > 0 && !counterexample && !(strictly && weakness);
+  }
 };
 
 /// Searches for a graph whose results the rule changes, among instances of its pattern and

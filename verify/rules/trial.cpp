@@ -6,10 +6,12 @@
 
 namespace rw::verify {
 
-int64_t TrialRunner::rewrite(const Instance& instance, const Evaluator& evaluator, rewrite::RewriteObserver* observer) {
+int64_t TrialRunner::rewrite(const Instance& instance, const Evaluator& evaluator,
+                             rewrite::RewriteObserver* observer) {
   shell_.graph = instance.graph.clone();
   assume_by_name(shell_);
-  return rewrite::rewrite_model(shell_, std::array{&rule_}, evaluator, {.observer = observer}).hits();
+  return rewrite::rewrite_model(shell_, std::array{&rule_}, evaluator, {.observer = observer})
+      .hits();
 }
 
 std::unique_ptr<Trial> TrialRunner::run(const Instance& instance) {
@@ -23,13 +25,17 @@ std::string TrialRunner::outcome_on(const Instance& instance) {
   const auto trial = refusing_bad_input([&] { return run(instance); });
   if (!trial || !*trial) return "";
   const auto op_of = [](const Node* node) { return node->op.str(); };
-  return join(instance.graph.sorted_nodes(), " ", op_of) + ">" + join((*trial)->rewritten.sorted_nodes(), " ", op_of);
+  return join(instance.graph.sorted_nodes(), " ", op_of) + ">" +
+         join((*trial)->rewritten.sorted_nodes(), " ", op_of);
 }
 
 std::optional<std::string> TrialRunner::find_runaway(const Instance& instance) {
-  const auto hits = refusing_bad_input([&] { return rewrite(instance, reference_evaluator(), nullptr); });
-  if (hits || hits.refusal().reason.find("is still firing") == std::string::npos) return std::nullopt;
-  return "it never stops firing: " + hits.refusal().reason.substr(0, hits.refusal().reason.find('\n'));
+  const auto hits =
+      refusing_bad_input([&] { return rewrite(instance, reference_evaluator(), nullptr); });
+  if (hits || hits.refusal().reason.find("is still firing") == std::string::npos)
+    return std::nullopt;
+  return "it never stops firing: " +
+         hits.refusal().reason.substr(0, hits.refusal().reason.find('\n'));
 }
 
 }  // namespace rw::verify

@@ -33,7 +33,8 @@ class TrialRunner {
   std::optional<std::string> find_runaway(const Instance& instance);
 
  private:
-  int64_t rewrite(const Instance& instance, const Evaluator& evaluator, rewrite::RewriteObserver* observer);
+  int64_t rewrite(const Instance& instance, const Evaluator& evaluator,
+                  rewrite::RewriteObserver* observer);
 
   const lang::Definition& rule_;
   Model shell_;

@@ -20,23 +20,33 @@ std::string describe_proof(const Proof& proof) {
   std::vector<std::string> shown(proof.assumptions.rbegin(), proof.assumptions.rend());
   shown.resize(std::min(shown.size(), kMostShown));
   const size_t left = proof.assumptions.size() - shown.size();
-  if (left > 0) shown.push_back(fmt::format("and {} read likewise", counted(static_cast<int64_t>(left), "more number")));
+  if (left > 0)
+    shown.push_back(
+        fmt::format("and {} read likewise", counted(static_cast<int64_t>(left), "more number")));
   return shown.empty() ? "" : fmt::format("{:<10} assuming: {}\n", "", join(shown, "; "));
 }
 
 std::string describe_verdict(const RuleVerdict& verdict, bool strictly) {
   const lang::Definition& rule = *verdict.rule;
-  const char* word = verdict.counterexample ? "UNSOUND" : verdict.fired == 0 ? "UNVERIFIED" : !verdict.passed(strictly) ? "FRAGILE" : verdict.proof ? "proved" : "ok";
+  const char* word = verdict.counterexample      ? "UNSOUND"
+                     : verdict.fired == 0        ? "UNVERIFIED"
+                     : !verdict.passed(strictly) ? "FRAGILE"
+                     : verdict.proof             ? "proved"
+                                                 : "ok";
   std::string text = fmt::format("{:<10} {}: fired on {} of {}", word, rule.name, verdict.fired,
                                  counted(verdict.instances, "instance"));
-  text += verdict.proof ? fmt::format(", equal for all values on {}\n{}", verdict.proof->instances, describe_proof(*verdict.proof)) : "\n";
+  text += verdict.proof ? fmt::format(", equal for all values on {}\n{}", verdict.proof->instances,
+                                      describe_proof(*verdict.proof))
+                        : "\n";
   if (rule.fragility && verdict.passed())
-    text += fmt::format("{:<10} fragile, as it says: {}\n", "", printable(*rule.fragility->literal.text()));
+    text += fmt::format("{:<10} fragile, as it says: {}\n", "",
+                        printable(*rule.fragility->literal.text()));
   if (const auto& found = verdict.weakness) {
-    text += fmt::format("{}\nMend it, or add the line: fragile \"why that is acceptable\". This shows it:\n{}",
-                        lang::render({strictly ? lang::Severity::Failure : lang::Severity::Warning, rule.name_span,
-                                      fmt::format("'{}' is fragile: {}", rule.name, found->difference)}),
-                        found->test);
+    text += fmt::format(
+        "{}\nMend it, or add the line: fragile \"why that is acceptable\". This shows it:\n{}",
+        lang::render({strictly ? lang::Severity::Failure : lang::Severity::Warning, rule.name_span,
+                      fmt::format("'{}' is fragile: {}", rule.name, found->difference)}),
+        found->test);
   }
   if (const auto& found = verdict.counterexample) {
     text += fmt::format(
@@ -110,16 +120,19 @@ std::vector<RuleVerdict> verify_rules(const lang::Program& program, const Verify
 std::string summarize(std::span<const RuleVerdict> verdicts, bool strictly) {
   std::string passed, failed;
   for (const RuleVerdict& verdict : verdicts)
-    (verdict.passed() && !verdict.weakness ? passed : failed) += describe_verdict(verdict, strictly);
+    (verdict.passed() && !verdict.weakness ? passed : failed) +=
+        describe_verdict(verdict, strictly);
   const auto count = [&](auto holds) { return std::ranges::count_if(verdicts, holds); };
   const int64_t unsound = count([](auto& verdict) { return verdict.counterexample.has_value(); }),
                 good = count([&](auto& verdict) { return verdict.passed(strictly); }),
                 unverified = count([](auto& verdict) { return verdict.fired == 0; }),
                 proved = count([](auto& verdict) { return verdict.proof.has_value(); }),
                 fragile = count([](auto& verdict) { return verdict.weakness.has_value(); });
-  return fmt::format("{}{}{}{}{}{} passed, {} unsound, {} unverified\n", passed, describe_gaps(verdicts), failed,
+  return fmt::format("{}{}{}{}{}{} passed, {} unsound, {} unverified\n", passed,
+                     describe_gaps(verdicts), failed,
                      proved > 0 ? counted(proved, "rule") + " proved\n" : "",
-                     fragile > 0 ? counted(fragile, "fragile rule") + " without a reason\n" : "", good, unsound, unverified);
+                     fragile > 0 ? counted(fragile, "fragile rule") + " without a reason\n" : "",
+                     good, unsound, unverified);
 }
 
 }  // namespace rw::verify

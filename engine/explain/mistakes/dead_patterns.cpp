@@ -1,10 +1,10 @@
 // Works out which element types and ranks the parts of a pattern admit, and where none is left.
 
+#include <map>
 #include "engine/base/refusable.h"
 #include "engine/base/scoped.h"
 #include "engine/explain/mistakes/mistakes.h"
 #include "engine/lang/eval/interpreter.h"
-#include <map>
 
 namespace rw::explain {
 namespace {
@@ -16,26 +16,32 @@ struct Admitted {
 };
 
 /// The value of an expression that reads no name.
-std::optional<lang::Datum> constant_value(const lang::Expr& expr, const lang::Definition& within, const OpSet& ops) {
+std::optional<lang::Datum> constant_value(const lang::Expr& expr, const lang::Definition& within,
+                                          const OpSet& ops) {
   if (!expr.slots.empty()) return std::nullopt;
   Graph scratch;
   Builder builder(scratch, ops);
   lang::Frame frame(within.variables.size());
-  const auto value = refusing_bad_input([&] { return lang::Interpreter(builder).evaluate(expr, frame); });
+  const auto value =
+      refusing_bad_input([&] { return lang::Interpreter(builder).evaluate(expr, frame); });
   return value && !value->value() ? std::optional(*value) : std::nullopt;
 }
 
 class PatternSurvey {
  public:
   PatternSurvey(const lang::Definition& definition, const OpSet& ops, Warnings& warnings)
-      : definition_(definition), ops_(ops), warnings_(warnings), names_(definition.variables.size()) {}
+      : definition_(definition),
+        ops_(ops),
+        warnings_(warnings),
+        names_(definition.variables.size()) {}
 
   void run() {
     for (const lang::Clause& clause : definition_.clauses) {
       if (clause.kind == lang::Clause::Kind::Match) survey(*clause.pattern, {});
       if (clause.kind != lang::Clause::Kind::Where) continue;
       const std::optional<lang::Datum> truth = constant_value(clause.values[0], definition_, ops_);
-      if (truth && truth->as<bool>() && !truth->to_bool()) report(clause.values[0].span, "this guard is always false");
+      if (truth && truth->as<bool>() && !truth->to_bool())
+        report(clause.values[0].span, "this guard is always false");
       check_guard(clause.values[0]);
     }
   }
@@ -51,16 +57,20 @@ class PatternSurvey {
   Admitted meet(Admitted a, Admitted b, lang::Span span, const std::string& what) {
     if ((a.dtypes & b.dtypes) == 0) return report(span, "no element type suits " + what);
     if (std::min(a.rank, b.rank) >= 0 && a.rank != b.rank)
-      return report(span, fmt::format("a rank of both {} and {} is needed for {}", a.rank, b.rank, what));
+      return report(span,
+                    fmt::format("a rank of both {} and {} is needed for {}", a.rank, b.rank, what));
     return {a.dtypes & b.dtypes, std::max(a.rank, b.rank)};
   }
 
   void check_guard(const lang::Expr& guard) {
     if (guard.kind != lang::Expr::Kind::Binary) return;
-    if (guard.op == lang::Operator::And) return check_guard(guard.children[0]), check_guard(guard.children[1]);
+    if (guard.op == lang::Operator::And)
+      return check_guard(guard.children[0]), check_guard(guard.children[1]);
     const lang::Expr& field = guard.children[0];
     const lang::Datum& wanted = guard.children[1].literal;
-    if (guard.op != lang::Operator::Equal || field.kind != lang::Expr::Kind::Field || field.children[0].kind != lang::Expr::Kind::Name) return;
+    if (guard.op != lang::Operator::Equal || field.kind != lang::Expr::Kind::Field ||
+        field.children[0].kind != lang::Expr::Kind::Name)
+      return;
     Admitted asked;
     if (field.text == "dtype" && wanted.as<DType>()) asked.dtypes = dtype_bit(wanted.to_dtype());
     if (field.text == "rank" && wanted.as<lang::Datum::Integer>()) asked.rank = wanted.to_integer();
@@ -73,7 +83,8 @@ class PatternSurvey {
     for (const Pattern& type : types) {
       const lang::Datum& dtype = type.dtype().written->literal;
       all.dtypes |= dtype.as<DType>() ? dtype_bit(dtype.to_dtype()) : kAnyDType;
-      const bool has_rank = type.shape().written->kind == lang::Expr::Kind::List && std::ranges::none_of(type.shape().parts, &Pattern::is_run);
+      const bool has_rank = type.shape().written->kind == lang::Expr::Kind::List &&
+                            std::ranges::none_of(type.shape().parts, &Pattern::is_run);
       if (types.size() == 1 && has_rank) all.rank = std::ssize(type.shape().written->children);
     }
     return all;
@@ -84,12 +95,16 @@ class PatternSurvey {
     using enum Pattern::Kind;
     switch (pattern.kind) {
       case Name: {
-        const Admitted both = meet(names_[pattern.slot], context, pattern.span, fmt::format("all the places of '{}'", pattern.name));
+        const Admitted both = meet(names_[pattern.slot], context, pattern.span,
+                                   fmt::format("all the places of '{}'", pattern.name));
         return is_certain_ ? names_[pattern.slot] = both : both;
       }
-      case Typed: return survey(pattern.inner(), meet(admitted_by(pattern.parts), context, pattern.span, "both this type and its place"));
+      case Typed:
+        return survey(pattern.inner(), meet(admitted_by(pattern.parts), context, pattern.span,
+                                            "both this type and its place"));
       case Const:
-        if (is_plain_node(pattern.inner())) return report(pattern.span, "the result of a node is no constant");
+        if (is_plain_node(pattern.inner()))
+          return report(pattern.span, "the result of a node is no constant");
         [[fallthrough]];
       case Shared: return survey(pattern.inner(), context);
       case Bind: return survey(pattern.inner(), survey(pattern.label(), context));
@@ -107,7 +122,8 @@ class PatternSurvey {
   }
 
   static bool is_plain_node(const Pattern& pattern) {
-    return pattern.kind == Pattern::Kind::Op && !pattern.is_optional_node && !pattern.is_shape_formula;
+    return pattern.kind == Pattern::Kind::Op && !pattern.is_optional_node &&
+           !pattern.is_shape_formula;
   }
 
   std::optional<lang::Datum> literal_of(const Pattern& call, std::string_view keyword) const {
@@ -119,37 +135,53 @@ class PatternSurvey {
   Admitted survey_node(const Pattern& call, Admitted context) {
     const Schema* schema = ops_.find(call.ops[0]);
     const std::string& op = call.ops[0].str();
-    if (op == "Constant") return report(call.span, "a Constant node has become a constant by then; write 'const c'");
-    Admitted result = meet({schema ? schema->outputs[0].dtypes : kAnyDType}, context, call.span, "the result of this " + op + " and its place");
+    if (op == "Constant")
+      return report(call.span, "a Constant node has become a constant by then; write 'const c'");
+    Admitted result = meet({schema ? schema->outputs[0].dtypes : kAnyDType}, context, call.span,
+                           "the result of this " + op + " and its place");
     if (const auto to = op == "Cast" ? literal_of(call, "to") : std::nullopt; to && to->as<DType>())
       result = meet(result, {dtype_bit(to->to_dtype())}, call.span, "this Cast and its place");
-    if (const auto perm = op == "Transpose" ? literal_of(call, "perm") : std::nullopt; perm && perm->list())
+    if (const auto perm = op == "Transpose" ? literal_of(call, "perm") : std::nullopt;
+        perm && perm->list())
       result = meet(result, {kAnyDType, std::ssize(*perm->list())}, call.span, "this Transpose");
     std::map<int, DTypeSet> groups;
-    if (schema && schema->outputs[0].type_group > 0) groups[schema->outputs[0].type_group] = result.dtypes;
-    const bool keeps_rank = op == "Transpose" || op == "Softmax" || op == "Concat" || (call.parts.size() == 1 && schema && schema->inputs.size() == 1 && has_trait(op, Trait::Elementwise));
+    if (schema && schema->outputs[0].type_group > 0)
+      groups[schema->outputs[0].type_group] = result.dtypes;
+    const bool keeps_rank = op == "Transpose" || op == "Softmax" || op == "Concat" ||
+                            (call.parts.size() == 1 && schema && schema->inputs.size() == 1 &&
+                             has_trait(op, Trait::Elementwise));
     bool is_placed = schema != nullptr;
     for (size_t slot = 0; slot < call.parts.size(); ++slot) {
       is_placed &= call.parts[slot].kind != Pattern::Kind::Spread;
       const Formal* formal = is_placed ? schema->input_at(slot) : nullptr;
-      Admitted wanted{formal ? formal->dtypes : kAnyDType, keeps_rank ? result.rank : op == "Gemm" && slot < 2 ? 2 : -1};
-      DTypeSet* tied = formal && formal->type_group > 0 ? &groups.try_emplace(formal->type_group, kAnyDType).first->second : nullptr;
+      Admitted wanted{formal ? formal->dtypes : kAnyDType, keeps_rank                 ? result.rank
+                                                           : op == "Gemm" && slot < 2 ? 2
+                                                                                      : -1};
+      DTypeSet* tied = formal && formal->type_group > 0
+                           ? &groups.try_emplace(formal->type_group, kAnyDType).first->second
+                           : nullptr;
       if (tied) wanted.dtypes &= *tied;
       const Admitted found = survey(call.parts[slot], wanted);
       if (tied) *tied = found.dtypes;
       if (keeps_rank) result.rank = found.rank;
       if (slot == 0 && formal) check_axis(call, *schema, found.rank);
     }
-    if (schema && schema->outputs[0].type_group > 0) result.dtypes = groups[schema->outputs[0].type_group];
+    if (schema && schema->outputs[0].type_group > 0)
+      result.dtypes = groups[schema->outputs[0].type_group];
     return result;
   }
 
   void check_axis(const Pattern& call, const Schema& schema, int64_t rank) {
     const AttributeSpec* spec = schema.find_attribute("axis");
-    const auto axis = spec && spec->axis_of == AxisOf::FirstInput && rank >= 0 ? literal_of(call, "axis") : std::nullopt;
-    if (!axis || !axis->as<lang::Datum::Integer>() || has_trait(schema.name, Trait::Quantizes) || schema.name == "Flatten") return;
+    const auto axis = spec && spec->axis_of == AxisOf::FirstInput && rank >= 0
+                          ? literal_of(call, "axis")
+                          : std::nullopt;
+    if (!axis || !axis->as<lang::Datum::Integer>() || has_trait(schema.name, Trait::Quantizes) ||
+        schema.name == "Flatten")
+      return;
     if (axis->to_integer() >= rank || axis->to_integer() < -rank)
-      report(call.span, fmt::format("a tensor of rank {} has no axis {}", rank, axis->to_integer()));
+      report(call.span,
+             fmt::format("a tensor of rank {} has no axis {}", rank, axis->to_integer()));
   }
 
   const lang::Definition& definition_;

@@ -11,7 +11,8 @@ namespace rw::explain {
 namespace {
 
 std::string folded(std::string name) {
-  std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  std::ranges::transform(name, name.begin(),
+                         [](unsigned char letter) { return std::tolower(letter); });
   return name;
 }
 
@@ -22,19 +23,27 @@ bool is_slip_of(const std::string& written, const std::string& meant) {
   const auto start = std::ranges::mismatch(a, b).in1 - a.begin();
   std::string_view x = std::string_view(a).substr(start), y = std::string_view(b).substr(start);
   for (; !x.empty() && !y.empty() && x.back() == y.back(); y.remove_suffix(1)) x.remove_suffix(1);
-  return std::max(x.size(), y.size()) <= 1 || (x.size() == 2 && y.size() == 2 && x[0] == y[1] && x[1] == y[0]);
+  return std::max(x.size(), y.size()) <= 1 ||
+         (x.size() == 2 && y.size() == 2 && x[0] == y[1] && x[1] == y[0]);
 }
 
-void find_misspelt_ops(const lang::Definition& definition, const OpSet& ops, const Model* model, Warnings& warnings) {
+void find_misspelt_ops(const lang::Definition& definition, const OpSet& ops, const Model* model,
+                       Warnings& warnings) {
   lang::for_each_expr(definition, [&](const lang::Expr& expr) {
     for (const OpName op : expr.ops) {
       if (ops.find(op)) continue;
       std::set<std::string> known;
       for (const Schema* schema : ops.schemas()) known.insert(schema->name.str());
-      if (model) for_each_node(model->graph, [&](const Node& node) { known.insert(node.op.str()); });
-      const auto meant = std::ranges::find_if(known, [&](const std::string& name) { return is_slip_of(op.str(), name); });
+      if (model)
+        for_each_node(model->graph, [&](const Node& node) { known.insert(node.op.str()); });
+      const auto meant = std::ranges::find_if(
+          known, [&](const std::string& name) { return is_slip_of(op.str(), name); });
       if (meant == known.end() || known.contains(op.str())) continue;
-      warnings.push_back({lang::Severity::Warning, expr.span, fmt::format("nothing defines the op '{}'", op.str()), {}, *meant});
+      warnings.push_back({lang::Severity::Warning,
+                          expr.span,
+                          fmt::format("nothing defines the op '{}'", op.str()),
+                          {},
+                          *meant});
     }
   });
 }

@@ -4,13 +4,13 @@
 #include <ranges>
 #include <set>
 
+#include <cmath>
 #include "engine/base/text.h"
 #include "engine/explain/history.h"
 #include "engine/explain/rule_text.h"
 #include "engine/explain/sites/places.h"
 #include "engine/lang/load/definitions.h"
 #include "engine/lang/syntax/format.h"
-#include <cmath>
 
 namespace rw::explain {
 namespace {
@@ -19,12 +19,17 @@ namespace {
 std::string_view obstacle_in(const Node& node, const OpSet& ops) {
   if (ops.is_unknown(node)) return "its op is unknown; give the .rw file that defines it";
   if (!node.subgraphs().empty()) return "it holds a graph";
-  const auto is_typed = [](const Value* value) { return !value || (value->type.shape && value->type.dtype != DType::Undefined); };
-  return std::ranges::all_of(node.inputs(), is_typed) ? "" : "the type or the rank of an input is not known";
+  const auto is_typed = [](const Value* value) {
+    return !value || (value->type.shape && value->type.dtype != DType::Undefined);
+  };
+  return std::ranges::all_of(node.inputs(), is_typed)
+             ? ""
+             : "the type or the rank of an input is not known";
 }
 
 /// In the order in which they run, so the root comes last.
-std::vector<const Node*> region_above(const Place& root, int depth, const std::set<const Node*>& leaves, const OpSet& ops) {
+std::vector<const Node*> region_above(const Place& root, int depth,
+                                      const std::set<const Node*>& leaves, const OpSet& ops) {
   std::map<const Node*, int> depths{{root.node, 0}};
   std::vector<const Node*> region{root.node};
   const std::vector<Node*> nodes = root.graph->sorted_nodes();
@@ -36,8 +41,8 @@ std::vector<const Node*> region_above(const Place& root, int depth, const std::s
       nearest = reader == depths.end() || nearest < 0 ? -1 : std::min(nearest, reader->second);
     }
     // A shape is better matched by what it holds than by how it is computed.
-    if (nearest < 0 || nearest >= depth || result.is_output() || result.elements || node->outputs().size() > 1 ||
-        leaves.contains(node) || !obstacle_in(*node, ops).empty())
+    if (nearest < 0 || nearest >= depth || result.is_output() || result.elements ||
+        node->outputs().size() > 1 || leaves.contains(node) || !obstacle_in(*node, ops).empty())
       continue;
     depths[node] = nearest + 1;
     region.insert(region.begin(), node);
@@ -47,19 +52,21 @@ std::vector<const Node*> region_above(const Place& root, int depth, const std::s
 
 class SkeletonWriter {
  public:
-  SkeletonWriter(std::vector<const Node*> region, const OpSet& ops) : region_(std::move(region)), ops_(ops) {}
+  SkeletonWriter(std::vector<const Node*> region, const OpSet& ops)
+      : region_(std::move(region)), ops_(ops) {}
 
   std::string write() {
     for (const Node* node : region_) add_node(*node);
     const Node& root = *region_.back();
-    const std::string kind = root.op.str().substr(root.op.str().rfind('.') + 1), op = unused_op_name("my.Fused" + kind);
+    const std::string kind = root.op.str().substr(root.op.str().rfind('.') + 1),
+                      op = unused_op_name("my.Fused" + kind);
     const std::string call = fmt::format("{}({})", op, join(parameters_, ", "));
     return fmt::format(
         "// Cut from {}. Loosen the pattern, or rewrite to an op that has a kernel.\n\n{}"
         "op {} {{\n{}output {}\n}}\n\nrule fuse_{} {{\n{}rewrite {}\n\n"
         "test \"as in the model\" {{\n{}{}output {}\nexpect count({}) == 1\n}}\n}}\n",
-        spell_string(printable(name_of(root)).substr(0, 200)), definitions_, call, lets_, results_, identifier(kind), matches_, call,
-        declarations_, lets_, results_, op);
+        spell_string(printable(name_of(root)).substr(0, 200)), definitions_, call, lets_, results_,
+        identifier(kind), matches_, call, declarations_, lets_, results_, op);
   }
 
  private:
@@ -77,7 +84,8 @@ class SkeletonWriter {
     std::string name;
     for (size_t i = 0; i < text.size(); ++i) {
       const auto letter = static_cast<unsigned char>(text[i]);
-      if (i > 0 && std::isupper(letter) && std::islower(static_cast<unsigned char>(text[i - 1]))) name += '_';
+      if (i > 0 && std::isupper(letter) && std::islower(static_cast<unsigned char>(text[i - 1])))
+        name += '_';
       name += std::isalnum(letter) ? static_cast<char>(std::tolower(letter)) : '_';
     }
     return name;
@@ -92,12 +100,16 @@ class SkeletonWriter {
   static Spelling literal(const Value& constant, const Node& reader) {
     const Tensor& tensor = constant.tensor;
     const std::string numbers = spell_contents(tensor);
-    const std::string text = tensor.rank() == 0 || numbers[0] == '[' ? numbers : "[" + join(std::vector(tensor.count(), numbers), ", ") + "]";
+    const std::string text = tensor.rank() == 0 || numbers[0] == '['
+                                 ? numbers
+                                 : "[" + join(std::vector(tensor.count(), numbers), ", ") + "]";
     const bool is_told = std::ranges::any_of(reader.inputs(), [&](const Value* other) {
       return other && !other->is_constant && other->type.dtype == tensor.dtype();
     });
-    const bool is_plain = standard_ops().find(reader.op) && (is_told || (tensor.dtype() == DType::I64 && tensor.rank() == 1));
-    return {text, is_plain ? text : fmt::format("constant({}, {})", text, dtype_name(tensor.dtype()))};
+    const bool is_plain = standard_ops().find(reader.op) &&
+                          (is_told || (tensor.dtype() == DType::I64 && tensor.rank() == 1));
+    return {text,
+            is_plain ? text : fmt::format("constant({}, {})", text, dtype_name(tensor.dtype()))};
   }
 
   /// The test's sizes are small numbers in the place of symbols.
@@ -108,8 +120,15 @@ class SkeletonWriter {
   void declare(const std::string& name, const Value& value) {
     Type type = value.type;
     for (Dim& dim : *type.shape) dim = size_of(dim);
-    const std::string contents = value.elements ? " = [" + join(*value.elements, ", ", [](Dim dim) { return std::to_string(size_of(dim)); }) + "]" : "";
-    declarations_ += fmt::format("{} {}: {}{}\n", value.is_constant || value.elements ? "const" : "input", name, to_string(type), contents);
+    const std::string contents =
+        value.elements ? " = [" +
+                             join(*value.elements, ", ",
+                                  [](Dim dim) { return std::to_string(size_of(dim)); }) +
+                             "]"
+                       : "";
+    declarations_ +=
+        fmt::format("{} {}: {}{}\n", value.is_constant || value.elements ? "const" : "input", name,
+                    to_string(type), contents);
   }
 
   Spelling operand(const Value* value, const Node& reader) {
@@ -117,17 +136,23 @@ class SkeletonWriter {
     if (!value) return {"none", "none"};
     if (const auto known = spellings_.find(value); known != spellings_.end()) return known->second;
     const Tensor& tensor = value->tensor;
-    const bool is_short = tensor.rank() <= 1 && tensor.count() >= 1 && tensor.count() <= (is_float(tensor.dtype()) ? 1 : kMostListed);
-    if (value->is_constant && is_short && is_computable(tensor.dtype()) && !std::isnan(tensor.number(0)) && (!parameters_.empty() || &reader != region_.back() || value != reader.inputs().back()))
+    const bool is_short = tensor.rank() <= 1 && tensor.count() >= 1 &&
+                          tensor.count() <= (is_float(tensor.dtype()) ? 1 : kMostListed);
+    if (value->is_constant && is_short && is_computable(tensor.dtype()) &&
+        !std::isnan(tensor.number(0)) &&
+        (!parameters_.empty() || &reader != region_.back() || value != reader.inputs().back()))
       return literal(*value, reader);
-    const std::string name = parameters_.emplace_back(new_name(value->is_constant ? "w" : value->elements ? "sizes" : "x"));
+    const std::string name = parameters_.emplace_back(new_name(value->is_constant ? "w"
+                                                               : value->elements  ? "sizes"
+                                                                                  : "x"));
     declare(name, *value);
     spellings_[value] = {name, name};
     return {value->is_constant ? "const " + name : name, name};
   }
 
   void add_definition(const Body* body, const Body* shipped) {
-    if (body && !shipped && definitions_.find(body->source) == std::string::npos) definitions_ += body->source + "\n\n";
+    if (body && !shipped && definitions_.find(body->source) == std::string::npos)
+      definitions_ += body->source + "\n\n";
   }
 
   void add_node(const Node& node) {
@@ -135,7 +160,9 @@ class SkeletonWriter {
     const Schema* shipped = lang::shipped_ops().find(node.op);
     add_definition(ops_.find(node.op)->body.get(), shipped ? shipped->body.get() : nullptr);
     for (const Extension* extension : ops_.extensions_on(node))
-      add_definition(extension->body.get(), lang::shipped_ops().find_extension(extension->name) ? extension->body.get() : nullptr);
+      add_definition(extension->body.get(), lang::shipped_ops().find_extension(extension->name)
+                                                ? extension->body.get()
+                                                : nullptr);
     std::vector<std::string> matched, built;
     for (const Value* input : node.inputs()) {
       Spelling spelling = operand(input, node);
@@ -150,7 +177,8 @@ class SkeletonWriter {
       matches_ += "match " + call.matched + "\n";
       results_ = call.built;
     } else {
-      results_ = join(node.outputs(), ", ", [&](const Value*) { return new_name(is_root ? "_y" : "t"); });
+      results_ =
+          join(node.outputs(), ", ", [&](const Value*) { return new_name(is_root ? "_y" : "t"); });
       spellings_[node.output()] = {results_, results_};
       matches_ += fmt::format("match {} = {}\n", results_, call.matched);
       lets_ += fmt::format("let {} = {}\n", results_, call.built);
@@ -167,15 +195,20 @@ class SkeletonWriter {
 
 }  // namespace
 
-std::string extract_rule(Model model, const std::string& at, int depth, const std::vector<std::string>& leaves, const Evaluator& evaluator) {
+std::string extract_rule(Model model, const std::string& at, int depth,
+                         const std::vector<std::string>& leaves, const Evaluator& evaluator) {
   const Place root = find_node(model, at);
   std::set<const Node*> left_out;
   for (const std::string& name : leaves) left_out.insert(find_node(model, name).node);
   const std::string described = describe(*root.node);
   prepare_for_matching(model, evaluator);
-  if (root.node->is_removed()) fail("no rule sees {}: it is folded, merged with its like, or not needed", described);
-  if (const std::string_view why = obstacle_in(*root.node, model.ops); !why.empty()) fail("{} cannot be made a rule: {}", described, why);
-  return lang::format_source({"<extracted>", SkeletonWriter(region_above(root, depth, left_out, model.ops), model.ops).write()});
+  if (root.node->is_removed())
+    fail("no rule sees {}: it is folded, merged with its like, or not needed", described);
+  if (const std::string_view why = obstacle_in(*root.node, model.ops); !why.empty())
+    fail("{} cannot be made a rule: {}", described, why);
+  return lang::format_source(
+      {"<extracted>",
+       SkeletonWriter(region_above(root, depth, left_out, model.ops), model.ops).write()});
 }
 
 }  // namespace rw::explain

@@ -9,6 +9,7 @@ namespace rw::explain {
 
 /// A `.rw` file that fuses the node `at`, and those up to `depth` nodes above it that nothing else
 /// reads, into an op of their own. It has a test. A node in `leaves` is left out.
-std::string extract_rule(Model model, const std::string& at, int depth, const std::vector<std::string>& leaves, const Evaluator& evaluator);
+std::string extract_rule(Model model, const std::string& at, int depth,
+                         const std::vector<std::string>& leaves, const Evaluator& evaluator);
 
 }  // namespace rw::explain

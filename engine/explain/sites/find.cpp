@@ -12,18 +12,22 @@
 namespace rw::explain {
 namespace {
 
-void add_helpers(const lang::Module& module, lang::FileScope& scope, std::set<const lang::Module*>& seen) {
+void add_helpers(const lang::Module& module, lang::FileScope& scope,
+                 std::set<const lang::Module*>& seen) {
   using enum lang::Definition::Kind;
   if (!seen.insert(&module).second) return;
   for (const lang::Definition& item : module.definitions) {
-    if ((item.kind == Pattern || item.kind == Function) && !item.written_as) scope.helpers.try_emplace(item.name, &item);
+    if ((item.kind == Pattern || item.kind == Function) && !item.written_as)
+      scope.helpers.try_emplace(item.name, &item);
   }
   for (const auto& imported : module.imports) add_helpers(*imported, scope, seen);
 }
 
-std::shared_ptr<const lang::Module> as_rule(const std::string& pattern, const lang::Program& program, const OpSet& ops) {
+std::shared_ptr<const lang::Module> as_rule(const std::string& pattern,
+                                            const lang::Program& program, const OpSet& ops) {
   lang::Diagnostics diagnostics;
-  const auto module = lang::parse({"<pattern>", fmt::format("rule find {{ match\n{}\nrewrite none }}", pattern)}, diagnostics);
+  const auto module = lang::parse(
+      {"<pattern>", fmt::format("rule find {{ match\n{}\nrewrite none }}", pattern)}, diagnostics);
   diagnostics.raise();
   if (module->definitions.size() != 1) fail("expected one pattern");
   lang::FileScope scope{.ops = ops};
@@ -40,14 +44,18 @@ FoundSite site_at(const Node& root, const lang::Definition& rule, lang::Frame& f
     const lang::Datum& bound = frame[slot];
     if (!bound.is_bound()) continue;
     const Value* value = bound.value();
-    site.bindings.emplace_back(rule.variables[slot].name, value && value->is_constant && value->tensor.count() == 1 ? describe_constant(value->tensor) : to_string(bound));
+    site.bindings.emplace_back(rule.variables[slot].name,
+                               value && value->is_constant && value->tensor.count() == 1
+                                   ? describe_constant(value->tensor)
+                                   : to_string(bound));
   }
   return site;
 }
 
 }  // namespace
 
-Found find_sites(const std::string& pattern, const lang::Program& program, Model model, const Evaluator& evaluator) {
+Found find_sites(const std::string& pattern, const lang::Program& program, Model model,
+                 const Evaluator& evaluator) {
   const lang::Program query{.modules = {as_rule(pattern, program, model.ops)}, .ops = model.ops};
   const lang::Definition& rule = query.modules[0]->definitions[0];
   const std::vector<OpName> root_ops = lang::top_ops(*lang::root_clause(rule).pattern).ops;
@@ -65,7 +73,9 @@ Found find_sites(const std::string& pattern, const lang::Program& program, Model
       matcher.record_misses(&miss);
       lang::Frame frame(rule.variables.size());
       const auto accept = [&] { return found.sites.push_back(site_at(*root, rule, frame)), true; };
-      if (!matcher.match_rule(rule, *root, frame, [&] { return matcher.run_guards(rule, frame, accept); })) misses.add(*root, miss);
+      if (!matcher.match_rule(rule, *root, frame,
+                              [&] { return matcher.run_guards(rule, frame, accept); }))
+        misses.add(*root, miss);
       graph->truncate(nodes, values);
     }
   }
@@ -75,11 +85,13 @@ Found find_sites(const std::string& pattern, const lang::Program& program, Model
   }
   found.text += counted(std::ssize(found.sites), "site") + "\n";
   if (!found.sites.empty()) return found;
-  for (const lang::Diagnostic& mistake : find_mistakes(query, &model)) found.text += lang::render(mistake) + "\n";
+  for (const lang::Diagnostic& mistake : find_mistakes(query, &model))
+    found.text += lang::render(mistake) + "\n";
   if (misses.count() == 0) return found;
   const MissGroups::Group nearest = misses.sorted()[0];
-  found.text += fmt::format("it came nearest at {}\n{}\n", list_some(nearest.roots, nearest.count),
-                            lang::render({lang::Severity::Note, nearest.miss.span, nearest.miss.reason}));
+  found.text +=
+      fmt::format("it came nearest at {}\n{}\n", list_some(nearest.roots, nearest.count),
+                  lang::render({lang::Severity::Note, nearest.miss.span, nearest.miss.reason}));
   return found;
 }
 

@@ -23,6 +23,7 @@ struct Found {
 
 /// `pattern` is what follows `match` in a rule, with any further `match`, `where` and `let` lines.
 /// It sees the program's ops, patterns and functions.
-Found find_sites(const std::string& pattern, const lang::Program& program, Model model, const Evaluator& evaluator);
+Found find_sites(const std::string& pattern, const lang::Program& program, Model model,
+                 const Evaluator& evaluator);
 
 }  // namespace rw::explain

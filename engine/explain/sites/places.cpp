@@ -23,7 +23,9 @@ Subgraph owner_of(const Graph* graph, const Model& model) {
 
 std::vector<Graph*> graphs_of(Model& model) {
   std::vector<Graph*> graphs{&model.graph};
-  for_each_node(model.graph, [&](const Node& node) { std::ranges::copy(node.subgraphs(), std::back_inserter(graphs)); });
+  for_each_node(model.graph, [&](const Node& node) {
+    std::ranges::copy(node.subgraphs(), std::back_inserter(graphs));
+  });
   return graphs;
 }
 
@@ -40,7 +42,9 @@ Place find_node(Model& model, const std::string& name) {
       }
     }
   }
-  if (!by_result) fail("no node, and no result of one, is called '{}'{}", printable(name), suggestion(name, names));
+  if (!by_result)
+    fail("no node, and no result of one, is called '{}'{}", printable(name),
+         suggestion(name, names));
   return *by_result;
 }
 

@@ -7,12 +7,12 @@
 #include "engine/io/json/attribute.h"
 #include "engine/io/json/carried.h"
 #include "engine/io/json/tensor.h"
+#include "engine/io/onnx/node_notes.h"
 #include "engine/io/shared/formats.h"
 #include "engine/io/shared/layout.h"
 #include "engine/io/shared/saved_bodies.h"
 #include "engine/io/shared/scope.h"
 #include "engine/ops/input_dims.h"
-#include "engine/io/onnx/node_notes.h"
 
 namespace rw::io {
 namespace {

@@ -4,10 +4,10 @@
 
 #include "engine/base/error.h"
 #include "engine/io/onnx/assumption_notes.h"
+#include "engine/io/onnx/node_notes.h"
 #include "engine/io/onnx/proto_values.h"
 #include "engine/io/onnx/wire.h"
 #include "engine/ops/input_dims.h"
-#include "engine/io/onnx/node_notes.h"
 
 namespace rw::io {
 namespace {

@@ -28,7 +28,8 @@ std::string carried_fields(const Node& node) {
   if (!node.notes) return fields;
   if (node.notes->doc) fields += wire::delimited(kNodeDocField, *node.notes->doc);
   for (const auto& [key, value] : node.notes->metadata)
-    fields += wire::delimited(kNodeMetadataField, wire::delimited(1, key) + wire::delimited(2, value));
+    fields +=
+        wire::delimited(kNodeMetadataField, wire::delimited(1, key) + wire::delimited(2, value));
   return fields;
 }
 

@@ -8,6 +8,7 @@
 #include "engine/base/text.h"
 #include "engine/io/onnx/assumption_notes.h"
 #include "engine/io/onnx/functions.h"
+#include "engine/io/onnx/node_notes.h"
 #include "engine/io/onnx/proto_values.h"
 #include "engine/io/onnx/splice.h"
 #include "engine/io/onnx/wire.h"
@@ -17,7 +18,6 @@
 #include "engine/lang/load/definitions.h"
 #include "engine/passes/opsets/opset_history.h"
 #include "engine/passes/opsets/upgrade.h"
-#include "engine/io/onnx/node_notes.h"
 
 namespace rw::io {
 namespace {

@@ -119,7 +119,8 @@ void check_attribute_name(const Expr& field, const OpSet& ops, Diagnostics& diag
     if (schema->find_attribute(field.text)) return;
     for (const AttributeSpec& spec : schema->attributes) known.push_back(spec.name);
   }
-  diagnostics.misspelt(field.span, fmt::format("no op has an attribute '{}'", field.text), field.text, known);
+  diagnostics.misspelt(field.span, fmt::format("no op has an attribute '{}'", field.text),
+                       field.text, known);
 }
 
 void check_op_arguments(Expr& call, bool in_pattern, const OpSet& ops, Diagnostics& diagnostics) {

@@ -112,9 +112,10 @@ void Resolver::resolve_name(Expr& name) {
 
 void Resolver::resolve_entry(Expr& access) {
   Expr table = std::move(access.children[0]);
-  const Expr key = access.kind == Expr::Kind::Index
-                       ? access.children[1]
-                       : Expr{.kind = Expr::Kind::Literal, .span = access.span, .literal = access.text};
+  const Expr key =
+      access.kind == Expr::Kind::Index
+          ? access.children[1]
+          : Expr{.kind = Expr::Kind::Literal, .span = access.span, .literal = access.text};
   // In brackets it may be any text, as for an op that we do not know.
   if (access.kind == Expr::Kind::Field && table.text == "attrs")
     check_attribute_name(access, scope_.ops, diagnostics_);
@@ -136,8 +137,8 @@ void Resolver::resolve_field(Expr& field) {
     return error(field.span, R"(metadata is read by its key, as in 'y.metadata["namespace"]')");
   if (field.text == "grad" && definition_.kind != Definition::Kind::Grad)
     return error(field.span, "'.grad' stands only in a 'grad' block");
-  const std::vector<std::string> fields{"shape", "rank",   "dtype",   "value", "op",  "attrs",
-                                        "inputs", "results", "name", "metadata", "grad"};
+  const std::vector<std::string> fields{"shape",  "rank",    "dtype", "value",    "op",  "attrs",
+                                        "inputs", "results", "name",  "metadata", "grad"};
   if (std::ranges::count(fields, field.text) == 0) {
     diagnostics_.misspelt(
         field.span,

@@ -22,7 +22,8 @@ class ArithmeticLog {
   };
 
   /// Gives `result` back.
-  static double note(std::string_view operation, const Datum& left, const Datum& right, double result) {
+  static double note(std::string_view operation, const Datum& left, const Datum& right,
+                     double result) {
     if (current_) current_->steps.push_back({operation, left, right, result});
     return result;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/lang/eval/arithmetic_log.h"
 #include "engine/lang/eval/conversion.h"
 #include "engine/lang/eval/interpreter.h"
 #include "engine/lang/eval/operators.h"
@@ -10,7 +11,6 @@
 #include "engine/ops/infer.h"
 #include "engine/ops/sparsity.h"
 #include "engine/ops/validate.h"
-#include "engine/lang/eval/arithmetic_log.h"
 
 namespace rw::lang {
 namespace {
@@ -150,7 +150,9 @@ Datum check_number(Interpreter&, Arguments arguments) {
 }
 
 Datum absolute(Interpreter&, Arguments arguments) {
-  if (arguments[0].as<double>()) return ArithmeticLog::note("abs", arguments[0], arguments[0], std::abs(arguments[0].to_number()));
+  if (arguments[0].as<double>())
+    return ArithmeticLog::note("abs", arguments[0], arguments[0],
+                               std::abs(arguments[0].to_number()));
   return max(arguments[0].to_dim(), -arguments[0].to_dim());
 }
 
@@ -220,10 +222,13 @@ Datum make_opaque(Interpreter& interpreter, Arguments arguments) {
 
 /// Gives a test's node a name, and then metadata as keys and values in turn.
 Datum name_node(Interpreter&, Arguments arguments) {
-  const Datum& first = arguments[0].list() && !arguments[0].list()->empty() ? arguments[0].list()->front() : arguments[0];
+  const Datum& first = arguments[0].list() && !arguments[0].list()->empty()
+                           ? arguments[0].list()->front()
+                           : arguments[0];
   Node* node = first.to_value().producer();
   const auto is_text = [](const Datum& datum) { return datum.text() != nullptr; };
-  if (!node || arguments.size() % 2 != 0 || !std::all_of(arguments.begin() + 1, arguments.end(), is_text))
+  if (!node || arguments.size() % 2 != 0 ||
+      !std::all_of(arguments.begin() + 1, arguments.end(), is_text))
     fail("'named' takes the result of a node, a string, and then pairs of strings");
   node->name = *arguments[1].text();
   NodeNotes notes;

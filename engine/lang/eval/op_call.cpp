@@ -34,7 +34,8 @@ const AttributeSpec* find_attribute_spec(const OpSet& ops, const Schema* schema,
 Datum read_attribute(const OpSet& ops, const Node& node, std::string_view name) {
   const AttributeSpec* spec = find_attribute_spec(ops, ops.find(node.op), name);
   const int rank = spec ? axis_rank(node, spec->axis_of) : 0;
-  if (const Attribute* given = node.attributes.find(name)) return from_attribute(*given, spec, rank);
+  if (const Attribute* given = node.attributes.find(name))
+    return from_attribute(*given, spec, rank);
   const std::optional<Attribute> fallback = spec ? attribute_or_default(node, *spec) : std::nullopt;
   return fallback ? from_attribute(*fallback, spec, rank) : Datum::None{};
 }

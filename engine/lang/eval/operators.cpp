@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "engine/base/error.h"
-#include "engine/ops/presumption.h"
 #include "engine/lang/eval/arithmetic_log.h"
+#include "engine/ops/presumption.h"
 
 namespace rw::lang {
 namespace {
@@ -55,7 +55,8 @@ Datum calculate_integers(Operator op, Dim a, Dim b) {
     if (const std::optional<Dim> quotient = exact_div(a, b)) return *quotient;
     if (!a.is_constant() || !b.is_constant())
       fail("{} is not known to be a multiple of {}", rw::to_string(a), rw::to_string(b));
-    return ArithmeticLog::note("/", a, b, static_cast<double>(a.value()) / static_cast<double>(b.value()));
+    return ArithmeticLog::note("/", a, b,
+                               static_cast<double>(a.value()) / static_cast<double>(b.value()));
   }
   const Dim result = op == Operator::Add        ? a + b
                      : op == Operator::Subtract ? a - b

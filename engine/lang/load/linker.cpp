@@ -57,7 +57,9 @@ class ModuleLinker {
   };
 
   void declare(Definition& definition) {
-    if (definition.kind == Kind::Rule || definition.kind == Kind::Test || definition.kind == Kind::Grad) return;
+    if (definition.kind == Kind::Rule || definition.kind == Kind::Test ||
+        definition.kind == Kind::Grad)
+      return;
     const size_t dot = definition.name.rfind('.');
     const bool capital = std::isupper(static_cast<unsigned char>(definition.name[dot + 1]));
     const auto complain = [&](const std::string& message) {
@@ -118,7 +120,9 @@ class ModuleLinker {
   }
 
   void check_root(const Definition& definition) {
-    if (definition.kind != Kind::Rule && definition.kind != Kind::Fuse && definition.kind != Kind::Grad) return;
+    if (definition.kind != Kind::Rule && definition.kind != Kind::Fuse &&
+        definition.kind != Kind::Grad)
+      return;
     const Pattern& root = *root_clause(definition).pattern;
     if (top_ops(root).ops.empty())
       diagnostics_.error(root.span, "the last 'match' line is the root, and must match an op");

@@ -39,7 +39,8 @@ Program load_program(const std::vector<std::string>& paths, Tests tests = Tests:
 /// The same for text in memory. Its name places its imports.
 Program load_program_text(const Source& source);
 /// The same, where a text in `unsaved` takes the place of the file of its name.
-Program load_program_edited(const std::string& path, const std::map<std::string, std::string>& unsaved);
+Program load_program_edited(const std::string& path,
+                            const std::map<std::string, std::string>& unsaved);
 /// The same for files in memory, by their names: `roots`, and all that those import.
 Program load_program_sources(const std::vector<std::string>& roots,
                              const std::map<std::string, std::string>& texts);

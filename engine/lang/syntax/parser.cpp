@@ -199,7 +199,7 @@ std::string doc_before(const TokenStream& stream, size_t index) {
 
 /// The first token after `error` that starts an item: outside braces, or at the start of a line.
 size_t next_item_index(const TokenStream& stream, size_t start, uint32_t error) {
-  static constexpr std::string_view kStarts[]{"rule", "pattern", "fn",     "op",     "fuse",
+  static constexpr std::string_view kStarts[]{"rule", "pattern", "fn",     "op",      "fuse",
                                               "attr", "test",    "import", "foreign", "grad"};
   auto& tokens = const_cast<FetchableTokens&>(stream.tokens);
   int braces = 0;

@@ -46,7 +46,7 @@ class DefinitionReader : public ExprReader {
     antlr4::ParserRuleContext* title = tree->name();
     if (!title) title = tree->dottedName(0);
     Definition made{.kind = word == "rule"                      ? Rule
-                            : word == "grad" ? Grad
+                            : word == "grad"                    ? Grad
                             : word == "pattern"                 ? Pattern
                             : word == "fn"                      ? Function
                             : word == "op" || word == "foreign" ? Op

@@ -49,7 +49,9 @@ std::optional<Dim> find_unfilled_target(const Node& node) {
 void keep_names(const Graph& graph, uint32_t first_new_node, std::span<const MatchedNode> matched) {
   for (uint32_t id = first_new_node; id < graph.node_id_limit(); ++id) {
     Node& node = graph.node_at(id);
-    const auto is_its_like = [&](const MatchedNode& old) { return !old.shared && old.node->op == node.op; };
+    const auto is_its_like = [&](const MatchedNode& old) {
+      return !old.shared && old.node->op == node.op;
+    };
     const auto old = std::ranges::find_if(matched, is_its_like);
     if (old == matched.end()) continue;
     node.name = old->node->name;
@@ -138,8 +140,8 @@ bool RuleApplier::apply(const lang::Definition& rule, Node& root,
                            : lang::build_literal(rewriter_.builder(), bound,
                                                  replacements[0].from->type.dtype);
     };
-    if (!fault &&
-        approve({rule, rewriter_.graph(), matched_nodes(), replacements, draft.nodes, build_bound})) {
+    if (!fault && approve({rule, rewriter_.graph(), matched_nodes(), replacements, draft.nodes,
+                           build_bound})) {
       keep_names(rewriter_.graph(), draft.nodes, matcher_.nodes());
       return true;
     }

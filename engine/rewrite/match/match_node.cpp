@@ -153,8 +153,8 @@ bool Matcher::match_in_order(Operands& operands, size_t argument, size_t slot, N
     const auto then_rest = [&] { return match_in_order(operands, argument + 1, end, next); };
     if (pattern.inner().kind == Pattern::Kind::Wildcard
             ? then_rest()
-            : match_run(pattern, lang::list_of(inputs.subspan(first, end - first)),
-                    operands.frame, then_rest)) {
+            : match_run(pattern, lang::list_of(inputs.subspan(first, end - first)), operands.frame,
+                        then_rest)) {
       return true;
     }
   }

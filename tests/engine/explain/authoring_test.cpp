@@ -2,6 +2,7 @@
 
 #include <doctest/doctest.h>
 
+#include <unistd.h>
 #include "engine/base/text.h"
 #include "engine/explain/mistakes/mistakes.h"
 #include "engine/explain/rivals.h"
@@ -13,18 +14,20 @@
 #include "engine/rewrite/apply/test_case.h"
 #include "runtime/backends/reference/evaluator.h"
 #include "verify/rules/rule_test.h"
-#include <unistd.h>
 
 namespace rw {
 namespace {
 
 Model model_of(const std::string& lines) {
   const lang::Program program = lang::load_program_text({"m.rw", "test \"m\" {" + lines + "}"});
-  return rewrite::TestCase(*verify::find_tests(program)[0].test, program.ops, reference_evaluator()).model().clone();
+  return rewrite::TestCase(*verify::find_tests(program)[0].test, program.ops, reference_evaluator())
+      .model()
+      .clone();
 }
 
 std::string warnings_on(const std::string& lines) {
-  const lang::Program program = lang::load_program_text({"r.rw", "rule r { match " + lines + " rewrite x }"});
+  const lang::Program program =
+      lang::load_program_text({"r.rw", "rule r { match " + lines + " rewrite x }"});
   return join(explain::find_warnings(program, reference_evaluator()), "\n", lang::render);
 }
 
@@ -68,10 +71,12 @@ TEST_CASE("a mistake is warned of with its line") {
 }
 
 TEST_CASE("what only looks like a mistake is not warned of") {
-  for (const char* lines : {"DequantizeLinear(x: i4, _, _: i4?)", "Cast(x: u4 | f8e4m3fn, to = f32)", "Relu(x: f32[_]) | Relu(x: f16[_, _])",
-                            "com.microsoft.QLinearSub(x, _)", "Concat(x, xs..., axis = a) where len(xs) > a",
-                            "Cast(x: T, to = t) where t == T", "Add(x: [_, _], _: [_])", "Pow(x: f16, _: i64)",
-                            "Concat(x, Relu(xs)..., ...) where len(xs) > 1"})
+  for (const char* lines :
+       {"DequantizeLinear(x: i4, _, _: i4?)", "Cast(x: u4 | f8e4m3fn, to = f32)",
+        "Relu(x: f32[_]) | Relu(x: f16[_, _])", "com.microsoft.QLinearSub(x, _)",
+        "Concat(x, xs..., axis = a) where len(xs) > a", "Cast(x: T, to = t) where t == T",
+        "Add(x: [_, _], _: [_])", "Pow(x: f16, _: i64)",
+        "Concat(x, Relu(xs)..., ...) where len(xs) > 1"})
     CHECK_MESSAGE(warnings_on(lines).empty(), warnings_on(lines));
 }
 
@@ -89,14 +94,18 @@ TEST_CASE("the shipped rules have no mistake, also once they are edited") {
 }
 
 TEST_CASE("find lists sites with their bindings, or the nearest miss") {
-  const lang::Program program = lang::load_program_text({"r.rw", "pattern gated(x) = Mul(x, Sigmoid(_))"});
-  const auto find = [&](const std::string& pattern) { return explain::find_sites(pattern, program, model_of(kTwoLayers), reference_evaluator()); };
+  const lang::Program program =
+      lang::load_program_text({"r.rw", "pattern gated(x) = Mul(x, Sigmoid(_))"});
+  const auto find = [&](const std::string& pattern) {
+    return explain::find_sites(pattern, program, model_of(kTwoLayers), reference_evaluator());
+  };
   const explain::Found found = find("gated(h: [_, N]) where N == 4");
   REQUIRE(found.sites.size() == 1);
   CHECK(found.sites[0].node == "second/Mul");
   CHECK(found.text.find("N = 4") != std::string::npos);
   CHECK(find(R"(y = Elementwise(_...) where y.metadata["layer"] != none)").sites.size() == 2);
-  CHECK(find("Add(MatMul(_, _), _: i32)").text.find("nearest at Add 'first/Add'") != std::string::npos);
+  CHECK(find("Add(MatMul(_, _), _: i32)").text.find("nearest at Add 'first/Add'") !=
+        std::string::npos);
   CHECK_THROWS_WITH(find("Reluu(x)"), doctest::Contains("did you mean 'Relu'"));
   CHECK_THROWS_WITH(find("Relu(x) rewrite x } rule other { match Abs(x)"), "expected one pattern");
 }
@@ -107,8 +116,11 @@ TEST_CASE("the rule cut at any node loads, passes its test, and fires on its mod
     rewrite::rewrite_model(model, {}, reference_evaluator());
     std::set<std::string> kinds;
     for (const Node* node : model.graph.sorted_nodes()) {
-      if (node->output()->elements || node->output()->name.empty() || !kinds.insert(node->op.str()).second) continue;
-      const std::string text = explain::extract_rule(model.clone(), node->output()->name, 3, {}, reference_evaluator());
+      if (node->output()->elements || node->output()->name.empty() ||
+          !kinds.insert(node->op.str()).second)
+        continue;
+      const std::string text =
+          explain::extract_rule(model.clone(), node->output()->name, 3, {}, reference_evaluator());
       INFO(text);
       const lang::Program program = lang::load_program_text({"cut.rw", text});
       CHECK(join(verify::run_test(verify::find_tests(program)[0], program.ops), "\n") == "");
@@ -123,15 +135,25 @@ TEST_CASE("a node's name stays text in the rule cut from it") {
   Model model = model_of("input x: f32[2] output Relu(Neg(x))");
   const std::string name = "a\"\nrule evil { match Abs(x) rewrite x } //";
   model.graph.sorted_nodes().back()->name = name;
-  CHECK(lang::load_program_text({"cut.rw", explain::extract_rule(model.clone(), name, 3, {}, reference_evaluator())}).rules.size() == 1);
-  CHECK_THROWS_WITH(explain::extract_rule(model_of(kTwoLayers), "first/Ad", 1, {}, reference_evaluator()), doctest::Contains("did you mean 'first/Add'"));
+  CHECK(lang::load_program_text(
+            {"cut.rw", explain::extract_rule(model.clone(), name, 3, {}, reference_evaluator())})
+            .rules.size() == 1);
+  CHECK_THROWS_WITH(
+      explain::extract_rule(model_of(kTwoLayers), "first/Ad", 1, {}, reference_evaluator()),
+      doctest::Contains("did you mean 'first/Add'"));
 }
 
 TEST_CASE("explain at a node names what rewrote it, and the rules that came nearest") {
   const lang::Program program = lang::load_shipped_program(lang::Tests::Skip, lang::Packs::Skip);
-  const auto at = [&](const char* node) { return explain::explain_node(node, nullptr, program.rules, model_of(kTwoLayers), reference_evaluator(), 3).text; };
-  CHECK(at("first/MatMul").find("'matmul_to_linear' rewrote MatMul 'first/MatMul' to rw.Linear") != std::string::npos);
-  CHECK(at("second/Sigmoid").find("no rule rewrote it\n\n'fuse_swish' missed") != std::string::npos);
+  const auto at = [&](const char* node) {
+    return explain::explain_node(node, nullptr, program.rules, model_of(kTwoLayers),
+                                 reference_evaluator(), 3)
+        .text;
+  };
+  CHECK(at("first/MatMul").find("'matmul_to_linear' rewrote MatMul 'first/MatMul' to rw.Linear") !=
+        std::string::npos);
+  CHECK(at("second/Sigmoid").find("no rule rewrote it\n\n'fuse_swish' missed") !=
+        std::string::npos);
 }
 
 TEST_CASE("names and metadata pass to the nodes of a replacement, and are saved") {
@@ -141,24 +163,34 @@ TEST_CASE("names and metadata pass to the nodes of a replacement, and are saved"
   Model model = model_of(kTwoLayers);
   rewrite::rewrite_model(model, program.rules, reference_evaluator());
   for (const char* file : {"traced.onnx", "traced.json"}) {
-    const std::filesystem::path path = std::filesystem::temp_directory_path() / fmt::format("{}.{}", getpid(), file);
+    const std::filesystem::path path =
+        std::filesystem::temp_directory_path() / fmt::format("{}.{}", getpid(), file);
     save_model(model, path);
     const Model loaded = load_model(path);
     std::map<std::string, std::string> layers;
     for (const Node* node : loaded.graph.sorted_nodes()) {
       if (node->notes) layers[node->name] = node->notes->metadata.at(0).second;
     }
-    CHECK(layers == std::map<std::string, std::string>{{"first/Add", "0"}, {"second/Mul", "1"}, {"second/Mul~Add", "1"}, {"second/Mul~Exp", "1"}, {"second/Mul~Neg", "1"}});
+    CHECK(layers == std::map<std::string, std::string>{{"first/Add", "0"},
+                                                       {"second/Mul", "1"},
+                                                       {"second/Mul~Add", "1"},
+                                                       {"second/Mul~Exp", "1"},
+                                                       {"second/Mul~Neg", "1"}});
     std::filesystem::remove(path);
   }
 }
 
 TEST_CASE("a rule that loses all its sites to a shipped one is named, with a remedy") {
   const auto warnings = [](const std::string& turn) {
-    const lang::Program program = lang::combine(lang::load_shipped_program(lang::Tests::Skip, lang::Packs::Skip),
-        lang::load_program_text({"mine.rw", "rule mine " + turn + " { match Add(MatMul(x, const w), const b) rewrite rw.Linear(x, w, b) }"}));
+    const lang::Program program = lang::combine(
+        lang::load_shipped_program(lang::Tests::Skip, lang::Packs::Skip),
+        lang::load_program_text(
+            {"mine.rw",
+             "rule mine " + turn +
+                 " { match Add(MatMul(x, const w), const b) rewrite rw.Linear(x, w, b) }"}));
     Model model = model_of(kTwoLayers);
-    explain::RivalWatch watch(explain::own_rules_among(program.rules), model.ops, reference_evaluator(), false);
+    explain::RivalWatch watch(explain::own_rules_among(program.rules), model.ops,
+                              reference_evaluator(), false);
     rewrite::rewrite_model(model, program.rules, reference_evaluator(), {.observer = &watch});
     return join(watch.warnings(), "\n");
   };

@@ -66,8 +66,10 @@ std::vector<Generator::Place> Generator::places_of(const Pattern& call, Scope& s
     if (argument.is_per_item) {
       std::vector<int> listed = argument.written->slots;
       std::erase_if(listed, [&](int slot) { return lang::cell(scope.frame, slot).value(); });
-      for (int64_t left = sampler_.one_of({1, 2, 2, 2, 3}); site.schema.input_at(places.size()); --left) {
-        if (left <= 0 && site.schema.input_at(places.size())->arity != Formal::Arity::Required) break;
+      for (int64_t left = sampler_.one_of({1, 2, 2, 2, 3}); site.schema.input_at(places.size());
+           --left) {
+        if (left <= 0 && site.schema.input_at(places.size())->arity != Formal::Arity::Required)
+          break;
         add({&list, true, false, listed}, nullptr);
       }
       continue;

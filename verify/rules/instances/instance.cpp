@@ -4,8 +4,8 @@
 
 #include "engine/base/error.h"
 #include "engine/ops/filled_dims.h"
-#include "engine/ops/infer.h"
 #include "engine/ops/fold.h"
+#include "engine/ops/infer.h"
 
 namespace rw::verify {
 namespace {
@@ -62,11 +62,11 @@ class DraftCopier {
     for (const Node* node : live_nodes(draft_)) {
       std::vector<Value*> inputs;
       for (const Value* input : node->inputs()) inputs.push_back(copy_of(input));
-      Node* copy =
-          graph_.add_node(node->op, inputs, node->attributes, node->outputs().size());
+      Node* copy = graph_.add_node(node->op, inputs, node->attributes, node->outputs().size());
       copy->name = node->name;
       copy->notes = node->notes;
-      if (sampler_.words.reads_names && (node->name.empty() || sampler_.chance(0.1))) give_name(*copy);
+      if (sampler_.words.reads_names && (node->name.empty() || sampler_.chance(0.1)))
+        give_name(*copy);
       for (const Value* result : node->outputs())
         copies_[result->id()] = copy->output(result->index());
     }

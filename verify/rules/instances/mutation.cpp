@@ -54,9 +54,10 @@ class Mutator {
     if (leaf_->type.rank() < 1) return;
     const Dim from = sampler_.pick(*leaf_->type.shape);
     const int64_t size = draft_.size_of(from);
-    resize(from, shrinking_ ? sampler_.one_of<int64_t>({1, 2, 3, size, (size + 1) / 2, size - size / 8})
-                       : sampler_.chance(0.3) ? 1
-                                              : sampler_.size());
+    resize(from, shrinking_
+                     ? sampler_.one_of<int64_t>({1, 2, 3, size, (size + 1) / 2, size - size / 8})
+                 : sampler_.chance(0.3) ? 1
+                                        : sampler_.size());
   }
 
   /// One axis reaches a bound of the rule or of the graph.
@@ -65,10 +66,12 @@ class Mutator {
     std::vector<int64_t> bounds;
     for (const Value* leaf : leaves_) {
       add_ends_of(leaf->type.dtype, bounds);
-      for (int64_t i = 0; is_steering(*leaf) && i < leaf->tensor.count(); ++i) bounds.push_back(std::abs(leaf->tensor.integer(i) % INT32_MAX));
+      for (int64_t i = 0; is_steering(*leaf) && i < leaf->tensor.count(); ++i)
+        bounds.push_back(std::abs(leaf->tensor.integer(i) % INT32_MAX));
     }
     for (const Node* node : nodes_) add_ends_of(node->output()->type.dtype, bounds);
-    const int64_t to = sampler_.long_size(bounds), from_end = sampler_.between(1, leaf_->type.rank());
+    const int64_t to = sampler_.long_size(bounds),
+                  from_end = sampler_.between(1, leaf_->type.rank());
     const Dim from = leaf_->type.shape->end()[-from_end];
     if (from.symbol_name()) return void(draft_.sizes[*from.symbol_name()] = to);
     const bool is_one_axis = sampler_.chance(0.6);
@@ -76,7 +79,8 @@ class Mutator {
     for (Value* leaf : leaves_) {
       if (is_steering(*leaf)) continue;
       Shape& shape = *leaf->type.shape;
-      if (is_one_axis && from_end <= std::ssize(shape) && shape.end()[-from_end] == from) shape.end()[-from_end] = to;
+      if (is_one_axis && from_end <= std::ssize(shape) && shape.end()[-from_end] == from)
+        shape.end()[-from_end] = to;
       if (!leaf->is_constant && std::ranges::count(shape, Dim(to)) > 0) leaf->tensor = Tensor();
       for (Dim& dim : shape) {
         if (dim != to && draft_.size_of(dim) * to > 4 * sampler_.longest) dim = 1;
@@ -89,7 +93,8 @@ class Mutator {
   void widen() {
     for (Value* leaf : leaves_) {
       if (leaf->is_constant || leaf->type.rank() < 3 || leaf->uses()[0].slot > 0) continue;
-      for (Dim& dim : std::span(*leaf->type.shape).subspan(2)) dim = dim + sampler_.between(1, leaf->type.rank() > 4 ? 2 : 4);
+      for (Dim& dim : std::span(*leaf->type.shape).subspan(2))
+        dim = dim + sampler_.between(1, leaf->type.rank() > 4 ? 2 : 4);
       leaf->tensor = Tensor();
     }
   }
@@ -107,7 +112,9 @@ class Mutator {
 
   void resize_symbol() {
     for (auto& [name, size] : draft_.sizes) {
-      if (sampler_.chance(0.6)) size = shrinking_ ? sampler_.one_of<int64_t>({1, 2, size - size / 8}) : sampler_.between(0, 5);
+      if (sampler_.chance(0.6))
+        size =
+            shrinking_ ? sampler_.one_of<int64_t>({1, 2, size - size / 8}) : sampler_.between(0, 5);
     }
   }
 
@@ -219,7 +226,8 @@ class Mutator {
       const AttributeSpec& spec = specs[turn / kTurnsPerAttribute];
       const std::optional<Attribute> old = attribute_or_default(*node, spec);
       std::optional<Attribute> value = old;
-      for (int tries = 0; tries < 8 && value == old; ++tries) value = suggest_attribute(site(), spec, draft_, sampler_);
+      for (int tries = 0; tries < 8 && value == old; ++tries)
+        value = suggest_attribute(site(), spec, draft_, sampler_);
       if (value) node->attributes.set(spec.name, *value);
       if (turn % kTurnsPerAttribute == 1 && ops_.find(node->op)->find_attribute("strides")) widen();
       if (turn % kTurnsPerAttribute == 2) resuggest_input();
@@ -407,19 +415,29 @@ class Mutator {
 
 void mutate(InstanceDraft& draft, const OpSet& ops, Sampler& sampler) {
   using M = Mutator;
-  M(draft, ops, sampler, false)
-      .apply(
-          {&M::retype_all,       &M::retype_all,       &M::retype_all,       &M::retype_one,
-           &M::resize_all,       &M::resize_all,       &M::resize_all,       &M::symbolize,
-           &M::symbolize,        &M::resize_symbol,    &M::reshape_one,      &M::reshape_one,
-           &M::reshape_one,      &M::reshape_one,      &M::reshape_one,      &M::change_rank,
-           &M::change_rank,      &M::redraw_values,    &M::redraw_values,    &M::nudge_values,
-           &M::nudge_values,     &M::nudge_values,     &M::toggle_constant,  &M::change_attribute,
-           &M::change_attribute, &M::change_attribute, &M::change_attribute, &M::change_attribute,
-           &M::drop_attribute,   &M::add_extension,    &M::resuggest_input,  &M::resuggest_input,
-           &M::resuggest_input,  &M::drop_input,       &M::swap_inputs,      &M::rewire,
-           &M::swap_op,          &M::bypass_node,      &M::add_output,       &M::add_reader,
-           &M::add_result,       &M::add_sibling, &M::lengthen, &M::lengthen, &M::lengthen, &M::widen});
+  M(draft, ops, sampler, false).apply({&M::retype_all,       &M::retype_all,
+                                       &M::retype_all,       &M::retype_one,
+                                       &M::resize_all,       &M::resize_all,
+                                       &M::resize_all,       &M::symbolize,
+                                       &M::symbolize,        &M::resize_symbol,
+                                       &M::reshape_one,      &M::reshape_one,
+                                       &M::reshape_one,      &M::reshape_one,
+                                       &M::reshape_one,      &M::change_rank,
+                                       &M::change_rank,      &M::redraw_values,
+                                       &M::redraw_values,    &M::nudge_values,
+                                       &M::nudge_values,     &M::nudge_values,
+                                       &M::toggle_constant,  &M::change_attribute,
+                                       &M::change_attribute, &M::change_attribute,
+                                       &M::change_attribute, &M::change_attribute,
+                                       &M::drop_attribute,   &M::add_extension,
+                                       &M::resuggest_input,  &M::resuggest_input,
+                                       &M::resuggest_input,  &M::drop_input,
+                                       &M::swap_inputs,      &M::rewire,
+                                       &M::swap_op,          &M::bypass_node,
+                                       &M::add_output,       &M::add_reader,
+                                       &M::add_result,       &M::add_sibling,
+                                       &M::lengthen,         &M::lengthen,
+                                       &M::lengthen,         &M::widen});
 }
 
 size_t count_attribute_turns(const Graph& graph, const OpSet& ops) {

@@ -258,7 +258,8 @@ class Guesser {
 
   Shape first_shape() {
     Shape shape = wanted_shape();
-    if (is_spatial() && shape.size() < 3) return sampler_.shape(sampler_.one_of({3, 3, 4, 4, 4, 5, 5}));
+    if (is_spatial() && shape.size() < 3)
+      return sampler_.shape(sampler_.one_of({3, 3, 4, 4, 4, 5, 5}));
     if (op_ != "Reshape" || !site_.result.shape) return shape;
     const Sizes sizes = regrouped(draft_.sizes_of(site_.result));
     return {sizes.begin(), sizes.end()};

@@ -21,12 +21,15 @@ std::vector<T> drawn(int64_t count, Draw draw) {
 }  // namespace
 
 void add_ends_of(DType dtype, std::vector<int64_t>& bounds) {
-  if (is_integer(dtype) && dtype_bits(dtype) <= 16) bounds.push_back(int64_t{1} << (dtype_bits(dtype) - is_signed(dtype)));
-  if (is_float(dtype) && dtype_bits(dtype) == 16) bounds.push_back(std::llround(2 / dtype_epsilon(dtype)));
+  if (is_integer(dtype) && dtype_bits(dtype) <= 16)
+    bounds.push_back(int64_t{1} << (dtype_bits(dtype) - is_signed(dtype)));
+  if (is_float(dtype) && dtype_bits(dtype) == 16)
+    bounds.push_back(std::llround(2 / dtype_epsilon(dtype)));
 }
 
 Vocabulary::Vocabulary(const lang::Definition& rule, const OpSet* known) {
-  for (const lang::Definition* definition : known ? lang::closure_of(rule, *known, false) : lang::with_callees(rule)) {
+  for (const lang::Definition* definition :
+       known ? lang::closure_of(rule, *known, false) : lang::with_callees(rule)) {
     lang::for_each_expr(*definition, [&](const lang::Expr& expr) {
       const auto* integer = expr.literal.as<lang::Datum::Integer>();
       if (integer && integer->dim.value() > 8) add_once(bounds, integer->dim.value());
@@ -41,7 +44,9 @@ Vocabulary::Vocabulary(const lang::Definition& rule, const OpSet* known) {
       if (literal.text()) add_once(strings, *literal.text());
       if (literal.as<DType>()) add_once(dtypes, literal.to_dtype());
       for (const OpName op : expr.ops) add_once(ops, op);
-      reads_names |= expr.text == (expr.kind == lang::Expr::Kind::Entry ? "metadata" : expr.kind == lang::Expr::Kind::Field ? "name" : " ");
+      reads_names |= expr.text == (expr.kind == lang::Expr::Kind::Entry   ? "metadata"
+                                   : expr.kind == lang::Expr::Kind::Field ? "name"
+                                                                          : " ");
     });
   }
   reads_names &= !strings.empty();
@@ -64,8 +69,11 @@ int64_t Sampler::size() { return chance(0.8) ? pick(sizes_) : one_of({1, 1, 1, 2
 int64_t Sampler::long_size(std::vector<int64_t> more) {
   more.insert(more.end(), words.bounds.begin(), words.bounds.end());
   std::erase_if(more, [&](int64_t bound) { return bound <= 8 || bound > longest; });
-  const int64_t bound = !more.empty() && chance(0.8) ? pick(more) : std::min(longest, one_of<int64_t>({16, 64, 256, 512}));
-  return one_of({bound - 1, bound, bound + 1, bound + 1, bound + bound / 2 + 1, bound < 4096 ? 2 * bound + 1 : bound + 2});
+  const int64_t bound = !more.empty() && chance(0.8)
+                            ? pick(more)
+                            : std::min(longest, one_of<int64_t>({16, 64, 256, 512}));
+  return one_of({bound - 1, bound, bound + 1, bound + 1, bound + bound / 2 + 1,
+                 bound < 4096 ? 2 * bound + 1 : bound + 2});
 }
 
 Shape Sampler::shape() { return chance(0.8) ? shape_ : shape(between(0, 4)); }
@@ -112,7 +120,8 @@ DType Sampler::any_dtype(DTypeSet allowed) {
 }
 
 double Sampler::special() {
-  if (!words.bounds.empty() && chance(0.05)) return static_cast<double>(pick(words.bounds)) * one_of({1, 1, -1}) + one_of({-1, 0, 1});
+  if (!words.bounds.empty() && chance(0.05))
+    return static_cast<double>(pick(words.bounds)) * one_of({1, 1, -1}) + one_of({-1, 0, 1});
   if (words.numbers.empty() || chance(0.55))
     return one_of<double>({0, 0, 1, 1, -1, -1, 2, 2, -2, 3, 0.5, -0.5, 4, 6, 0.25, 1.5, -3});
   const double named = chance(0.25) ? -pick(words.numbers) : pick(words.numbers);

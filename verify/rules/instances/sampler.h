@@ -33,7 +33,10 @@ void add_ends_of(DType dtype, std::vector<int64_t>& bounds);
 /// Seeded choices of types, sizes and values, weighted toward those that break rules.
 class Sampler : public Random {
  public:
-  Sampler(uint64_t seed, const lang::Definition& rule, const OpSet* ops = nullptr) : Random(seed), words(rule, ops) { new_theme(); }
+  Sampler(uint64_t seed, const lang::Definition& rule, const OpSet* ops = nullptr)
+      : Random(seed), words(rule, ops) {
+    new_theme();
+  }
 
   bool chance(double probability) { return uniform() < probability; }
   /// Both ends included.

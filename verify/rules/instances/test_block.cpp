@@ -26,7 +26,9 @@ class BlockWriter {
                return spellings_[output.value->id()];
              }));
     add_line("expect", "unchanged");
-    const std::string sizes = join(instance_.sizes, ", ", [](const auto& size) { return fmt::format("{} = {}", size.first, size.second); });
+    const std::string sizes = join(instance_.sizes, ", ", [](const auto& size) {
+      return fmt::format("{} = {}", size.first, size.second);
+    });
     if (!sizes.empty()) text_ = "    // at " + sizes + "\n" + text_;
     return "  test \"counterexample\" {\n" + text_ + "  }\n";
   }

@@ -29,9 +29,11 @@ struct Place {
     for (const auto& [name, value] : call.step.attributes) {
       const auto* real = std::get_if<float>(&value);
       if (attribute_is_default(name, value) || name == "to") continue;
-      result = t.unknown(real ? name : name + to_string(value), {result, real ? call.numbers.read(*real, DType::F32) : Terms::kZero}, 0);
+      result = t.unknown(real ? name : name + to_string(value),
+                         {result, real ? call.numbers.read(*real, DType::F32) : Terms::kZero}, 0);
     }
-    for (const Term& operand : x) result = t.unknown(&operand == &x.back() ? "last" : "next", {result, operand}, sample);
+    for (const Term& operand : x)
+      result = t.unknown(&operand == &x.back() ? "last" : "next", {result, operand}, sample);
     return result;
   }
   bool attribute_is_default(const std::string& name, const Attribute& value) const {
@@ -46,7 +48,8 @@ bool holds_all_of(DType wide, DType narrow) {
     return dtype_epsilon(wide) <= dtype_epsilon(narrow) && dtype_max(wide) >= dtype_max(narrow);
   if (!is_integer(narrow)) return false;
   if (is_float(wide)) return std::ldexp(dtype_epsilon(wide), dtype_bits(narrow)) <= 2;
-  return is_integer(wide) && dtype_bits(wide) > dtype_bits(narrow) && (is_signed(wide) || !is_signed(narrow));
+  return is_integer(wide) && dtype_bits(wide) > dtype_bits(narrow) &&
+         (is_signed(wide) || !is_signed(narrow));
 }
 
 Term cast_term(const Place& at) {
@@ -56,10 +59,12 @@ Term cast_term(const Place& at) {
   if (at.t.reach(at.x[0]) == Reach::Literals && !is_float(to) && is_computable(to))
     return at.t.integer(Tensor::scalar(to, at.t.sample(at.x[0])).integer(0));
   if (is_float(to) && dtype_epsilon(to) == at.call.epsilon_in_use) {
-    if (at.t.reach(at.x[0]) != Reach::Literals) at.t.assumptions.insert("a Cast to the results' type does not round");
+    if (at.t.reach(at.x[0]) != Reach::Literals)
+      at.t.assumptions.insert("a Cast to the results' type does not round");
     return at.x[0];
   }
-  const bool is_kept = at.t.reach(at.x[0]) == Reach::Literals && is_float(to) && rounded_to(to, at.t.sample(at.x[0])) == at.t.sample(at.x[0]);
+  const bool is_kept = at.t.reach(at.x[0]) == Reach::Literals && is_float(to) &&
+                       rounded_to(to, at.t.sample(at.x[0])) == at.t.sample(at.x[0]);
   return is_kept ? at.x[0] : at.t.unknown(dtype_name(to), {at.x[0]}, at.sample);
 }
 
@@ -75,7 +80,8 @@ Term clip_term(const Place& at) {
 }
 
 Term logistic(Terms& t, Term x) {
-  return t.multiply(t.exp(x), t.known((Residue(1) + t.residue(t.exp(x))).inverse(), 1 / (1 + std::exp(t.sample(x))), t.reach(x)));
+  return t.multiply(t.exp(x), t.known((Residue(1) + t.residue(t.exp(x))).inverse(),
+                                      1 / (1 + std::exp(t.sample(x))), t.reach(x)));
 }
 
 using Meaning = Term (*)(const Place&);
@@ -88,15 +94,28 @@ Meaning meaning_of(OpName op) {
       {"Mean", [](P p) { return p.t.divide(p.fold(&Terms::add), p.t.integer(std::ssize(p.x))); }},
       {"Sub", [](P p) { return p.fold(&Terms::subtract); }},
       {"Mul", [](P p) { return p.fold(&Terms::multiply); }},
-      {"Div", [](P p) { return is_float(p.result_type()) || p.x[1] == Terms::kOne ? p.fold(&Terms::divide) : p.unknown(); }},
-      {"Pow", [](P p) { return is_float(p.result_type()) || p.x[1] == Terms::kOne || p.x[1] == p.t.integer(2) ? p.fold(&Terms::power) : p.unknown(); }},
+      {"Div",
+       [](P p) {
+         return is_float(p.result_type()) || p.x[1] == Terms::kOne ? p.fold(&Terms::divide)
+                                                                   : p.unknown();
+       }},
+      {"Pow",
+       [](P p) {
+         return is_float(p.result_type()) || p.x[1] == Terms::kOne || p.x[1] == p.t.integer(2)
+                    ? p.fold(&Terms::power)
+                    : p.unknown();
+       }},
       {"Neg", [](P p) { return p.t.negate(p.x[0]); }},
       {"Reciprocal", [](P p) { return p.t.divide(Terms::kOne, p.x[0]); }},
       {"Sqrt", [](P p) { return p.t.sqrt(p.x[0]); }},
       {"Exp", [](P p) { return p.t.exp(p.x[0]); }},
       {"Log", [](P p) { return p.t.log(p.x[0]); }},
       {"Sigmoid", [](P p) { return logistic(p.t, p.x[0]); }},
-      {"Tanh", [](P p) { return p.t.subtract(p.t.multiply(p.t.integer(2), logistic(p.t, p.t.add(p.x[0], p.x[0]))), Terms::kOne); }},
+      {"Tanh",
+       [](P p) {
+         return p.t.subtract(p.t.multiply(p.t.integer(2), logistic(p.t, p.t.add(p.x[0], p.x[0]))),
+                             Terms::kOne);
+       }},
       {"Erf", [](P p) { return p.t.odd("Erf", p.x[0], p.sample); }},
       {"Sin", [](P p) { return p.t.odd("Sin", p.x[0], p.sample); }},
       {"Sign", [](P p) { return p.t.odd("Sign", p.x[0], p.sample); }},
@@ -131,16 +150,21 @@ Term through_branches(Meaning meaning, const Place& at) {
   for (size_t i = 0; i < at.x.size(); ++i) {
     if (at.x[i] < 0 || at.t.reach(at.x[i]) != Reach::Inputs) continue;
     const Terms::Branches branches = at.t.branches(at.x[i]);
-    if (branches.condition == Terms::kZero || (condition != Terms::kZero && condition != branches.condition))
+    if (branches.condition == Terms::kZero ||
+        (condition != Terms::kZero && condition != branches.condition))
       return meaning(at);
-    std::tie(condition, then[i], otherwise[i]) = std::tuple(branches.condition, branches.then, branches.otherwise);
+    std::tie(condition, then[i], otherwise[i]) =
+        std::tuple(branches.condition, branches.then, branches.otherwise);
   }
   if (condition == Terms::kZero) return meaning(at);
   // An unknown function has a sample only in the branch that the instance takes.
   const auto of_branch = [&](std::span<const Term> x) { return meaning({at.call, at.t, x, NAN}); };
   const Term first = of_branch(then), second = of_branch(otherwise);
-  const auto is_unsampled = [&](Term term) { return term != Terms::kNaN && std::isnan(at.t.sample(term)); };
-  return is_unsampled(first) || is_unsampled(second) ? meaning(at) : at.t.choose(condition, first, second);
+  const auto is_unsampled = [&](Term term) {
+    return term != Terms::kNaN && std::isnan(at.t.sample(term));
+  };
+  return is_unsampled(first) || is_unsampled(second) ? meaning(at)
+                                                     : at.t.choose(condition, first, second);
 }
 
 }  // namespace
@@ -152,17 +176,21 @@ std::optional<Tensor> run_elementwise(const SymbolicStep& call) {
   if (is_integer(sampled.dtype()) && op.is_any({"Add", "Sub", "Mul", "Neg", "Pow"}))
     call.terms.assumptions.insert("no integer overflows");
   std::vector<Tensor> spread;
-  for (const Tensor& operand : std::span(call.operands).first(op == "CastLike" ? 1 : call.operands.size())) {
+  for (const Tensor& operand :
+       std::span(call.operands).first(op == "CastLike" ? 1 : call.operands.size())) {
     const Tensor single = operand.count() == 1 ? operand.reshaped({}) : operand;
     spread.push_back(!operand || operand.sizes() == sampled.sizes()
                          ? operand
-                         : run_step({"Expand", {}, {}, {0}}, std::vector{single, Tensor::list(sampled.sizes())})[0]);
+                         : run_step({"Expand", {}, {}, {0}},
+                                    std::vector{single, Tensor::list(sampled.sizes())})[0]);
   }
   const Meaning meaning = meaning_of(op);
   std::vector<Term> results(sampled.count()), x(spread.size());
   for (int64_t i = 0; i < sampled.count(); ++i) {
-    for (size_t slot = 0; slot < x.size(); ++slot) x[slot] = spread[slot] ? spread[slot].data<Term>()[i] : -1;
-    results[i] = through_branches(meaning, {call, call.terms, x, is_computable(sampled.dtype()) ? sampled.number(i) : NAN});
+    for (size_t slot = 0; slot < x.size(); ++slot)
+      x[slot] = spread[slot] ? spread[slot].data<Term>()[i] : -1;
+    results[i] = through_branches(
+        meaning, {call, call.terms, x, is_computable(sampled.dtype()) ? sampled.number(i) : NAN});
   }
   return call.result_of(results);
 }

@@ -22,7 +22,8 @@ std::optional<std::pair<int64_t, int64_t>> simple_ratio(double number, double mo
 }
 
 std::string shortest_text(double number, DType dtype) {
-  return dtype == DType::F64 ? fmt::format("{}", number) : fmt::format("{}", static_cast<float>(number));
+  return dtype == DType::F64 ? fmt::format("{}", number)
+                             : fmt::format("{}", static_cast<float>(number));
 }
 
 }  // namespace
@@ -101,11 +102,14 @@ std::optional<Term> NumberReader::read_simple(double number, DType dtype) {
   if (const auto ratio = simple_ratio(size, most, fits)) {
     term = quotient(*ratio);
     text = fmt::format("{}/{}", ratio->first, ratio->second);
-  } else if (const auto square = simple_ratio(size * size, most / 8, [&](double real) { return fits(std::sqrt(real)); })) {
+  } else if (const auto square = simple_ratio(size * size, most / 8,
+                                              [&](double real) { return fits(std::sqrt(real)); })) {
     term = terms_.sqrt(quotient(*square));
-    text = fmt::format("sqrt({}{})", square->first, square->second == 1 ? "" : fmt::format("/{}", square->second));
+    text = fmt::format("sqrt({}{})", square->first,
+                       square->second == 1 ? "" : fmt::format("/{}", square->second));
   } else if (fits(std::sqrt(2 / std::numbers::pi))) {
-    term = terms_.sqrt(terms_.divide(terms_.integer(2), read_decimal(std::numbers::pi, DType::F64)));
+    term =
+        terms_.sqrt(terms_.divide(terms_.integer(2), read_decimal(std::numbers::pi, DType::F64)));
     text = "sqrt(2/pi)";
   } else {
     return std::nullopt;

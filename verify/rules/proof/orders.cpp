@@ -20,8 +20,11 @@ Term Terms::abs(Term a) {
   if (at(a).is_nonnegative) return a;
   if (is_fixed(a)) return sign(a) < 0 ? negate(a) : a;
   const auto [factor, core] = split(a);
-  const Term size = at(core).is_nonnegative ? core : known(Residue::hashed(stable_hash("Abs"), {residue(core).unsigned_form()}),
-                          std::abs(sample(core)), Reach::Inputs);
+  const Term size =
+      at(core).is_nonnegative
+          ? core
+          : known(Residue::hashed(stable_hash("Abs"), {residue(core).unsigned_form()}),
+                  std::abs(sample(core)), Reach::Inputs);
   const Term result = multiply(abs(factor), size);
   entries_[size].is_nonnegative = entries_[result].is_nonnegative = true;
   return result;
@@ -61,7 +64,9 @@ Term Terms::min(Term a, Term b) {
   if (a == kNaN || b == kNaN) return kNaN;
   if (a == b || b == kInfinity || a == kMinusInfinity) return a;
   if (a == kInfinity || b == kMinusInfinity) return b;
-  if (!is_real(a) || !is_real(b)) return masked(either(at(a).hidden, at(b).hidden), unknown("Min", {std::min(a, b), std::max(a, b)}, std::min(sample(a), sample(b))));
+  if (!is_real(a) || !is_real(b))
+    return masked(either(at(a).hidden, at(b).hidden),
+                  unknown("Min", {std::min(a, b), std::max(a, b)}, std::min(sample(a), sample(b))));
   if (is_fixed(a)) std::swap(a, b);
   if (is_fixed(a)) return sign(subtract(a, b)) < 0 ? a : b;
   return is_fixed(b) ? clamp(a, kMinusInfinity, b) : subtract(a, ramp(subtract(a, b)));
@@ -91,7 +96,8 @@ Term Terms::less(Term a, Term b) {
   if (is_fixed(gap)) return sign(gap) > 0 ? kOne : kZero;
   if (at(negate(gap)).is_nonnegative) return kZero;
   const auto [factor, core] = split(gap);
-  const Term tested = sign(factor) < 0 ? negate(core) : core, result = unknown("Positive", {tested}, sampled);
+  const Term tested = sign(factor) < 0 ? negate(core) : core,
+             result = unknown("Positive", {tested}, sampled);
   entries_[result].form = Form::Positive;
   entries_[result].a = tested;
   return truth(result);
@@ -102,23 +108,27 @@ Term Terms::equal(Term a, Term b) {
   if (a == b) return kOne;
   if (a == kMinusInfinity || b == kMinusInfinity) return at(a == kMinusInfinity ? b : a).hidden;
   const double sampled = sample(a) == sample(b) ? 1 : 0;
-  if (!is_real(a) || !is_real(b)) return truth(unknown("Equal", {std::min(a, b), std::max(a, b)}, sampled));
+  if (!is_real(a) || !is_real(b))
+    return truth(unknown("Equal", {std::min(a, b), std::max(a, b)}, sampled));
   const Term gap = subtract(b, a);
   if (is_fixed(gap)) return sign(gap) == 0 ? kOne : kZero;
-  return truth(known(Residue::hashed(stable_hash("Zero"), {residue(gap).unsigned_form()}), sampled, Reach::Inputs));
+  return truth(known(Residue::hashed(stable_hash("Zero"), {residue(gap).unsigned_form()}), sampled,
+                     Reach::Inputs));
 }
 
 Term Terms::choose(Term condition, Term then, Term otherwise) {
   if (condition == kZero || condition == kOne) return condition == kOne ? then : otherwise;
   const Term opposite = subtract(kOne, condition);
-  for (const auto& [branch, holds] : {std::pair(&then, condition), std::pair(&otherwise, opposite)}) {
+  for (const auto& [branch, holds] :
+       {std::pair(&then, condition), std::pair(&otherwise, opposite)}) {
     const Entry& inner = at(*branch);
     if (inner.form == Form::Choice && (inner.a == condition || inner.a == opposite))
       *branch = inner.a == holds ? inner.b : inner.c;
   }
   if (then == otherwise) return then;
   // Branches that meet where the tested term is 0 make a ramp, whichever side has that point.
-  for (const auto& [test, above, below] : {std::tuple(condition, then, otherwise), {opposite, otherwise, then}}) {
+  for (const auto& [test, above, below] :
+       {std::tuple(condition, then, otherwise), {opposite, otherwise, then}}) {
     if (at(test).form != Form::Positive || !is_real(then) || !is_real(otherwise)) continue;
     const Scaled tested = split(at(test).a), gap = split(subtract(above, below));
     if (gap.core == tested.core && tested.factor != kZero)
@@ -127,7 +137,8 @@ Term Terms::choose(Term condition, Term then, Term otherwise) {
   const auto mix = [&](Term a, Term b) {
     if (a == b) return a;
     return known(residue(condition) * residue(a) + residue(opposite) * residue(b),
-                 sample(sample(condition) != 0 ? a : b), std::max({reach(condition), reach(a), reach(b)}));
+                 sample(sample(condition) != 0 ? a : b),
+                 std::max({reach(condition), reach(a), reach(b)}));
   };
   const Term result = masked(mix(at(then).hidden, at(otherwise).hidden),
                              then == kMinusInfinity        ? shown(otherwise)
@@ -135,13 +146,15 @@ Term Terms::choose(Term condition, Term then, Term otherwise) {
                                                            : mix(shown(then), shown(otherwise)));
   if (result == condition || at(result).form == Form::Choice || is_fixed(result)) return result;
   Entry& entry = entries_[result];
-  std::tie(entry.form, entry.a, entry.b, entry.c) = std::tuple(Form::Choice, condition, then, otherwise);
+  std::tie(entry.form, entry.a, entry.b, entry.c) =
+      std::tuple(Form::Choice, condition, then, otherwise);
   return result;
 }
 
 Terms::Branches Terms::branches(Term term) const {
   const Entry& entry = at(term);
-  if (entry.form == Form::Choice && is_fixed(entry.b) && is_fixed(entry.c)) return {entry.a, entry.b, entry.c};
+  if (entry.form == Form::Choice && is_fixed(entry.b) && is_fixed(entry.c))
+    return {entry.a, entry.b, entry.c};
   return {entry.is_truth ? term : kZero, kOne, kZero};
 }
 

@@ -18,19 +18,21 @@ const OpSet& formulas() {
 
 bool has_float_data(const Instance& instance) {
   return std::ranges::any_of(instance.graph.sorted_nodes(), [](const Node* node) {
-    return is_float(node->output()->type.dtype) || (node->input(0) && is_float(node->input(0)->type.dtype));
+    return is_float(node->output()->type.dtype) ||
+           (node->input(0) && is_float(node->input(0)->type.dtype));
   });
 }
 
-Attempt attempt_proof(Instance instance, WeightFinder& finder, TrialRunner& runner, const Sampler& sampler,
-                      std::set<std::string>& assumptions) {
+Attempt attempt_proof(Instance instance, WeightFinder& finder, TrialRunner& runner,
+                      const Sampler& sampler, std::set<std::string>& assumptions) {
   constexpr size_t kFewWeights = 8;
   Terms terms;
   NumberReader numbers(terms);
   SymbolicRun run(instance.inputs, terms, numbers);
   for (const Weights& weights : finder.generalize(instance)) {
     const std::set distinct(weights.numbers.begin(), weights.numbers.end());
-    for (const double number : distinct) numbers.add_weight(number, weights.dtype, distinct.size() <= kFewWeights);
+    for (const double number : distinct)
+      numbers.add_weight(number, weights.dtype, distinct.size() <= kFewWeights);
   }
   const lang::ArithmeticLog arithmetic;
   const std::unique_ptr<Trial> trial = runner.run(instance);
@@ -56,7 +58,8 @@ Attempt attempt_proof(Instance instance, WeightFinder& finder, TrialRunner& runn
 
 }  // namespace
 
-std::optional<Proof> prove_on(std::span<const Instance* const> instances, TrialRunner& runner, Sampler& sampler) {
+std::optional<Proof> prove_on(std::span<const Instance* const> instances, TrialRunner& runner,
+                              Sampler& sampler) {
   // In a short type two numbers may fall together by chance, and then one is misread.
   constexpr int kTries = 4;
   WeightFinder finder(runner, sampler);

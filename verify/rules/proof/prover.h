@@ -16,6 +16,7 @@ struct Proof {
 
 /// Empty unless each instance that the method can take is proved, and there is one. That refutes
 /// nothing.
-std::optional<Proof> prove_on(std::span<const Instance* const> instances, TrialRunner& runner, Sampler& sampler);
+std::optional<Proof> prove_on(std::span<const Instance* const> instances, TrialRunner& runner,
+                              Sampler& sampler);
 
 }  // namespace rw::verify

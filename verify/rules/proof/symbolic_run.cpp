@@ -23,7 +23,8 @@ bool is_moved(const FlatGraph::Step& step, size_t slot) {
   if (step.op.is_any({"ScatterND", "ScatterElements"}))
     return slot != 1 && step.attributes.get_or<std::string>("reduction", "none") == "none";
   if (step.op == "Pad" && slot == 2) return true;
-  return (slot == 0 || step.op == "Concat") && (has_trait(step.op, Trait::Moves) || step.op == "Trilu");
+  return (slot == 0 || step.op == "Concat") &&
+         (has_trait(step.op, Trait::Moves) || step.op == "Trilu");
 }
 
 std::optional<std::vector<Tensor>> run_movement(const SymbolicStep& call) {
@@ -50,13 +51,16 @@ std::vector<Tensor> run_unknown(const SymbolicStep& call) {
   }
   for (const Tensor& operand : call.operands) {
     whole = t.unknown(operand ? to_string(std::span(operand.sizes())) : "absent", {whole}, 0);
-    for (int64_t i = 0; i < operand.count(); ++i) whole = t.unknown("and", {whole, operand.data<Term>()[i]}, 0);
+    for (int64_t i = 0; i < operand.count(); ++i)
+      whole = t.unknown("and", {whole, operand.data<Term>()[i]}, 0);
   }
   std::vector<Tensor> results;
   for (const Tensor& sampled : call.sampled_results) {
-    const Term result = t.unknown(dtype_name(sampled.dtype()), {whole, t.integer(std::ssize(results))}, 0);
+    const Term result =
+        t.unknown(dtype_name(sampled.dtype()), {whole, t.integer(std::ssize(results))}, 0);
     results.push_back(symbolic_like(sampled, [&](int64_t i) {
-      return t.unknown("element", {result, t.integer(i)}, is_computable(sampled.dtype()) ? sampled.number(i) : 0);
+      return t.unknown("element", {result, t.integer(i)},
+                       is_computable(sampled.dtype()) ? sampled.number(i) : 0);
     }));
   }
   return results;
@@ -96,7 +100,8 @@ Tensor SymbolicRun::read(const Tensor& constant) {
   const DType dtype = constant.dtype();
   if (!is_computable(dtype)) fail("{} has no terms", dtype_name(dtype));
   return symbolic_like(constant, [&](int64_t i) {
-    return is_float(dtype) ? numbers_.read(constant.number(i), dtype) : terms_.integer(constant.integer(i));
+    return is_float(dtype) ? numbers_.read(constant.number(i), dtype)
+                           : terms_.integer(constant.integer(i));
   });
 }
 
@@ -127,7 +132,8 @@ std::vector<Tensor> SymbolicRun::outputs_of(const FlatGraph& graph) {
     if (graph.slots[slot].is_constant) symbolic[slot] = read(sampled[slot]);
   }
   for (const FlatGraph::Step& step : graph.steps) {
-    SymbolicStep call{step, operands_of(step, symbolic), operands_of(step, sampled), {}, terms_, numbers_, graph.epsilon_in_use()};
+    SymbolicStep call{step,     operands_of(step, symbolic), operands_of(step, sampled), {}, terms_,
+                      numbers_, graph.epsilon_in_use()};
     call.sampled_results = run_step(step, call.sampled_operands);
     if (call.sampled_results[0].count() > kMostSymbolicElements) fail("too large to prove");
     std::set<std::string> earlier = std::exchange(terms_.assumptions, {});
@@ -142,7 +148,8 @@ std::vector<Tensor> SymbolicRun::outputs_of(const FlatGraph& graph) {
       }
     }
     for (const Tensor& operand : call.operands) {
-      for (int64_t i = 0; i < operand.count(); ++i) key = Residue::hashed(key.bits(), {terms_.residue(operand.integer(i))});
+      for (int64_t i = 0; i < operand.count(); ++i)
+        key = Residue::hashed(key.bits(), {terms_.residue(operand.integer(i))});
     }
     steps_[key].first.insert(&graph);
     steps_[key].second.merge(std::exchange(terms_.assumptions, std::move(earlier)));

@@ -22,7 +22,9 @@ Term Terms::intern(const Entry& entry) {
   return found->second;
 }
 
-Term Terms::known(Residue residue, double sample, Reach reach) { return intern({residue, sample, reach}); }
+Term Terms::known(Residue residue, double sample, Reach reach) {
+  return intern({residue, sample, reach});
+}
 
 Term Terms::integer(int64_t number) {
   return known(Residue::of(number), static_cast<double>(number), Reach::Literals);
@@ -34,7 +36,8 @@ Term Terms::variable(double sample, Reach reach) {
   return known(sample < 0 ? -(drawn * drawn) : drawn * drawn, sample, reach);
 }
 
-Term Terms::unknown(std::string_view function, std::initializer_list<Term> arguments, double sample) {
+Term Terms::unknown(std::string_view function, std::initializer_list<Term> arguments,
+                    double sample) {
   Entry made{Residue(stable_hash(function)), sample, Reach::Literals};
   for (const Term argument : arguments) {
     made.residue = Residue::hashed(made.residue.bits(), {residue(argument)});
@@ -52,7 +55,8 @@ Term Terms::shown(Term term) const { return at(term).hidden == kZero ? term : at
 
 Term Terms::masked(Term hidden, Term shown) {
   if (hidden == kZero || hidden == kOne) return hidden == kZero ? shown : kMinusInfinity;
-  const Term term = unknown("masked", {hidden, shown}, sample(hidden) != 0 ? -INFINITY : sample(shown));
+  const Term term =
+      unknown("masked", {hidden, shown}, sample(hidden) != 0 ? -INFINITY : sample(shown));
   entries_[term].hidden = hidden;
   entries_[term].shown = shown;
   return term;
@@ -65,10 +69,11 @@ Term Terms::add(Term a, Term b) {
   if (a == kNaN || b == kNaN) return kNaN;
   if (a == kInfinity || b == kInfinity)
     return at(a).hidden == kZero && at(b).hidden == kZero ? kInfinity : unknown("+", {a, b}, NAN);
-  if (!is_real(a) || !is_real(b)) return masked(either(at(a).hidden, at(b).hidden), add(shown(a), shown(b)));
+  if (!is_real(a) || !is_real(b))
+    return masked(either(at(a).hidden, at(b).hidden), add(shown(a), shown(b)));
   if (is_fixed(b)) std::swap(a, b);
-  return intern({residue(a) + residue(b), sample(a) + sample(b), std::max(reach(a), reach(b)), Form::Sum,
-                 false, at(a).is_nonnegative && at(b).is_nonnegative, a, b});
+  return intern({residue(a) + residue(b), sample(a) + sample(b), std::max(reach(a), reach(b)),
+                 Form::Sum, false, at(a).is_nonnegative && at(b).is_nonnegative, a, b});
 }
 
 Term Terms::multiply(Term a, Term b) {
@@ -79,12 +84,14 @@ Term Terms::multiply(Term a, Term b) {
     const bool has_sign = is_real(a) && is_fixed(a);
     if (has_sign && is_fixed(b) && at(b).shown == kZero && sign(a) <= 0)
       return a == kZero ? kNaN : b == kInfinity ? kMinusInfinity : kInfinity;
-    if (has_sign && sign(a) > 0) return b == kInfinity ? b : masked(at(b).hidden, multiply(a, shown(b)));
+    if (has_sign && sign(a) > 0)
+      return b == kInfinity ? b : masked(at(b).hidden, multiply(a, shown(b)));
     return unknown("*", {std::min(a, b), std::max(a, b)}, sample(a) * sample(b));
   }
   if (a == b && at(a).form == Form::Root) return at(a).a;
-  return intern({residue(a) * residue(b), sample(a) * sample(b), std::max(reach(a), reach(b)), Form::Product,
-                 false, a == b || (at(a).is_nonnegative && at(b).is_nonnegative), a, b});
+  return intern({residue(a) * residue(b), sample(a) * sample(b), std::max(reach(a), reach(b)),
+                 Form::Product, false, a == b || (at(a).is_nonnegative && at(b).is_nonnegative), a,
+                 b});
 }
 
 Term Terms::divide(Term a, Term b) {
@@ -97,7 +104,8 @@ Term Terms::divide(Term a, Term b) {
 Term Terms::power(Term base, Term exponent) {
   constexpr double kHighest = 16;
   const double halves = 2 * sample(exponent);
-  const bool is_simple = std::abs(halves) <= 2 * kHighest && multiply(exponent, integer(2)) == integer(std::llround(halves));
+  const bool is_simple = std::abs(halves) <= 2 * kHighest &&
+                         multiply(exponent, integer(2)) == integer(std::llround(halves));
   if (!is_simple) return unknown("Pow", {base, exponent}, std::pow(sample(base), sample(exponent)));
   const int64_t count = std::abs(std::llround(halves));
   Term result = count % 2 == 1 ? sqrt(base) : kOne;
@@ -108,14 +116,17 @@ Term Terms::power(Term base, Term exponent) {
 Terms::Scaled Terms::split(Term term, int depth) {
   constexpr int kDeepest = 5;
   const Entry& entry = at(term);
-  if (depth > kDeepest || (entry.form != Form::Sum && entry.form != Form::Product)) return {kOne, term};
+  if (depth > kDeepest || (entry.form != Form::Sum && entry.form != Form::Product))
+    return {kOne, term};
   if (is_fixed(entry.b)) return {kOne, term};
   const Scaled inner = split(entry.b, depth + 1);
   if (entry.form == Form::Product)
-    return is_fixed(entry.a) ? Scaled{multiply(entry.a, inner.factor), inner.core} : Scaled{kOne, term};
+    return is_fixed(entry.a) ? Scaled{multiply(entry.a, inner.factor), inner.core}
+                             : Scaled{kOne, term};
   if (is_fixed(entry.a)) return {inner.factor, add(inner.core, divide(entry.a, inner.factor))};
   const Scaled other = split(entry.a, depth + 1);
-  return other.core == inner.core ? Scaled{add(other.factor, inner.factor), inner.core} : Scaled{kOne, term};
+  return other.core == inner.core ? Scaled{add(other.factor, inner.factor), inner.core}
+                                  : Scaled{kOne, term};
 }
 
 Term Terms::sqrt(Term a) {
@@ -126,8 +137,9 @@ Term Terms::sqrt(Term a) {
   const Scaled scaled = split(a);
   const bool is_square = at(a).form == Form::Product && at(a).a == at(a).b;
   const bool is_scaled = scaled.factor != kOne && sign(scaled.factor) > 0;
-  const Term root = is_square ? abs(at(a).a) : is_scaled ? multiply(sqrt(scaled.factor), sqrt(scaled.core))
-                              : unknown("Sqrt", {a}, std::sqrt(sample(a)));
+  const Term root = is_square   ? abs(at(a).a)
+                    : is_scaled ? multiply(sqrt(scaled.factor), sqrt(scaled.core))
+                                : unknown("Sqrt", {a}, std::sqrt(sample(a)));
   entries_[root].form = Form::Root;
   entries_[root].a = a;
   entries_[root].is_nonnegative = true;
@@ -137,8 +149,10 @@ Term Terms::sqrt(Term a) {
 Term Terms::exp(Term a) {
   if (a == kZero || a == kNaN) return a == kZero ? kOne : kNaN;
   if (at(a).hidden != kZero) return multiply(subtract(kOne, at(a).hidden), exp(shown(a)));
-  const Residue rising = residue(a).unsigned_form(), value = Residue::hashed(stable_hash("Exp"), {rising});
-  const Term term = known(rising == residue(a) ? value : value.inverse(), std::exp(sample(a)), reach(a));
+  const Residue rising = residue(a).unsigned_form(),
+                value = Residue::hashed(stable_hash("Exp"), {rising});
+  const Term term =
+      known(rising == residue(a) ? value : value.inverse(), std::exp(sample(a)), reach(a));
   entries_[term].is_nonnegative = true;
   return term;
 }
@@ -149,7 +163,8 @@ Term Terms::log(Term a) {
 
 Term Terms::odd(std::string_view function, Term a, double sample) {
   if (a == kZero || !is_real(a)) return a == kZero ? a : unknown(function, {a}, sample);
-  const Residue rising = residue(a).unsigned_form(), value = Residue::hashed(stable_hash(function), {rising});
+  const Residue rising = residue(a).unsigned_form(),
+                value = Residue::hashed(stable_hash(function), {rising});
   return known(rising == residue(a) ? value : -value, sample, reach(a));
 }
 
@@ -160,18 +175,21 @@ std::vector<Term> Terms::softmax(std::span<const Term> row) {
     return std::vector(row.size(), kNaN);
   std::vector<Term> shares;
   for (const Term own : row) {
-    if (at(own).hidden != kZero && own != kMinusInfinity) assumptions.insert("no row of a Softmax is wholly hidden");
+    if (at(own).hidden != kZero && own != kMinusInfinity)
+      assumptions.insert("no row of a Softmax is wholly hidden");
     Residue total;
     double sampled = 0;
     Reach widest = Reach::Literals;
     for (const Term other : row) {
       const Residue gap = residue(shown(other)) + -residue(shown(own));
-      total = total + (Residue(1) + -residue(at(other).hidden)) *
-                          (gap == Residue() ? Residue(1) : Residue::hashed(stable_hash("Softmax"), {gap}));
+      total = total +
+              (Residue(1) + -residue(at(other).hidden)) *
+                  (gap == Residue() ? Residue(1) : Residue::hashed(stable_hash("Softmax"), {gap}));
       sampled += std::exp(sample(other) - sample(own));
       widest = std::max(widest, reach(other));
     }
-    shares.push_back(known((Residue(1) + -residue(at(own).hidden)) * total.inverse(), 1 / sampled, widest));
+    shares.push_back(
+        known((Residue(1) + -residue(at(own).hidden)) * total.inverse(), 1 / sampled, widest));
   }
   return shares;
 }

@@ -35,7 +35,9 @@ class Terms {
   double sample(Term term) const { return at(term).sample; }
   Reach reach(Term term) const { return at(term).reach; }
   /// It is never an infinity or NaN that the graph itself makes.
-  bool is_real(Term term) const { return (term < kNaN || term > kMinusInfinity) && at(term).hidden == kZero; }
+  bool is_real(Term term) const {
+    return (term < kNaN || term > kMinusInfinity) && at(term).hidden == kZero;
+  }
 
   Term known(Residue residue, double sample, Reach reach);
   Term integer(int64_t number);

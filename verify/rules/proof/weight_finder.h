@@ -25,7 +25,8 @@ class WeightFinder {
 
  private:
   /// `set` puts the numbers into the instance.
-  std::optional<Weights> try_moving(const Instance& instance, const Weights& old, const std::string& place,
+  std::optional<Weights> try_moving(const Instance& instance, const Weights& old,
+                                    const std::string& place,
                                     absl::FunctionRef<void(const std::vector<double>&)> set);
 
   TrialRunner& runner_;
