@@ -11,8 +11,8 @@ namespace {
 /// Below this many multiply-adds, a second thread costs more than it gives.
 constexpr int64_t kAttentionThreadWork = 1 << 15;
 
-/// A single query sees every key, so the heads that share their keys can be the rows of one block,
-/// which reads each key once.
+/// For a single query, the heads that share their keys can be the rows of one block, which reads
+/// each key once.
 Attention with_groups_as_rows(Attention a) {
   if (a.queries != 1) return a;
   const int64_t group = a.heads / a.kv_heads;
@@ -22,7 +22,7 @@ Attention with_groups_as_rows(Attention a) {
   regroup(a.q, a.cos, a.sin, a.bias, a.mask, a.keep, a.y);
   a.heads = a.kv_heads;
   a.queries = group;
-  a.causal = false;
+  a.causal = a.causal && a.last_place < a.keys() - 1;
   a.streams = true;
   return a;
 }
@@ -32,7 +32,8 @@ Attention with_groups_as_rows(Attention a) {
 int64_t key_parts(const Attention& a) {
   constexpr int64_t kPartKeys = 256, kMostParts = 32;
   if (AttentionWorker::packs(a) || a.queries > AttentionWorker::block_rows(a)) return 1;
-  return std::clamp<int64_t>(a.keys() / kPartKeys, 1, kMostParts);
+  const int64_t seen = a.behind < 0 ? a.keys() : std::min(a.keys(), a.behind + 1);
+  return std::clamp<int64_t>(seen / kPartKeys, 1, kMostParts);
 }
 
 struct AttentionMemory {

@@ -24,8 +24,8 @@ struct Heads {
   }
 };
 
-/// `softmax(hide(scale q k + bias) + mask) v`, where `hide` adds `fill` to the score of each key
-/// that `keep` or `causal` rules out, or puts it in the score's place.
+/// `softmax(hide(cap(scale q k) + bias) + mask) v`, where `hide` adds `fill` to the score of each
+/// key that `keep`, `causal` or the window rules out, or puts it in the score's place.
 struct Attention {
   int64_t batch = 1, heads = 1, kv_heads = 1, queries = 0, new_keys = 0, past_keys = 0;
   int64_t key_size = 0, value_size = 0;
@@ -37,7 +37,13 @@ struct Attention {
   /// Each byte is 0 or 1.
   Heads<const uint8_t> keep;
   float scale = 1, fill = -INFINITY;
-  /// Under `causal`, query i sees key j when `j <= i + keys - queries`.
+  /// `cap(x)` is `softcap * tanh(x / softcap)`, or `x` if this is 0.
+  float softcap = 0;
+  /// A query sees at most this many keys before and after its `place`; any number if negative.
+  int64_t behind = -1, ahead = -1;
+  /// Later queries take this place too.
+  int64_t last_place = INT64_MAX;
+  /// Under `causal`, a query sees no key after its `place`.
   bool causal = false, replace = false, interleaved = false;
   /// A row whose weights are NaN gives 0.
   bool zero_nan = false;
@@ -55,10 +61,23 @@ struct Attention {
   int64_t joined_rows = 0;
   /// If not 0, their heads lie this many rows apart, and hold the past ones already.
   int64_t room = 0;
-  /// Keys and values are read where they lie, however many queries there are.
+  /// The queries are heads of the last token. Keys and values are read where they lie.
   bool streams = false;
 
   int64_t keys() const { return past_keys + new_keys; }
+  /// The key that stands for the same token.
+  int64_t place(int64_t query) const {
+    return std::min(streams ? keys() - 1 : query + keys() - queries, last_place);
+  }
+  /// The keys that `causal` and the window leave to a query, which may be none.
+  int64_t first_seen(int64_t query) const {
+    return behind < 0 ? 0 : std::max<int64_t>(place(query) - behind, 0);
+  }
+  int64_t end_seen(int64_t query) const {
+    if (!causal && ahead < 0) return keys();
+    return std::clamp<int64_t>(place(query) + 1 + (causal ? 0 : ahead), 0, keys());
+  }
+  bool hides_by_place() const { return causal || behind >= 0 || ahead >= 0; }
   int64_t cache_rows() const { return room > 0 ? room : std::max(joined_rows, keys()); }
 };
 

@@ -13,6 +13,8 @@ constexpr int64_t kTileKeys = 256;
 constexpr int64_t kMaxBlockRows = 96;
 /// A score this far below its row's maximum has a weight of exactly 0.
 constexpr double kVanishingGap = 110;
+/// Keys that are never read are taken to be finite, and to score less than this.
+constexpr double kUnreadProductBound = 1e29;
 
 void prefetch_floats(const float* start, int64_t count) {
   for (int64_t i = 0; i < count; i += 16) __builtin_prefetch(start + i, 0, 2);
@@ -40,7 +42,8 @@ void copy_rotated(const Attention& a, const Heads<const float>& x, int64_t batch
 
 int64_t AttentionWorker::block_rows(const Attention& a) {
   // Short blocks follow a causal mask's diagonal closely; long ones use each tile of keys more.
-  const bool diagonal = (a.causal || a.keep.row_stride) && a.keys() <= 2 * kTileKeys;
+  const int64_t span = a.behind < 0 ? a.keys() : std::min(a.keys(), a.behind);
+  const bool diagonal = (a.hides_by_place() || a.keep.row_stride) && span <= 2 * kTileKeys;
   return std::min<int64_t>(a.queries, diagonal ? 36 : kMaxBlockRows);
 }
 
@@ -89,8 +92,10 @@ void AttentionWorker::start(int64_t batch, int64_t head, int64_t first_query, in
 void AttentionWorker::attend_to_part(int64_t batch, int64_t head, int64_t part, int64_t parts,
                                      float* partial) {
   start(batch, head, 0, a_.queries);
+  const KeyRange visible = visible_keys();
   const auto edge = [&](int64_t i) {
-    return i == parts ? a_.keys() : a_.keys() * i / parts / table_.panel_width * table_.panel_width;
+    const int64_t key = visible.begin + (visible.end - visible.begin) * i / parts;
+    return i == parts ? key : key / table_.panel_width * table_.panel_width;
   };
   absorb({edge(part), edge(part + 1)});
   for (int64_t row = 0; row < rows_; ++row) {
@@ -102,9 +107,7 @@ void AttentionWorker::attend_to_part(int64_t batch, int64_t head, int64_t part, 
 
 void AttentionWorker::merge_parts(int64_t batch, int64_t head, int64_t parts,
                                   const float* partials) {
-  batch_ = batch;
-  head_ = head;
-  rows_ = a_.queries;
+  start(batch, head, 0, a_.queries);
   for (int64_t row = 0; row < rows_; ++row) {
     const auto of_part = [&](int64_t part) {
       return partials + part * partial_floats(a_) + row * (a_.value_size + 2);
@@ -112,22 +115,27 @@ void AttentionWorker::merge_parts(int64_t batch, int64_t head, int64_t parts,
     float largest = -INFINITY, *total = totals_ + row * total_stride_;
     for (int64_t part = 0; part < parts; ++part) largest = std::max(largest, of_part(part)[0]);
     std::fill_n(total, a_.value_size, 0);
-    sums_[row] = 0;
+    maxima_[row] = largest;
     for (int64_t part = 0; part < parts; ++part) {
       const float* partial = of_part(part);
-      const float weight = std::exp(partial[0] - largest);
+      const float weight = partial[0] == largest ? 1 : std::exp(partial[0] - largest);
       sums_[row] += weight * partial[1];
       for (int64_t i = 0; i < a_.value_size; ++i) total[i] += weight * partial[2 + i];
     }
   }
-  write_results();
+  started_ = true;
+  finish(visible_keys());
 }
 
 void AttentionWorker::attend(int64_t batch, int64_t head, int64_t first_query, int64_t end_query) {
   start(batch, head, first_query, end_query);
   const KeyRange visible = visible_keys();
   absorb(visible);
-  for (const KeyRange hidden : {KeyRange{0, visible.begin}, KeyRange{visible.end, a_.keys()}}) {
+  finish(visible);
+}
+
+void AttentionWorker::finish(KeyRange absorbed) {
+  for (const KeyRange hidden : {KeyRange{0, absorbed.begin}, KeyRange{absorbed.end, a_.keys()}}) {
     if (hidden.begin < hidden.end && !vanishes(hidden)) absorb(hidden);
   }
   write_results();
@@ -150,6 +158,7 @@ void AttentionWorker::pack_head() {
 }
 
 void AttentionWorker::load_queries() {
+  const float scale = a_.softcap > 0 ? a_.scale / a_.softcap : a_.scale;
   for (int64_t row = 0; row < rows_; ++row) {
     float* query = queries_ + row * a_.key_size;
     const float* unscaled = a_.q.row(batch_, head_, first_ + row);
@@ -157,7 +166,7 @@ void AttentionWorker::load_queries() {
       copy_rotated(a_, a_.q, batch_, head_, first_ + row, query);
       unscaled = query;
     }
-    table_.binary(BinaryOp::Mul, unscaled, 1, &a_.scale, 0, query, a_.key_size);
+    table_.binary(BinaryOp::Mul, unscaled, 1, &scale, 0, query, a_.key_size);
   }
   std::fill_n(maxima_, rows_, -INFINITY);
   std::fill_n(sums_, rows_, 0.0F);
@@ -166,7 +175,8 @@ void AttentionWorker::load_queries() {
 /// From the first key that some query of the block sees to the last, on the panels' grid.
 AttentionWorker::KeyRange AttentionWorker::visible_keys() const {
   const int64_t keys = a_.keys();
-  if (!packs_) return {0, keys};
+  const int64_t width = table_.panel_width;
+  if (!packs_) return {a_.first_seen(first_) / width * width, keys};
   KeyRange range{0, keys};
   if (a_.keep && !a_.keep.broadcasts_columns) {
     range = {keys, 0};
@@ -180,29 +190,36 @@ AttentionWorker::KeyRange AttentionWorker::visible_keys() const {
       }
     }
   }
-  if (a_.causal) range.end = std::min(range.end, first_ + rows_ + keys - a_.queries);
+  range.begin = std::max(range.begin, a_.first_seen(first_));
+  range.end = std::min(range.end, a_.end_seen(first_ + rows_ - 1));
   if (range.begin >= range.end) return {0, 0};
-  const int64_t width = table_.panel_width;
   return {range.begin / width * width, std::min(round_up(range.end, table_.lanes), keys)};
 }
 
-/// Whether keys that no query of the block sees provably get a weight of 0. They need not: a row
-/// may have seen no key at all, and a small `fill` only lowers a score.
-bool AttentionWorker::vanishes(KeyRange hidden) const {
+/// No product of the block with a key is greater. Not finite if a query, key or value is not.
+double AttentionWorker::product_bound() const {
+  if (!packs_) return kUnreadProductBound;
   if (packed_->key_bound < 0) {
     const int64_t keys = a_.keys();
     const float key_bound =
         table_.max_magnitude(packed_k_, round_up(keys, table_.panel_width) * a_.key_size);
     packed_->key_bound = key_bound + 0 * table_.max_magnitude(packed_v_, keys * total_stride_);
   }
-  const double product_bound = double{packed_->key_bound} * static_cast<double>(a_.key_size) *
-                               table_.max_magnitude(queries_, rows_ * a_.key_size);
-  if (!std::isfinite(product_bound)) return false;
+  return double{packed_->key_bound} * static_cast<double>(a_.key_size) *
+         table_.max_magnitude(queries_, rows_ * a_.key_size);
+}
+
+/// Whether keys that no query of the block sees provably get a weight of 0. They need not: a row
+/// may have seen no key at all, and a small `fill` only lowers a score.
+bool AttentionWorker::vanishes(KeyRange hidden) const {
+  double product = product_bound();
+  if (!std::isfinite(product)) return false;
+  if (a_.softcap > 0) product = a_.softcap;
   for (int64_t row = 0; row < rows_; ++row) {
     const auto largest = [&](const Heads<const float>& mask) {
       return double{largest_entry(mask, batch_, head_, first_ + row, hidden.begin, hidden.end)};
     };
-    const double score = a_.replace ? 0 : product_bound + largest(a_.bias);
+    const double score = a_.replace ? 0 : product + largest(a_.bias);
     const double mask = largest(a_.mask);
     // Sums of such large terms are rounded by far more than the gap, in 16-bit types most of all.
     const auto raised = [](double term) { return term + std::max(term, -term) / 64; };
@@ -308,25 +325,32 @@ void AttentionWorker::mask_scores(int64_t row, int64_t first_key, int64_t count)
     table_.narrow(a_.score_element, scores, halves, count);
     table_.widen(a_.score_element, halves, scores, count);
   };
+  const auto hide = [&](float* first, int64_t hidden) {
+    if (a_.replace) {
+      std::fill_n(first, hidden, a_.fill);
+    } else if (hidden > 0) {
+      table_.binary(BinaryOp::Add, first, 1, &a_.fill, 0, first, hidden);
+    }
+  };
+  if (a_.softcap > 0) {
+    table_.activate({Activation::Tanh}, scores, scores, count);
+    table_.binary(BinaryOp::Mul, scores, 1, &a_.softcap, 0, scores, count);
+  }
   if (a_.bias) add(a_.bias);
 
-  int64_t seen = count;
-  if (a_.causal)
-    seen = std::clamp<int64_t>(query + a_.keys() - a_.queries + 1 - first_key, 0, count);
+  const int64_t begin = std::clamp<int64_t>(a_.first_seen(query) - first_key, 0, count);
+  int64_t end = std::clamp(a_.end_seen(query) - first_key, begin, count);
   if (a_.keep) {
     const uint8_t* keep = a_.keep.row(batch_, head_, query);
     if (!a_.keep.broadcasts_columns) {
-      table_.hide(keep + first_key, a_.fill, a_.replace, scores, seen);
+      table_.hide(keep + first_key + begin, a_.fill, a_.replace, scores + begin, end - begin);
     } else if (!*keep) {
-      seen = 0;
+      end = begin;
     }
   }
-  if (a_.replace) {
-    std::fill(scores + seen, scores + count, a_.fill);
-  } else if (seen < count) {
-    table_.binary(BinaryOp::Add, scores + seen, 1, &a_.fill, 0, scores + seen, count - seen);
-  }
-  if (a_.keep || a_.causal || a_.bias) round();
+  hide(scores, begin);
+  hide(scores + end, count - end);
+  if (a_.keep || a_.hides_by_place() || a_.bias) round();
   if (a_.mask) {
     add(a_.mask);
     round();

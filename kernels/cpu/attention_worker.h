@@ -30,8 +30,8 @@ class AttentionWorker {
 
   /// At most block_rows() queries.
   void attend(int64_t batch, int64_t head, int64_t first_query, int64_t end_query);
-  /// For all of a head's queries, which are one block and do not pack: each part of the keys is
-  /// summed by itself, and then the sums are merged.
+  /// For all of a head's queries, which are one block and do not pack: each part of the visible
+  /// keys is summed by itself, and then the sums are merged.
   void attend_to_part(int64_t batch, int64_t head, int64_t part, int64_t parts, float* partial);
   void merge_parts(int64_t batch, int64_t head, int64_t parts, const float* partials);
 
@@ -49,6 +49,7 @@ class AttentionWorker {
   void pack_head();
   void load_queries();
   KeyRange visible_keys() const;
+  double product_bound() const;
   bool vanishes(KeyRange hidden) const;
   void absorb(KeyRange keys);
   void prefetch_row(int64_t row) const;
@@ -57,6 +58,7 @@ class AttentionWorker {
   void compute_scores(int64_t first_key, int64_t count);
   void mask_scores(int64_t row, int64_t first_key, int64_t count);
   void add_values(int64_t first_key, int64_t count);
+  void finish(KeyRange absorbed);
   void write_results() const;
 
   const Attention& a_;

@@ -136,6 +136,9 @@ struct Simd {
   /// LayerNorm if `centered`, else RMSNorm. `beta` may be null.
   void (*normalize)(const float* x, const float* gamma, const float* beta, float epsilon,
                     bool centered, float* y, int64_t count);
+  /// `(x - mean) * scale + shift`. Those three have a `step` of 1, or 0 to repeat the first.
+  void (*standardize)(const float* x, const float* mean, const float* scale, const float* shift,
+                      int64_t step, float* y, int64_t count);
   /// Writes `exp(x - shift)` and returns its sum.
   float (*exp_sum)(const float* x, float shift, float* y, int64_t count);
   /// Where `keep` is 0, adds `fill` to the score, or puts it in its place.
@@ -151,6 +154,11 @@ struct Simd {
   void (*narrow)(Element element, const float* x, void* y, int64_t count);
 
   float (*sum)(const float* x, int64_t count);
+  /// The sum of `(x - mean)` squared.
+  float (*squared_deviations)(const float* x, float mean, int64_t count);
+  /// The mean and the squared deviations of each column of a dense matrix.
+  void (*column_moments)(const float* x, int64_t rows, int64_t columns, float* means,
+                         float* squares);
   /// A NaN may be passed over.
   float (*max_value)(const float* x, int64_t count);
   /// NaN if there is one.

@@ -1,5 +1,6 @@
 #include "runtime/calls/attention.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace rw::calls {
@@ -30,6 +31,8 @@ std::optional<Attention> Attention::decode(const NodeInfo& node) {
   const int64_t heads = node.integer("heads").value_or(0),
                 kv_heads = node.integer("kv_heads").value_or(0);
   if (heads < 1 || heads > INT32_MAX || kv_heads < 1 || heads % kv_heads != 0) return std::nullopt;
+  const std::vector<int64_t> window = node.integers("window").value_or(std::vector<int64_t>{});
+  if (window.size() != 2 || std::max(window[0], window[1]) > INT32_MAX) return std::nullopt;
   const Attention call{.q = node.slot_of("q"),
                        .k = node.slot_of("k"),
                        .v = node.slot_of("v"),
@@ -47,7 +50,11 @@ std::optional<Attention> Attention::decode(const NodeInfo& node) {
                        .causal = is_set(node, "causal"),
                        .replace = is_set(node, "replace"),
                        .zero_nan = is_set(node, "zero_nan"),
-                       .interleaved = is_set(node, "interleaved")};
+                       .interleaved = is_set(node, "interleaved"),
+                       .softcap = std::abs(float_of(node, "softcap")),
+                       .behind = window[0],
+                       .ahead = window[1],
+                       .upcast = is_set(node, "upcast")};
   const ValueFacts& keep = node.input(call.keep);
   const bool fits = has_attention_ranks(node, call) && (!keep || keep.dtype == DType::Bool);
   return fits ? std::optional(call) : std::nullopt;
@@ -55,23 +62,26 @@ std::optional<Attention> Attention::decode(const NodeInfo& node) {
 
 std::optional<GroupedAttention> GroupedAttention::decode(const NodeInfo& node) {
   const bool rotates = is_set(node, "do_rotary");
-  const GroupedAttention call{.q = node.slot_of("query"),
-                              .k = node.slot_of("key"),
-                              .v = node.slot_of("value"),
-                              .past_k = node.slot_of("past_key"),
-                              .past_v = node.slot_of("past_value"),
-                              .last_places = node.slot_of("seqlens_k"),
-                              .total = node.slot_of("total_sequence_length"),
-                              .cos = rotates ? node.slot_of("cos_cache") : kNoOperand,
-                              .sin = rotates ? node.slot_of("sin_cache") : kNoOperand,
-                              .heads = node.integer("num_heads").value_or(0),
-                              .kv_heads = node.integer("kv_num_heads").value_or(0),
-                              .scale = float_of(node, "scale"),
-                              .interleaved = is_set(node, "rotary_interleaved")};
+  const GroupedAttention call{
+      .q = node.slot_of("query"),
+      .k = node.slot_of("key"),
+      .v = node.slot_of("value"),
+      .past_k = node.slot_of("past_key"),
+      .past_v = node.slot_of("past_value"),
+      .last_places = node.slot_of("seqlens_k"),
+      .total = node.slot_of("total_sequence_length"),
+      .cos = rotates ? node.slot_of("cos_cache") : kNoOperand,
+      .sin = rotates ? node.slot_of("sin_cache") : kNoOperand,
+      .heads = node.integer("num_heads").value_or(0),
+      .kv_heads = node.integer("kv_num_heads").value_or(0),
+      .scale = float_of(node, "scale"),
+      .interleaved = is_set(node, "rotary_interleaved"),
+      .softcap = std::abs(float_of(node, "softcap")),
+      .behind =
+          std::clamp<int64_t>(node.integer("local_window_size").value_or(0), 0, INT32_MAX) - 1};
   const bool is_plain =
       !node.input(node.slot_of("position_ids")) && !node.input(node.slot_of("attention_bias")) &&
-      !node.input(node.slot_of("head_sink")) && float_of(node, "softcap") == 0 &&
-      node.integer("local_window_size") == -1 && node.integer("smooth_softmax") != 1;
+      !node.input(node.slot_of("head_sink")) && node.integer("smooth_softmax") != 1;
   const bool has_integers = node.input(call.last_places).dtype == DType::I32 &&
                             node.input(call.total).dtype == DType::I32;
   const bool fits = is_plain && has_integers && call.kv_heads > 0 && call.heads > 0 &&

@@ -20,6 +20,11 @@ struct Attention {
   int heads, kv_heads;
   float scale, fill;
   bool causal, replace, zero_nan, interleaved;
+  /// What the op has gained. A kernel sees them only if it lists them as its `additions`.
+  float softcap;
+  /// The two sides of `window`.
+  int64_t behind, ahead;
+  bool upcast;
 
   static std::optional<Attention> decode(const NodeInfo& node);
 };
@@ -32,6 +37,9 @@ struct GroupedAttention {
   /// 0 for one over the root of the head size.
   float scale;
   bool interleaved;
+  float softcap;
+  /// How many keys before its own a query sees; all if negative.
+  int64_t behind;
 
   static std::optional<GroupedAttention> decode(const NodeInfo& node);
 };

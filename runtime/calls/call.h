@@ -14,12 +14,12 @@ namespace rw::calls {
 template <class Call>
 void add_decoded(KernelRegistry& registry, std::initializer_list<const char*> ops, const char* name,
                  std::unique_ptr<Kernel> (*bind)(NodeInfo&, const Call&),
-                 const char* device = "cpu") {
+                 const char* device = "cpu", const std::vector<std::string>& additions = {}) {
   const auto bind_decoded = [bind](NodeInfo& node) -> std::unique_ptr<Kernel> {
     const std::optional<Call> call = Call::decode(node);
     return call ? bind(node, *call) : nullptr;
   };
-  KernelDef kernel{.name = name, .bind = bind_decoded, .device = device};
+  KernelDef kernel{.name = name, .bind = bind_decoded, .device = device, .additions = additions};
   if constexpr (requires { &Call::activation; }) kernel.extensions.push_back({"rw.activation"});
   for (const char* op : ops) {
     kernel.op = op;

@@ -30,4 +30,12 @@ std::optional<Norm> Norm::decode(const NodeInfo& node) {
   return call.axes >= 1 && call.axes <= rank ? std::optional(call) : std::nullopt;
 }
 
+std::optional<GroupNorm> GroupNorm::decode(const NodeInfo& node) {
+  const std::optional<int64_t> groups = node.integer("num_groups");
+  const std::optional<Activation> activation = fused_activation(node);
+  if (!activation || groups.value_or(1) < 1 || node.output().rank() < 2) return std::nullopt;
+  // The three ops name their operands differently, but have them in one order.
+  return GroupNorm{0, 1, 2, groups.value_or(0), float_of(node, "epsilon", 1e-5F), *activation};
+}
+
 }  // namespace rw::calls

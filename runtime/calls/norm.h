@@ -1,8 +1,8 @@
 #pragma once
 
-// LayerNorm and RMSNorm, alone or after a sum of tensors and embeddings.
+// LayerNorm and RMSNorm, alone or after a sum of tensors and embeddings; and GroupNorm.
 
-#include "runtime/calls/call.h"
+#include "runtime/calls/activation.h"
 
 namespace rw::calls {
 
@@ -23,6 +23,17 @@ struct Norm {
   float epsilon = 0;
 
   static std::optional<Norm> decode(const NodeInfo& node);
+};
+
+/// `rw.GroupNorm`, GroupNormalization or InstanceNormalization, of an image with two axes or more.
+struct GroupNorm {
+  size_t x, gamma, beta;
+  /// 0 for as many as there are channels.
+  int64_t groups;
+  float epsilon;
+  Activation activation;
+
+  static std::optional<GroupNorm> decode(const NodeInfo& node);
 };
 
 }  // namespace rw::calls

@@ -75,15 +75,51 @@ float exp_sum(const float* x, float shift, float* y, int64_t count) {
   });
 }
 
+float squared_deviations(const float* x, float mean, int64_t count) {
+  return accumulate(count, [=](int64_t i, int64_t lanes) HWY_ATTR {
+    const Vector deviation = hn::Sub(load(x + i, lanes), splat(mean));
+    return hn::Mul(deviation, deviation);
+  });
+}
+
+void column_moments(const float* x, int64_t rows, int64_t columns, float* means, float* squares) {
+  each_vector(columns, [=](int64_t i, int64_t lanes) HWY_ATTR {
+    const auto total = [=](const auto& term) HWY_ATTR {
+      Vector even = zero();
+      Vector odd = zero();
+      for (int64_t row = 0; row < rows; ++row) {
+        const Vector next = hn::Add(even, term(load(x + row * columns + i, lanes)));
+        even = odd;
+        odd = next;
+      }
+      return hn::Add(even, odd);
+    };
+    const Vector mean =
+        hn::Div(total([](Vector v) HWY_ATTR { return v; }), splat(static_cast<float>(rows)));
+    store(mean, means + i, lanes);
+    store(total([=](Vector v) HWY_ATTR { return hn::Mul(hn::Sub(v, mean), hn::Sub(v, mean)); }),
+          squares + i, lanes);
+  });
+}
+
+void standardize(const float* x, const float* mean, const float* scale, const float* shift,
+                 int64_t step, float* y, int64_t count) {
+  const auto run = [=](const auto& read) HWY_ATTR {
+    each_vector(count, [=](int64_t i, int64_t lanes) HWY_ATTR {
+      const Vector deviation = hn::Sub(load(x + i, lanes), read(mean, i, lanes));
+      store(hn::MulAdd(deviation, read(scale, i, lanes), read(shift, i, lanes)), y + i, lanes);
+    });
+  };
+  if (step == 0) return run([](const float* c, int64_t, int64_t) HWY_ATTR { return splat(*c); });
+  run([](const float* c, int64_t i, int64_t lanes) HWY_ATTR { return load(c + i, lanes); });
+}
+
 void normalize(const float* x, const float* gamma, const float* beta, float epsilon, bool centered,
                float* y, int64_t count) {
   const auto size = static_cast<float>(count);
-  const Vector mean = splat(centered ? sum(x, count) / size : 0);
-  const float squares = accumulate(count, [=](int64_t i, int64_t lanes) HWY_ATTR {
-    const Vector deviation = hn::Sub(load(x + i, lanes), mean);
-    return hn::Mul(deviation, deviation);
-  });
-  const Vector scale = splat(1 / std::sqrt(squares / size + epsilon));
+  const float center = centered ? sum(x, count) / size : 0;
+  const Vector mean = splat(center);
+  const Vector scale = splat(1 / std::sqrt(squared_deviations(x, center, count) / size + epsilon));
   each_vector(count, [=](int64_t i, int64_t lanes) HWY_ATTR {
     const Vector normal = hn::Mul(hn::Sub(load(x + i, lanes), mean), scale);
     store(hn::MulAdd(normal, load(gamma + i, lanes), beta ? load(beta + i, lanes) : zero()), y + i,

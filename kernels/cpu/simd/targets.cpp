@@ -54,9 +54,11 @@ const Simd* table() {
     .multiply = multiply, .multiply_sparse = multiply_sparse, .multiply_few = multiply_few,
     .expand = expand, .finish = finish, .dot_rows = dot_rows, .activate = activate,
     .binary = binary, .map_unary = map_unary, .map_choice = map_choice, .normalize = normalize,
-    .exp_sum = exp_sum, .hide = hide, .transpose = transpose, .rotate = rotate, .widen = widen,
-    .narrow = narrow, .sum = sum, .max_value = max_value, .max_magnitude = max_magnitude,
-    .slide = slide, .winograd_input = winograd_input, .winograd_output = winograd_output,
+    .standardize = standardize, .exp_sum = exp_sum, .hide = hide, .transpose = transpose,
+    .rotate = rotate, .widen = widen, .narrow = narrow, .sum = sum,
+    .squared_deviations = squared_deviations, .column_moments = column_moments,
+    .max_value = max_value, .max_magnitude = max_magnitude, .slide = slide,
+    .winograd_input = winograd_input, .winograd_output = winograd_output,
     .activation_gradient = activation_gradient, .norm_gradient = norm_gradient,
     .softmax_gradient = softmax_gradient
   };

@@ -108,11 +108,14 @@ std::unique_ptr<Kernel> bind_attention(NodeInfo& node, const calls::Attention& c
   Attention a{.heads = call.heads,
               .kv_heads = call.kv_heads,
               .scale = call.scale,
+              .softcap = call.softcap,
+              .behind = call.behind,
+              .ahead = call.ahead,
               .causal = call.causal,
               .replace = call.replace,
               .interleaved = call.interleaved,
               .zero_nan = call.zero_nan,
-              .score_element = *element_of(node.output().dtype),
+              .score_element = call.upcast ? Element::F32 : *element_of(node.output().dtype),
               .use_blas = node.matmul_choice() == MatMulChoice::Blas};
   a.fill = rounded_to(a.score_element, call.fill);
   if (a.use_blas) load_blas();
@@ -122,7 +125,8 @@ std::unique_ptr<Kernel> bind_attention(NodeInfo& node, const calls::Attention& c
 }  // namespace
 
 void add_attention_kernels(KernelRegistry& registry) {
-  calls::add_decoded(registry, {"rw.Attention"}, "tiled_attention", bind_attention);
+  calls::add_decoded(registry, {"rw.Attention"}, "tiled_attention", bind_attention, "cpu",
+                     {"softcap", "window", "upcast"});
 }
 
 }  // namespace rw::cpu

@@ -25,10 +25,8 @@ class GroupedAttentionKernel final : public FloatKernel {
   struct Tables {
     Tables(const Attention& a, Scratch& scratch)
         : cos(scratch.take(a.queries * a.rotary_width)),
-          sin(scratch.take(a.queries * a.rotary_width)),
-          keep(scratch.take<uint8_t>(a.keys())) {}
+          sin(scratch.take(a.queries * a.rotary_width)) {}
     float *cos, *sin;
-    uint8_t* keep;
   };
 
   /// The sizes, with all of the cache in use.
@@ -46,6 +44,8 @@ class GroupedAttentionKernel final : public FloatKernel {
             .value_size = size,
             .rotary_width = cos ? 2 * cos.size(1) : 0,
             .scale = slots_.scale != 0 ? slots_.scale : 1 / std::sqrt(static_cast<float>(size)),
+            .softcap = slots_.softcap,
+            .behind = slots_.behind,
             .causal = true,
             .interleaved = slots_.interleaved,
             .has_joined_k = static_cast<bool>(call.output(1)),
@@ -99,11 +99,7 @@ class GroupedAttentionKernel final : public FloatKernel {
         a.cos = rows_of(call.input(slots_.cos), a, tables.cos);
         a.sin = rows_of(call.input(slots_.sin), a, tables.sin);
       }
-      if (length < a.keys()) {
-        for (int64_t key = 0; key < a.keys(); ++key)
-          tables.keep[key] = key < std::max<int64_t>(length, 1);
-        a.keep = {tables.keep};
-      }
+      a.last_place = std::max<int64_t>(length - 1, 0);  // padding sees what the last token does
       cpu::run(a, call.scratch + scratch.used(), call.workers->pool());
     }
   }

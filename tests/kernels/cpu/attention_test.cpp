@@ -24,8 +24,12 @@ Doubles slow_row(const Attention& a, const Heads<const float>& x, int64_t b, int
 /// Masks are added in f32, where a large fill swallows the score.
 float slow_score(const Attention& a, double product, int64_t b, int64_t h, int64_t i, int64_t j) {
   const auto entry = [&](const auto& m) { return m.row(b, h, i)[m.broadcasts_columns ? 0 : j]; };
-  auto score = static_cast<float>(product * a.scale + (a.bias ? entry(a.bias) : 0));
-  if ((a.keep && !entry(a.keep)) || (a.causal && j > i + a.keys() - a.queries)) {
+  product *= a.scale;
+  if (a.softcap > 0) product = a.softcap * std::tanh(product / a.softcap);
+  auto score = static_cast<float>(product + (a.bias ? entry(a.bias) : 0));
+  const int64_t after = j - std::min(i + a.keys() - a.queries, a.last_place);
+  if ((a.keep && !entry(a.keep)) || (a.causal && after > 0) || (a.ahead >= 0 && after > a.ahead) ||
+      (a.behind >= 0 && -after > a.behind)) {
     score = a.replace ? a.fill : score + a.fill;
   }
   return score + (a.mask ? entry(a.mask) : 0);
@@ -161,6 +165,42 @@ TEST_CASE("hidden keys count when their scores or a mask outweigh the fill") {
     if (variant == 1) c.a.bias = {lift.data()};
     if (variant == 2) c.a.mask = {lift.data()};
     c.check();
+  }
+}
+
+TEST_CASE("a soft cap and a window, for a prompt and for one or two new tokens") {
+  for (const Attention& sizes :
+       {Attention{1, 2, 1, 110, 110, 70, 4, 3}, Attention{1, 2, 1, 1, 1, 900, 4, 16},
+        Attention{1, 1, 1, 2, 2, 900, 4, 16}, Attention{1, 1, 1, 90, 20, 0, 4, 3}}) {
+    for (const int variant : {0, 1, 2, 3}) {
+      INFO(sizes.queries, " queries, variant ", variant);
+      AttentionCase c(sizes);
+      c.a.behind = std::min(c.a.keys() * 2 / 3, variant == 0 ? int64_t{0} : 600);
+      c.a.ahead = variant == 1 ? 9 : -1;
+      c.a.causal = c.a.zero_nan = variant != 1;
+      c.a.softcap = variant % 2 ? 0.5F : 0;
+      c.a.fill = variant == 2 ? -3 : variant == 3 ? -FLT_MAX : -INFINITY;
+      // The last query's window is all padding, so that it weighs every key alike.
+      if (variant == 3) c.set_keep([&](int64_t, int64_t j) { return j < c.a.keys() / 4; });
+      if (variant == 0) c.a.last_place = c.a.keys() / 2;
+      c.check();
+    }
+  }
+}
+
+TEST_CASE("a new token does not read the cache behind its window") {
+  for (const int64_t behind : {20, 700}) {
+    AttentionCase c({1, 2, 1, 1, 1000, 0, 4, 16});
+    c.a.behind = behind;
+    Doubles want;
+    for (const int64_t head : {0, 1}) slow_head(c.a, 0, head, want);
+    std::fill_n(const_cast<float*>(c.a.v.data), (999 - behind - kMaxPanelWidth) * 16, NAN);
+    on_each_target([&](ThreadPool& pool) {
+      Floats y = poisoned(32);
+      c.a.y = {y.data(), 32, 16, 16};
+      run_with_scratch(c.a, pool);
+      check_close(y, want, 3e-6);
+    });
   }
 }
 

@@ -55,6 +55,36 @@ TEST_CASE("a wholly hidden row gives what the body gives, for each fill and type
   }
 }
 
+TEST_CASE("rw.Attention with a soft cap and a window, for a prompt and for one token") {
+  for (const DType dtype : kFloatTypes) {
+    Trial t(dtype);
+    for (const int64_t rows : {1, 37}) {
+      for (const int causal : {0, 1}) {
+        t.output("rw.Attention",
+                 {t.input({2, rows, 4 * 16}), nullptr, nullptr, t.input({rows, 70 + rows}), nullptr,
+                  nullptr, nullptr, nullptr, t.input({2, 1, 70, 16}), t.input({2, 1, 70, 16})},
+                 {{"heads", 2}, {"softcap", 1.5F}, {"window", Ints{3, 2}}, {"causal", causal}}, 3);
+      }
+    }
+    t.expect("tiled_attention");
+  }
+}
+
+TEST_CASE("under upcast, a mask that would swallow 16-bit scores leaves them") {
+  for (const DType dtype : {DType::F16, DType::BF16}) {
+    Trial t(dtype);
+    Tensor keep = t.random(DType::Bool, {9, 1});
+    keep.set_integer(0, 0);
+    for (const DType keys : {dtype, DType::F32}) {
+      t.output("rw.Attention",
+               {t.input(t.random(keys, {1, 9, 4})), t.input(t.random(keys, {1, 9, 4})),
+                t.input({1, 9, 4}), nullptr, t.input(keep), t.input(t.random(DType::F32, {9}))},
+               {{"upcast", 1}, {"fill", -4096.0F}}, 3);
+    }
+    t.expect("tiled_attention");
+  }
+}
+
 TEST_CASE("keys that broadcast along the batch leave rw.Attention to its body") {
   Trial t;
   t.output("rw.Attention", {t.input({2, 1, 5, 4}), t.input({1, 1, 7, 4}), t.input({1, 1, 7, 4})});

@@ -29,6 +29,22 @@ TEST_CASE("a residual that broadcasts leaves rw.ConvAdd to its body") {
   t.expect("arithmetic, direct_conv");
 }
 
+TEST_CASE("GroupNorm under its three names, alone and between convolutions") {
+  for (const DType dtype : kFloatTypes) {
+    Trial t(dtype);
+    t.output("rw.GroupNorm", {t.input({2, 6, 7})}, {{"num_groups", 2}});
+    t.output("InstanceNormalization", {t.input({2, 3, 4, 5}), t.input({3}), t.input({3})},
+             activated("Relu"));
+    t.output("GroupNormalization", {t.input({2, 4, 9}), t.constant({4}), t.constant({4})},
+             {{"num_groups", 2}});
+    Value* image = t.node("Conv", {t.input({2, 3, 9, 8}), t.constant({6, 3, 1, 1})});
+    Value* normal = t.node("rw.GroupNorm", {image, t.constant({6}), t.constant({6})},
+                           activated("Swish", {{"num_groups", 3}}));
+    t.output("Conv", {normal, t.constant({2, 6, 1, 1})});
+    t.expect("direct_conv, group_norm");
+  }
+}
+
 TEST_CASE("pools, with windows that reach past the padding") {
   Trial t;
   Value* x = t.input({2, 5, 8, 7});
