@@ -38,7 +38,14 @@ find_library(CUSPARSELT_LIBRARY NAMES cusparseLt libcusparseLt.so.0
   HINTS ${CUSPARSELT_ROOT}/lib ${CUDAToolkit_LIBRARY_DIR}
   PATH_SUFFIXES libcusparseLt/${CUDAToolkit_VERSION_MAJOR})
 if(CUSPARSELT_INCLUDE_DIR AND CUSPARSELT_LIBRARY)
-  set(RWENGINE_HAS_CUSPARSELT ON)
+  file(STRINGS ${CUSPARSELT_INCLUDE_DIR}/cusparseLt.h lines REGEX "define CUSPARSELT_VER_M(AJ|IN)OR")
+  string(REGEX MATCHALL "[0-9]+" numbers "${lines}")
+  list(JOIN numbers "." sparse_version)
+  if(sparse_version VERSION_LESS 0.8)
+    message(STATUS "Building without cuSPARSELt ${sparse_version}: 0.8 or later is needed")
+    return()
+  endif()
   target_include_directories(rwengine_cuda_headers SYSTEM INTERFACE ${CUSPARSELT_INCLUDE_DIR})
-  target_compile_definitions(rwengine_cuda_headers INTERFACE RWENGINE_CUSPARSELT)
+  target_compile_definitions(rwengine_cuda_headers INTERFACE
+    "RWENGINE_CUSPARSELT=\"${CUSPARSELT_LIBRARY}\"")
 endif()

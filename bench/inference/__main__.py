@@ -13,7 +13,12 @@ from engines import PEER_VERSIONS, Product
 from models import MODELS
 
 ROOT = Path(__file__).resolve().parents[2]
-SINGLE_OPS = {"sparse": single_ops.sparse_linear, "user_op": single_ops.user_op}
+SINGLE_OPS = {
+    "sparse": single_ops.sparse_linear,
+    "user_op": single_ops.user_op,
+    "window": single_ops.window,
+    "group_norm": single_ops.group_norm,
+}
 
 
 def raise_limits(product: Product, limits: report.Limits) -> None:

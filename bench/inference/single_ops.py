@@ -1,4 +1,4 @@
-"""One kernel against what it replaces: 2:4 weights, and a user's fused op."""
+"""One kernel against what it replaces: 2:4 weights, a user's fused op, a window, and GroupNorm."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -92,3 +92,51 @@ def user_op(product: Product, rounds: int) -> Iterator[Gain]:
     }
     feeds = {"A user's five-op `fuse`, 64 MB tensors": feed}
     yield from compare(product, model, product.apply(model, rule), feeds, rounds)
+
+
+def save_text(path: Path, text: str, constants: Tensors) -> Path:
+    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> {text}')
+    model.graph.initializer.extend(
+        numpy_helper.from_array(t, name) for name, t in constants.items()
+    )
+    onnx.save(model, path)
+    return path
+
+
+def window(product: Product, rounds: int) -> Iterator[Gain]:
+    random = np.random.default_rng(0)
+    for title, queries, keys in (("2,048 tokens", 2048, 2048), ("1 token of 8,192", 1, 8192)):
+        behind = np.arange(keys - queries, keys)[:, None] - np.arange(keys)
+        text = f"""g (float[1,4,{queries},64] q, float[1,4,{keys},64] k, float[1,4,{keys},64] v)
+            => (float[1,4,{queries},64] y) {{
+            kt = Transpose<perm = [0,1,3,2]>(k) s = MatMul(q, kt) d = Div(s, cap) t = Tanh(d)
+            c = Mul(t, cap) m = Add(c, mask) p = Softmax(m) y = MatMul(p, v) }}"""
+        constants: Tensors = {
+            "cap": np.array(50, np.float32),
+            "mask": np.where((behind >= 0) & (behind < 256), 0, -np.inf).astype(np.float32),
+        }
+        model = save_text(product.scratch / "window.onnx", text, constants)
+        feed: Tensors = {
+            name: random.standard_normal((1, 4, rows, 64), np.float32)
+            for name, rows in zip("qkv", (queries, keys, keys), strict=True)
+        }
+        feeds = {f"Capped attention, window 256, {title}": feed}
+        yield from compare(product, model, product.apply(model), feeds, rounds)
+
+
+def group_norm(product: Product, rounds: int) -> Iterator[Gain]:
+    random = np.random.default_rng(0)
+    text = """g (float[1,320,64,64] x) => (float[1,320,64,64] y) {
+        r = Reshape(x, groups) n = InstanceNormalization(r, ones, zeros) s = Shape(x)
+        i = Reshape(n, s) m = Mul(i, gamma) a = Add(m, beta) g = Sigmoid(a) y = Mul(a, g) }"""
+    constants: Tensors = {
+        "groups": np.array([0, 32, -1]),
+        "ones": np.ones(32, np.float32),
+        "zeros": np.zeros(32, np.float32),
+        "gamma": random.standard_normal((320, 1, 1), np.float32),
+        "beta": random.standard_normal((320, 1, 1), np.float32),
+    }
+    model = save_text(product.scratch / "group_norm.onnx", text, constants)
+    feed: Tensors = {"x": random.standard_normal((1, 320, 64, 64), np.float32)}
+    feeds = {"GroupNorm and SiLU, 320 x 64 x 64": feed}
+    yield from compare(product, model, product.apply(model), feeds, rounds)

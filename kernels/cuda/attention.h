@@ -15,10 +15,23 @@ struct Attention {
   /// Along `[batch, head, query, key]`. Any may be absent.
   Operand bias, keep, mask;
   float scale = 1;
-  /// It is rounded to `element`.
+  /// It is rounded to `element`, as masked scores are, unless `upcast`.
   float fill = 0;
-  bool causal = false, replace = false, zero_nan = false;
+  /// 0 for none.
+  float softcap = 0;
+  /// A query sees at most this many keys before and after its own; any number if negative.
+  int behind = -1, ahead = -1;
+  bool replace = false, zero_nan = false, upcast = false;
+  /// With several, each block takes a part of the keys, and leaves `value_size` sums, the largest
+  /// score and the total weight in `partials`: `[batch, head, query, part, value_size + 2]`.
+  int parts = 1;
+  float* partials = nullptr;
 };
+
+/// Few queries cannot fill a device, so a long cache is shared out too.
+int key_parts(const Attention& attention);
+/// Writes the result from the partials.
+void merge_parts(const Attention& attention, const Stream& stream);
 
 /// For any float type and head size.
 void run_tiled(const Attention& attention, const Stream& stream);

@@ -78,8 +78,7 @@ class WarpQueries {
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       const auto score = [&](int i) -> float& { return scores[i / 2][2 * half + i % 2]; };
-#pragma unroll
-      for (int i = 0; i < kCount; ++i) score(i) *= a_.scale;
+      tile_.scale_row<kCount>(score);
       if (!tile_.is_unmasked(first_key)) {
         tile_.mask_row<kCount>(query_ + 8 * half, score, [&](int i) {
           return first_key + lane_ % 4 * 2 + i / 2 * 8 + i % 2;
@@ -115,6 +114,10 @@ class WarpQueries {
     for (int half = 0; half < 2; ++half) {
       softmax_[half].finish();
       if (query_ + 8 * half >= a_.queries) continue;
+      if (a_.parts > 1) {
+        store_partial(half);
+        continue;
+      }
       const Index start = tile_.offset(a_.y, query_ + 8 * half) / 2 + lane_ % 4;
 #pragma unroll
       for (int column = 0; column < kSize; column += 8) {
@@ -128,6 +131,18 @@ class WarpQueries {
   }
 
  private:
+  __device__ void store_partial(int half) const {
+    const Index start = tile_.partial_offset(query_ + 8 * half);
+    if (lane_ % 4 == 0) softmax_[half].store(a_.partials, start + a_.value_size);
+#pragma unroll
+    for (int column = 0; column < kSize; column += 8) {
+      const float(&sums)[4] = sums_[column / 8];
+      if (column < a_.value_size)
+        write_at(a_.partials, (start + column) / 2 + lane_ % 4,
+                 Vector<float, 2>{{sums[2 * half], sums[2 * half + 1]}});
+    }
+  }
+
   const Attention& a_;
   const QueryTile& tile_;
   int lane_;
@@ -143,10 +158,14 @@ __global__ void __launch_bounds__(kTensorCoreThreads, 1)
     attend_on_tensor_cores(const __grid_constant__ Attention a) {
   __shared__ HeadTile<kSize> k, v;
   const QueryTile tile(a, kBf16 ? Element::BF16 : Element::F16);
-  k.start_load(a.k, tile.key_offset(a.k, 0), a.keys, a.key_size);
+  const auto load_keys = [&](int key) {
+    k.start_load(a.k, tile.key_offset(a.k, key), a.keys - key, a.key_size);
+  };
+  load_keys(tile.key_at(static_cast<int>(blockIdx.z)));
   WarpQueries<kBf16, kSize> queries(a, tile);
 #pragma unroll 1
-  for (int key = 0; key < a.keys; key += kAttentionTile) {
+  for (int step = static_cast<int>(blockIdx.z); step < tile.steps(); step += a.parts) {
+    const int key = tile.key_at(step);
     finish_copies();
     if (__syncthreads_and(tile.may_stop_at(key) && queries.outweighs_hidden())) break;
     v.start_load(a.v, tile.key_offset(a.v, key), a.keys - key, a.value_size);
@@ -154,9 +173,7 @@ __global__ void __launch_bounds__(kTensorCoreThreads, 1)
     queries.add_scores(scores, k);
     finish_copies();
     __syncthreads();
-    if (const int next = key + kAttentionTile; next < a.keys) {
-      k.start_load(a.k, tile.key_offset(a.k, next), a.keys - next, a.key_size);
-    }
+    if (step + a.parts < tile.steps()) load_keys(tile.key_at(step + a.parts));
     queries.turn_into_weights(scores, key);
     queries.add_values(scores, v);
   }
@@ -180,7 +197,7 @@ void run_on_tensor_cores(const Attention& a, const Stream& stream) {
       {attend_on_tensor_cores<false, 64>, attend_on_tensor_cores<false, 128>},
       {attend_on_tensor_cores<true, 64>, attend_on_tensor_cores<true, 128>}};
   launch(kernels[a.element == Element::BF16][a.key_size > 64 || a.value_size > 64],
-         attention_blocks(a), kTensorCoreThreads, stream, a);
+         dim3(attention_blocks(a), 1, a.parts), kTensorCoreThreads, stream, a);
 }
 
 }  // namespace rw::cuda

@@ -19,13 +19,38 @@ inline unsigned attention_blocks(const Attention& a) {
 class QueryTile {
  public:
   __device__ QueryTile(const Attention& a, Element element)
-      : a_(a), element_(element), fill_(round_to(element, a.fill)) {
+      : a_(a), element_(a.upcast ? Element::F32 : element), fill_(round_to(element_, a.fill)) {
     const int tiles = (a.queries + kAttentionTile - 1) / kAttentionTile;
     const int block = static_cast<int>(blockIdx.x);
     // Under a causal mask the last queries take longest, so they start first.
     first = (tiles - 1 - block % tiles) * kAttentionTile;
     head_ = block / tiles % a.heads;
     batch_ = block / tiles / a.heads;
+  }
+
+  /// The steps start at the window and wrap around, so that all hidden tiles come last. A block
+  /// takes every `parts`-th.
+  __device__ int steps() const { return (a_.keys + kAttentionTile - 1) / kAttentionTile; }
+  __device__ int key_at(int step) const {
+    const int oldest = a_.behind < 0 ? 0 : first + a_.keys - a_.queries - a_.behind;
+    const int tile = step + (oldest > 0 ? oldest / kAttentionTile : 0);
+    return (tile < steps() ? tile : tile - steps()) * kAttentionTile;
+  }
+
+  __device__ Index partial_offset(int query) const {
+    const Index row = (Index{batch_} * a_.heads + head_) * a_.queries + query;
+    return (row * a_.parts + blockIdx.z) * (a_.value_size + 2);
+  }
+
+  /// Scales and caps the products of one query.
+  template <int kCount, class Score>
+  __device__ void scale_row(Score score) const {
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) score(i) *= a_.scale;
+    if (a_.softcap == 0) return;
+    const float inverse = 1 / a_.softcap;
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) score(i) = a_.softcap * tanhf(score(i) * inverse);
   }
 
   __device__ Index offset(const Operand& operand, int query) const {
@@ -40,13 +65,14 @@ class QueryTile {
   __device__ bool is_unmasked(int first_key) const {
     const int last_key = first_key + kAttentionTile - 1;
     return !a_.bias.data && !a_.keep.data && !a_.mask.data && last_key < a_.keys &&
-           !is_ahead(first, last_key);
+           !is_ahead(first, last_key) && !is_behind(first + kAttentionTile - 1, first_key);
   }
 
-  /// Whether the causal mask hides this key from every query, with a fill so low that no hidden
-  /// score can make up for it.
+  /// Whether the window hides this step from every query, with a fill so low that no hidden score
+  /// can make up for it.
   __device__ bool may_stop_at(int key) const {
-    return is_ahead(first + kAttentionTile - 1, key) &&
+    return (is_ahead(first + kAttentionTile - 1, key) ||
+            is_behind(first, key + kAttentionTile - 1)) &&
            (fill_ <= -1e30F || (a_.replace && !a_.mask.data && fill_ <= -1e3F));
   }
   /// Whether such keys weigh nothing beside this score. In a row that is all hidden, they count.
@@ -81,7 +107,8 @@ class QueryTile {
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
       const float hidden = a_.replace ? fill_ : round_to(element_, score(i) + fill_);
-      if ((dropped >> i & 1) != 0 || is_ahead(row, key(i))) score(i) = hidden;
+      if ((dropped >> i & 1) != 0 || is_ahead(row, key(i)) || is_behind(row, key(i)))
+        score(i) = hidden;
     }
     if (a_.mask.data) {
       for_each(a_.mask, [&](int i, Index at) {
@@ -99,10 +126,14 @@ class QueryTile {
 
  private:
   __device__ bool is_ahead(int query, int key) const {
-    return a_.causal && key > query + a_.keys - a_.queries;
+    return a_.ahead >= 0 && key - (query + a_.keys - a_.queries) > a_.ahead;
+  }
+  __device__ bool is_behind(int query, int key) const {
+    return a_.behind >= 0 && query + a_.keys - a_.queries - key > a_.behind;
   }
 
   const Attention& a_;
+  /// Of the masks and the masked scores.
   Element element_;
   float fill_;
   int batch_, head_;
@@ -128,6 +159,10 @@ struct OnlineSoftmax {
   }
 
   __device__ void finish() { total = across_lanes<Plus, kLanes>(total); }
+  __device__ void store(float* partials, Index offset) const {
+    write_at(partials, offset, largest);
+    write_at(partials, offset + 1, total);
+  }
   __device__ float normalized(float sum, bool zero_nan) const {
     return zero_nan && !(total > 0) ? 0 : sum * (1 / total);
   }

@@ -73,7 +73,8 @@ __global__ void __launch_bounds__(kSide* kSide, 1)
   OnlineSoftmax<kSide> softmax[kPack];
   Pack sums[kValueTiles][kPack] = {};
 
-  for (int first_key = 0; first_key < a.keys; first_key += kAttentionTile) {
+  for (int step = static_cast<int>(blockIdx.z); step < tile.steps(); step += a.parts) {
+    const int first_key = tile.key_at(step);
     if (tile.may_stop_at(first_key)) {
       bool is_done = true;
 #pragma unroll
@@ -94,8 +95,7 @@ __global__ void __launch_bounds__(kSide* kSide, 1)
 #pragma unroll
     for (int i = 0; i < kPack; ++i) {
       const auto score = [&](int j) -> float& { return scores[i][j]; };
-#pragma unroll
-      for (int j = 0; j < kPack; ++j) score(j) *= a.scale;
+      tile.scale_row<kPack>(score);
       if (!tile.is_unmasked(first_key)) {
         tile.mask_row<kPack>(tile.first + row + i, score,
                              [=](int j) { return first_key + lane + j * kSide; });
@@ -124,12 +124,17 @@ __global__ void __launch_bounds__(kSide* kSide, 1)
     softmax[i].finish();
     const int query = tile.first + row + i;
     if (query >= a.queries) continue;
-    const Row y(a.y.data, a.element, tile.offset(a.y, query), 1, a.value_size);
+    const bool is_part = a.parts > 1;
+    const Index start = is_part ? tile.partial_offset(query) : tile.offset(a.y, query);
+    const Row y(is_part ? a.partials : a.y.data, is_part ? Element::F32 : a.element, start, 1,
+                a.value_size);
+    if (is_part && first_column + lane == 0) softmax[i].store(a.partials, start + a.value_size);
 #pragma unroll
     for (int part = 0; part < kValueTiles; ++part) {
-      y.store_pack(
-          first_column + part * kAttentionTile + lane * kPack,
-          each(sums[part][i], [&](float sum) { return softmax[i].normalized(sum, a.zero_nan); }));
+      y.store_pack(first_column + part * kAttentionTile + lane * kPack,
+                   each(sums[part][i], [&](float sum) {
+                     return is_part ? sum : softmax[i].normalized(sum, a.zero_nan);
+                   }));
     }
   }
 }
@@ -137,9 +142,10 @@ __global__ void __launch_bounds__(kSide* kSide, 1)
 }  // namespace
 
 void run_tiled(const Attention& attention, const Stream& stream) {
-  const auto parts =
+  const auto strips =
       static_cast<unsigned>(divide_up(attention.value_size, kValueTiles * kAttentionTile));
-  launch(attend_tiled, dim3(attention_blocks(attention), parts), kSide * kSide, stream, attention);
+  launch(attend_tiled, dim3(attention_blocks(attention), strips, attention.parts), kSide * kSide,
+         stream, attention);
 }
 
 }  // namespace rw::cuda

@@ -159,6 +159,7 @@ void BlasDestroy::operator()(cublasLtContext* handle) const {
 }
 
 BlasHandle open_blas() {
+  const OnOurDevice device;
   cublasLtHandle_t handle = nullptr;
   check_blas(cublasLtCreate(&handle), "cublasLtCreate");
   return BlasHandle(handle);

@@ -49,8 +49,9 @@ std::string compile_for_device(const std::string& source, int capability) {
   const bool is_known = nvrtc_knows(capability);
   const std::string target =
       is_known ? "-arch=sm_" + std::to_string(capability) : "-arch=compute_80";
-  const char* options[] = {target.c_str(), "-std=c++17"};
-  if (nvrtcCompileProgram(program, 2, options) != NVRTC_SUCCESS) {
+  // Contracted, `x * s - max(x * s)` would not be 0 at the greatest element.
+  const char* options[] = {target.c_str(), "-std=c++17", "--fmad=false"};
+  if (nvrtcCompileProgram(program, std::size(options), options) != NVRTC_SUCCESS) {
     throw std::runtime_error("NVRTC could not compile a fused op:\n" +
                              fetch_output(program, nvrtcGetProgramLogSize, nvrtcGetProgramLog));
   }

@@ -16,6 +16,18 @@ namespace rw::cuda {
 /// Throws a std::runtime_error that names `call`, unless it succeeded.
 void check(cudaError_t status, const char* call);
 
+/// CUDA's calls go to the thread's current device, which the host program may have chosen. This
+/// makes it the first one, which is ours, for a scope.
+class OnOurDevice {
+ public:
+  OnOurDevice();
+  OnOurDevice(const OnOurDevice&) = delete;
+  ~OnOurDevice();
+
+ private:
+  int before_ = 0;
+};
+
 struct DeviceFree {
   void operator()(void* memory) const;
 };

@@ -76,6 +76,45 @@ TEST_CASE("causal attention stops early only where hidden keys weigh nothing") {
   }
 }
 
+TEST_CASE("attention caps its scores, and weighs keys outside a window only where they count") {
+  for (const DType dtype : {DType::F32, DType::BF16}) {
+    DeviceTrial t(dtype);
+    Value *q = t.given({1, 70, 8}), *kv = t.given({1, 200, 8});
+    // Padding on the right hides the whole window of the last queries.
+    Tensor padding = make(DType::Bool, {200}, Numbers(200, 1));
+    for (int key = 190; key < 200; ++key) padding.set_number(key, 0);
+    t.result("rw.Attention", {q, kv, kv, nullptr, t.given(padding)},
+             heads_of(1, 1, {{"window", Ints{4, -1}}, {"causal", 1}, {"fill", -1e31F}}));
+    t.result("rw.Attention", {q, kv, kv},
+             heads_of(1, 1, {{"window", Ints{65, 2}}, {"softcap", 0.5F}}));
+    t.result("rw.Attention", {q, kv, kv},
+             heads_of(1, 1, {{"window", Ints{1, 1}}, {"fill", -2.0F}}));
+    t.expect(attention_kernel(dtype));
+  }
+}
+
+TEST_CASE("a few queries split a long cache between blocks") {
+  for (const DType dtype : {DType::F32, DType::F16}) {
+    DeviceTrial t(dtype);
+    Value *q = t.given({1, 2, 16}), *kv = t.given({1, 650, 8});
+    Tensor keep = make(DType::Bool, {2, 1}, {0, 1});
+    t.result("rw.Attention", {q, kv, kv}, heads_of(2, 1, {{"causal", 1}, {"merged", 1}}));
+    t.result("rw.Attention", {q, kv, kv, nullptr, t.given(keep)},
+             heads_of(2, 1, {{"window", Ints{520, -1}}, {"zero_nan", 1}}));
+    t.expect(attention_kernel(dtype));
+  }
+}
+
+TEST_CASE("under upcast, a fill that would swallow 16-bit scores leaves them") {
+  for (const int64_t size : {8, 5}) {
+    DeviceTrial t(DType::F16);
+    Value *x = t.given({1, 1, 2, size}), *keep = t.given(make(DType::Bool, {2, 1}, {0, 1}));
+    t.result("rw.Attention", {x, x, x, t.given(t.random({2}, DType::F32)), keep},
+             {{"upcast", 1}, {"fill", -4096.0F}});
+    t.expect(size == 8 ? "cuda_tensor_core_attention" : "cuda_tiled_attention");
+  }
+}
+
 TEST_CASE("attention rotates, and extends a cache that may be empty") {
   for (const DType dtype : kDeviceFloats) {
     for (const int64_t past : {0, 66}) {

@@ -5,8 +5,7 @@ target_link_libraries(rwengine_cuda_binding PUBLIC rwengine_cuda_headers)
 add_library(rwengine_cuda MODULE)
 target_link_libraries(rwengine_cuda PRIVATE
   rwengine_calls rwengine_cuda_binding rwengine_cuda_host rwengine_cuda_kernels
-  CUDA::cudart_static CUDA::cublasLt ${CUDA_nvrtc_LIBRARY}
-  $<$<BOOL:${RWENGINE_HAS_CUSPARSELT}>:${CUSPARSELT_LIBRARY}>)
+  CUDA::cudart_static CUDA::cublasLt ${CUDA_nvrtc_LIBRARY} ${CMAKE_DL_LIBS})
 set_target_properties(rwengine_cuda PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} INSTALL_RPATH_USE_LINK_PATH ON
   LINKER_LANGUAGE CXX CUDA_RUNTIME_LIBRARY None)

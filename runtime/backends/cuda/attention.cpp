@@ -144,8 +144,16 @@ class AttentionWalk {
     launcher_.plan.name = is_fast ? "cuda_tensor_core_attention" : "cuda_tiled_attention";
     launcher_.plan.flops =
         2.0 * static_cast<double>(product_of(scores)) * (a_.key_size + a_.value_size);
-    if (const Stream* stream = launcher_.stream())
+    if (!launcher_.fits()) return;
+    a_.parts = key_parts(a_);
+    if (a_.parts > 1) {
+      a_.partials = static_cast<float*>(launcher_.take_scratch(
+          sizeof(float) * a_.batch * a_.heads * a_.queries * a_.parts * (a_.value_size + 2)));
+    }
+    if (const Stream* stream = launcher_.stream()) {
       (is_fast ? run_on_tensor_cores : run_tiled)(a_, *stream);
+      if (a_.parts > 1) merge_parts(a_, *stream);
+    }
   }
 
   const calls::Attention& slots_;
@@ -158,17 +166,22 @@ class AttentionWalk {
 std::unique_ptr<Kernel> bind_attention(NodeInfo& node, const calls::Attention& slots) {
   if (!computes_floats(node)) return nullptr;
   for (size_t slot = 0; slot < node.input_count(); ++slot) {
-    if (slot != slots.keep && node.input(slot) && node.input(slot).dtype != node.output().dtype)
-      return nullptr;
+    const bool is_wide = slots.upcast && (slot == slots.bias || slot == slots.mask);
+    const DType dtype = is_wide ? DType::F32 : node.output().dtype;
+    if (slot != slots.keep && node.input(slot) && node.input(slot).dtype != dtype) return nullptr;
   }
-  const Attention settings{.element = *element_of(node.output().dtype),
-                           .heads = slots.heads,
-                           .kv_heads = slots.kv_heads,
-                           .scale = slots.scale,
-                           .fill = slots.fill,
-                           .causal = slots.causal,
-                           .replace = slots.replace,
-                           .zero_nan = slots.zero_nan};
+  const Attention settings{
+      .element = *element_of(node.output().dtype),
+      .heads = slots.heads,
+      .kv_heads = slots.kv_heads,
+      .scale = slots.scale,
+      .fill = slots.fill,
+      .softcap = slots.softcap,
+      .behind = static_cast<int>(std::max<int64_t>(slots.behind, -1)),
+      .ahead = slots.causal ? 0 : static_cast<int>(std::max<int64_t>(slots.ahead, -1)),
+      .replace = slots.replace,
+      .zero_nan = slots.zero_nan,
+      .upcast = slots.upcast};
   return kernel_of([=](const KernelCall& call, Launcher& launcher) {
     AttentionWalk(slots, settings, call, launcher).walk();
   });
@@ -187,7 +200,8 @@ std::unique_ptr<Kernel> bind_rotary(NodeInfo& node, const calls::Rotary& rotary)
 }  // namespace
 
 void add_attention_kernels(KernelRegistry& registry) {
-  add_kernel(registry, {"rw.Attention"}, "cuda_attention", bind_attention);
+  add_kernel(registry, {"rw.Attention"}, "cuda_attention", bind_attention,
+             {"softcap", "window", "upcast"});
   add_kernel(registry, {"rw.Rotary"}, "cuda_rotary", bind_rotary);
 }
 

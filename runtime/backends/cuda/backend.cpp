@@ -14,20 +14,26 @@ std::string dotted(int major, int minor) {
   return std::to_string(major) + "." + std::to_string(minor);
 }
 
-void check_driver() {
+/// A driver runs the machine code of any toolkit of its major version, but no PTX that is newer
+/// than itself.
+void check_driver(bool compiles_ptx) {
+  const int needed = compiles_ptx ? CUDART_VERSION : CUDART_VERSION / 1000 * 1000;
   int version = 0;
   check(cudaDriverGetVersion(&version), "cudaDriverGetVersion");
   if (version == 0)
     throw std::runtime_error("the NVIDIA driver is missing: libcuda.so.1 did not load");
-  if (version / 1000 >= CUDART_VERSION / 1000) return;
+  if (version >= needed) return;
   throw std::runtime_error("the NVIDIA driver is too old: it has CUDA " +
                            dotted(version / 1000, version % 1000 / 10) +
-                           ", and the plug-in needs " + dotted(CUDART_VERSION / 1000, 0));
+                           ", and the plug-in needs " + dotted(needed / 1000, needed % 1000 / 10));
 }
 
-/// Of the first visible device, which is every thread's by default.
+/// As kernels/cuda/CMakeLists.txt compiles them.
+bool has_machine_code(int major) { return major <= 9; }
+
+/// Of the first visible device.
 int find_capability() {
-  check_driver();
+  check_driver(false);
   int devices = 0, major = 0, minor = 0;
   const cudaError_t status = cudaGetDeviceCount(&devices);
   if (status != cudaErrorNoDevice) check(status, "cudaGetDeviceCount");
@@ -37,6 +43,7 @@ int find_capability() {
         "cudaDeviceGetAttribute");
   check(cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, 0),
         "cudaDeviceGetAttribute");
+  check_driver(!has_machine_code(major));
   if (major >= 8) return 10 * major + minor;
   throw std::runtime_error("the CUDA device is too old: it has compute capability " +
                            dotted(major, minor) + ", and the kernels need 8.0");

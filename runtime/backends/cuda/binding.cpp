@@ -45,6 +45,7 @@ std::optional<KernelPlan> DeviceKernel::plan(const KernelCall& call) const {
 }
 
 void DeviceKernel::run(const KernelCall& call) const {
+  const OnOurDevice device;
   Launcher launcher(call, static_cast<const Stream*>(call.stream));
   walk(call, launcher);
 }

@@ -84,8 +84,9 @@ void add_kernel(KernelRegistry& registry, std::initializer_list<const char*> ops
                 std::unique_ptr<Kernel> (*bind)(NodeInfo&));
 template <class Call>
 void add_kernel(KernelRegistry& registry, std::initializer_list<const char*> ops, const char* name,
-                std::unique_ptr<Kernel> (*bind)(NodeInfo&, const Call&)) {
-  calls::add_decoded(registry, ops, name, bind, "cuda");
+                std::unique_ptr<Kernel> (*bind)(NodeInfo&, const Call&),
+                const std::vector<std::string>& additions = {}) {
+  calls::add_decoded(registry, ops, name, bind, "cuda", additions);
 }
 
 /// Empty for the types that no kernel takes.

@@ -134,7 +134,7 @@ class SparseLinearKernel final : public DeviceKernel {
     const Element element = *element_of(node.output().dtype);
     const std::vector<std::byte> weights =
         expand_sparse(node.constant(layer.w), node.constant(layer.positions));
-    if (SparseWeights::obstacle(element, sizes_[1], sizes_[0])) {
+    if (!SparseWeights::obstacle(element, sizes_[1], sizes_[0]).empty()) {
       dense_ = copy_to_device(weights.data(), weights.size());
     } else {
       sparse_ = SparseWeights::compress(element, sizes_[1], sizes_[0], weights.data());
@@ -153,7 +153,9 @@ class SparseLinearKernel final : public DeviceKernel {
                          y, launcher);
     if (!launcher.fits()) return;
     launcher.plan.name = "cusparselt_linear";
-    void* scratch = launcher.take_scratch(sparse_->scratch_bytes(p.rows));
+    const std::optional<size_t> bytes = sparse_->scratch_bytes(p.rows);
+    if (!launcher.require(bytes.has_value())) return;
+    void* scratch = launcher.take_scratch(*bytes);
     start_linear(p, call.input(layer_.bias), call.input(layer_.residual), layer_.activation, y,
                  launcher, [&](const Product& fused) {
                    if (launcher.stream()) sparse_->run(fused, scratch, *launcher.stream());
@@ -192,9 +194,9 @@ Product describe_product(const TensorView& x, const TensorView& w, bool transpos
 std::string sparse_notice(const NodeInfo& node) {
   if (node.op() != "rw.SparseLinear") return "";
   const ValueFacts& values = node.input(node.slot_of("values"));
-  const char* obstacle =
+  const std::string obstacle =
       SparseWeights::obstacle(*element_of(node.output().dtype), 2 * values.dim(0), values.dim(1));
-  return obstacle ? std::string("2:4 weights run as dense ones: ") + obstacle : "";
+  return obstacle.empty() ? "" : "2:4 weights run as dense ones: " + obstacle;
 }
 
 void add_linear_kernels(KernelRegistry& registry) {

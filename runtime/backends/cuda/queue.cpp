@@ -46,6 +46,7 @@ class StreamQueue final : public DeviceQueue {
   }
 
   void record(absl::FunctionRef<void()> work) override {
+    const OnOurDevice device;
     recording_.reset();
     // In this mode the sessions of other threads may go on allocating.
     check(cudaStreamBeginCapture(stream_.handle, cudaStreamCaptureModeThreadLocal),
@@ -65,17 +66,20 @@ class StreamQueue final : public DeviceQueue {
   }
 
   void replay() override {
+    const OnOurDevice device;
     check(cudaGraphLaunch(recording_.get(), stream_.handle), "cudaGraphLaunch");
   }
 
  private:
   void transfer(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) const {
+    const OnOurDevice device;
     if (bytes > 0) check(cudaMemcpyAsync(to, from, bytes, kind, stream_.handle), "cudaMemcpyAsync");
   }
   void synchronize() const {
     check(cudaStreamSynchronize(stream_.handle), "cudaStreamSynchronize");
   }
   void clear_fault() const {
+    const OnOurDevice device;
     check(cudaMemsetAsync(stream_.fault, 0, sizeof(IndexFault), stream_.handle), "cudaMemsetAsync");
   }
 
@@ -88,6 +92,7 @@ class StreamQueue final : public DeviceQueue {
 }  // namespace
 
 std::unique_ptr<DeviceQueue> make_queue(cublasLtContext* blas, bool allows_tf32) {
+  const OnOurDevice device;
   return std::make_unique<StreamQueue>(blas, allows_tf32);
 }
 

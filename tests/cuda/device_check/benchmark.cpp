@@ -35,11 +35,18 @@ std::vector<TimedCase> timed_cases(int64_t length, int64_t width) {
   const Attributes plain{{"heads", heads}, {"kv_heads", heads}, {"scale", 0.1F}};
   Attributes causal = plain;
   causal.set("causal", int64_t{1});
+  const Sizes token{2, heads, 1, 128}, cache{2, heads, 4 * length, 128};
   const Attributes relu{{"rw.activation", std::string("Relu")}};
   const Attributes gelu{{"rw.activation", std::string("GeluTanh")}};
   return {{"copy", "Concat", {x}, 0, {{"axis", int64_t{0}}}},
           {"attention", "rw.Attention", {narrow, narrow, narrow}, 0, plain},
           {"causal_attention", "rw.Attention", {wide, wide, wide}, 0, causal},
+          {"masked_attention",
+           "rw.Attention",
+           {narrow, narrow, narrow, {2, 1, length, length}},
+           0,
+           plain},
+          {"decoding", "rw.Attention", {token, cache, cache}, 0, causal},
           {"add_layer_norm", "rw.AddLayerNorm", {x, x, {width}, {width}}, 0b1100},
           {"add_rms_norm", "rw.AddRmsNorm", {x, x, {width}}, 0b100, {}, 2},
           {"rotary", "rw.Rotary", {{4, heads, length, 128}, {length, 128}, {length, 128}}},

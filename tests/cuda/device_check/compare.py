@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-ATTENTION = ("attention", "causal_attention")
+ATTENTION = ("attention", "causal_attention", "masked_attention", "decoding")
 MEMORY_BOUND = ("add_layer_norm", "add_rms_norm", "rotary", "add_relu", "user_op")
 
 
@@ -29,6 +29,8 @@ def torch_cases(torch: Any) -> dict[str, Any]:
         "causal_attention": lambda *qkv: f.scaled_dot_product_attention(
             *qkv, scale=0.1, is_causal=True
         ),
+        "masked_attention": lambda *qkvm: f.scaled_dot_product_attention(*qkvm, scale=0.1),
+        "decoding": lambda *qkv: f.scaled_dot_product_attention(*qkv, scale=0.1),
         "add_layer_norm": lambda x, y, gamma, beta: f.layer_norm(x + y, gamma.shape, gamma, beta),
         "add_rms_norm": lambda x, y, gamma: f.rms_norm(x + y, gamma.shape, gamma),
         "rotary": rotary,

@@ -64,6 +64,46 @@ TEST_CASE("weights go up once, and repeated sizes replay a graph") {
   CHECK(controls->allocations == recorded.allocations);
 }
 
+TEST_CASE("a host program that has chosen another device keeps it") {
+  const FreshControls controls;
+  controls->device_count = 2;
+  controls->current_device = 1;
+  Draft g;
+  g.out(g("Relu", {g("MatMul", {g.in("x", {2, 16}), g.weights({16, 16})})}));
+  Session device = g.session(on_cuda()), reference = g.session({.device = Device::Reference});
+  const NamedTensors inputs{{"x", noise({2, 16})}};
+  for (int run = 0; run < 3; ++run) CHECK(all_close(device.run(inputs), reference.run(inputs)));
+  CHECK(controls->graph_launches > 0);
+  CHECK(controls->current_device == 1);
+}
+
+TEST_CASE("NVRTC rounds a user's product before it is added") {
+  const FreshControls controls;
+  controls->capability = 990;
+  controls->loaded_fma = true;
+  Draft g("op my.Line(x, y) = Add(Mul(x, y), x)");
+  Value* x = g.in("x", {4});
+  g.out(g("my.Line", {x, x}));
+  g.session(on_cuda()).run({{"x", noise({4})}});
+  CHECK_FALSE(controls->loaded_fma);
+}
+
+#ifdef RWENGINE_CUSPARSELT
+TEST_CASE("2:4 layers run wherever cuSPARSELt is missing or refuses") {
+  for (const int variant : {0, 1, 2}) {
+    const FreshControls controls;
+    controls->lacks_sparse_library = variant == 0;
+    controls->sparse_refuses_device = variant == 1;
+    controls->most_sparse_rows = 8;
+    DeviceTrial t(DType::F16);
+    t.result("rw.SparseLinear", {t.given({24, 32}), t.fixed({16, 16}),
+                                 t.fixed(make(DType::U8, {8, 16}, Numbers(128, 4)))});
+    t.expect(variant < 2 ? "cublaslt_linear" : "sparse_linear");
+    CHECK(CompiledModel(t.model.clone(), on_cuda()).notices().size() == (variant < 2 ? 1 : 0));
+  }
+}
+#endif
+
 TEST_CASE("bounds that are data are read in each run, and never replayed") {
   Draft g;
   g.out(g("Relu", {g("CumSum", {g.in("x", {3, 3}), g.in("axis", {}, DType::I64)})}));

@@ -18,7 +18,7 @@ target_link_libraries(rwengine_cuda_emulated
 target_compile_options(rwengine_cuda_emulated PRIVATE
   -O1 -fno-strict-aliasing -fno-semantic-interposition -Wno-unknown-pragmas
   $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
-target_link_options(rwengine_cuda_emulated PRIVATE LINKER:--wrap=nvrtcCreateProgram)
+target_link_options(rwengine_cuda_emulated PRIVATE LINKER:--wrap=nvrtcCreateProgram,--wrap=dlopen)
 target_compile_definitions(rwengine_cuda_emulated PRIVATE
   "RWENGINE_EMULATION_COMPILER=\"'${CMAKE_CXX_COMPILER}' -std=c++17 -w -shared -fPIC \
 -fvisibility=hidden '-I${CMAKE_CURRENT_SOURCE_DIR}/include' '-I${PROJECT_SOURCE_DIR}' -x c++ -\"")

@@ -80,7 +80,9 @@ using namespace rw::emulation;
 using LtHandle = const cusparseLtHandle_t*;
 
 const char* cusparseLtGetErrorString(cusparseStatus_t) { return "an invalid value"; }
-cusparseStatus_t cusparseLtInit(cusparseLtHandle_t* handle) { return status_of(handle); }
+cusparseStatus_t cusparseLtInit(cusparseLtHandle_t* handle) {
+  return controls().sparse_refuses_device ? CUSPARSE_STATUS_ARCH_MISMATCH : status_of(handle);
+}
 cusparseStatus_t cusparseLtDestroy(LtHandle handle) { return status_of(handle); }
 cusparseStatus_t cusparseLtMatDescriptorDestroy(const cusparseLtMatDescriptor_t* matrix) {
   return status_of(matrix);
@@ -131,6 +133,8 @@ cusparseStatus_t cusparseLtMatmulAlgSelectionInit(LtHandle, cusparseLtMatmulAlgS
 cusparseStatus_t cusparseLtMatmulPlanInit(LtHandle, cusparseLtMatmulPlan_t* plan,
                                           const cusparseLtMatmulDescriptor_t* operation,
                                           const cusparseLtMatmulAlgSelection_t*) {
+  if (held_in<LtProduct>(operation).d.columns > controls().most_sparse_rows)
+    return CUSPARSE_STATUS_NOT_SUPPORTED;
   held_in<LtProduct>(plan) = held_in<LtProduct>(operation);
   return status_of(!is_any_stream_captured());
 }

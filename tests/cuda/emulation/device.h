@@ -20,6 +20,13 @@ struct Controls {
   /// Each thread walks through the barrier that it meets with this number, counted from 1.
   int removed_barrier = 0;
   int driver_version = 13000, device_count = 1, capability = 80;
+  /// Memory, streams and work are a fault on any but the first.
+  int current_device = 0;
+  /// cuSPARSELt does not load; refuses the device; or plans no product of more rows than this.
+  bool lacks_sparse_library = false, sparse_refuses_device = false;
+  long most_sparse_rows = 1 << 30;
+  /// Whether the PTX that was loaded last contracts a product and a sum.
+  bool loaded_fma = false;
   /// cuBLASLt finds no algorithm for a product with an epilogue.
   bool lacks_epilogues = false;
 

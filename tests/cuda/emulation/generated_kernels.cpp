@@ -57,12 +57,23 @@ extern "C" nvrtcResult __wrap_nvrtcCreateProgram(nvrtcProgram* program, const ch
   return __real_nvrtcCreateProgram(program, source, name, count, headers, names);
 }
 
+/// This library stands for cuSPARSELt too.
+extern "C" decltype(dlopen) __real_dlopen;
+extern "C" void* __wrap_dlopen(const char* path, int flags) {
+  if (std::string_view(path).find("libcusparseLt") == std::string_view::npos)
+    return __real_dlopen(path, flags);
+  Dl_info self;
+  const bool loads = !controls().lacks_sparse_library && dladdr(&latest_source, &self) != 0;
+  return loads ? __real_dlopen(self.dli_fname, flags) : nullptr;
+}
+
 cudaError_t cudaLibraryLoadData(cudaLibrary_t* library, const void* code, cudaJitOption*, void**,
                                 unsigned, cudaLibraryOption*, void**, unsigned) {
   if (is_any_stream_captured()) return cudaErrorStreamCaptureUnsupported;
   const std::string_view text = static_cast<const char*>(code);
   if (!text.starts_with("\177ELF") && text.find(".entry tile_kernel") == text.npos)
     return cudaErrorInvalidKernelImage;
+  controls().loaded_fma = text.find("fma.rn") != text.npos || text.find("mul.f32") != text.npos;
   *library = static_cast<cudaLibrary_t>(build_for_host(latest_source));
   return *library ? cudaSuccess : cudaErrorInvalidKernelImage;
 }

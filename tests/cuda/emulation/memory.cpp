@@ -98,6 +98,7 @@ using namespace rw::emulation;
 
 cudaError_t cudaMalloc(void** memory, size_t bytes) {
   if (is_any_stream_captured()) return cudaErrorStreamCaptureUnsupported;
+  if (controls().current_device != 0) return cudaErrorInvalidDevice;
   Region& r = region();
   char* start = r.next_address();
   if (r.start == MAP_FAILED || start - r.start + bytes > kRegionBytes)

@@ -38,6 +38,7 @@ void report_fault(const std::string& message) {
 bool is_any_stream_captured() { return captured_streams > 0; }
 
 void enqueue(cudaStream_t stream, const std::function<void()>& work) {
+  if (controls().current_device != 0) return report_fault("work on another device");
   if (!stream) return report_fault("work on the default stream");
   if (CUgraph_st* graph = graph_of(stream)) return graph->work.push_back(work);
   with_memory_open(work);
@@ -77,6 +78,16 @@ cudaError_t cudaGetDeviceCount(int* count) {
   return *count == 0 ? cudaErrorNoDevice : cudaSuccess;
 }
 
+cudaError_t cudaGetDevice(int* device) {
+  *device = controls().current_device;
+  return cudaSuccess;
+}
+
+cudaError_t cudaSetDevice(int device) {
+  controls().current_device = device;
+  return cudaSuccess;
+}
+
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device) {
   const bool is_major = attribute == cudaDevAttrComputeCapabilityMajor;
   if (device != 0 || (!is_major && attribute != cudaDevAttrComputeCapabilityMinor))
@@ -86,6 +97,7 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int dev
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) {
+  if (controls().current_device != 0) return cudaErrorInvalidDevice;
   *stream = new CUstream_st;
   return cudaSuccess;
 }
