@@ -65,7 +65,7 @@ class RandomAttention {
     }
     Value* weights =
         g("Softmax", {masked(scores(q, repeated(k)))}, {{"axis", g.one_in(12) ? 2 : -1}});
-    Value* y = g("MatMul", {weights, repeated(v)});
+    Value* y = weighted(weights, repeated(v));
     if (g.one_in(5)) return y;
     y = g("Transpose", {y}, {{"perm", Ints{0, 2, 1, 3}}});
     return g("Reshape", {y, g.list_of_sizes({batch_, seq_, -1}, x_)});
@@ -76,6 +76,13 @@ class RandomAttention {
   bool fed_by_inputs() const {
     return (batch_.is_constant() || batch_.symbol_name()) &&
            (seq_.is_constant() || seq_.symbol_name());
+  }
+
+  Value* weighted(Value* weights, Value* v) {
+    const auto turned = [&](Value* x) { return g("Transpose", {x}, {{"perm", Ints{0, 1, 3, 2}}}); };
+    if (g.one_in(5)) return turned(g("MatMul", {turned(v), turned(weights)}));
+    if (g.one_in(5)) return g("Einsum", {weights, v}, {{"equation", "bhst,bhtd->bhsd"}});
+    return g("MatMul", {weights, v});
   }
 
   Value* heads_of(int64_t heads) {
@@ -107,6 +114,7 @@ class RandomAttention {
     };
     Value* across = scaled(g("Transpose", {k}, {{"perm", Ints{0, 1, 3, 2}}}), place == 0);
     Value* product = g("MatMul", {scaled(q, place <= 1), across});
+    if (g.one_in(4)) product = g("Mul", {g("Tanh", {scaled(product, true)}), g.number(1.5)});
     if (g.one_in(6)) product = g.any_order("Add", product, g.weights({heads_, 1, 1}));
     return scaled(product, place == 2);
   }
@@ -117,7 +125,13 @@ class RandomAttention {
     Value *zero = g.number(0, DType::I64), *one = g.number(1, DType::I64);
     Value* first = g.one_in(4) ? zero : g("Sub", {keys, queries});
     Value* rows = g("Range", {first, g("Add", {first, queries}), one});
-    return g("LessOrEqual", {g("Range", {zero, keys, one}), g("Unsqueeze", {rows, g.list({1})})});
+    Value *key = g("Range", {zero, keys, one}), *query = g("Unsqueeze", {rows, g.list({1})});
+    Value* causal = g("LessOrEqual", {key, query});
+    if (g.one_in(3)) return causal;
+    Value* width = g.number(static_cast<double>(g.between(0, 3)), DType::I64);
+    if (g.one_in(2))
+      return g.any_order("And", causal, g("Greater", {key, g("Sub", {query, width})}));
+    return g("LessOrEqual", {g("Abs", {g("Sub", {query, key})}), width});
   }
 
   Value* masked(Value* scores) {

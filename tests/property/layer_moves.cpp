@@ -92,6 +92,41 @@ Value* convolution_move(GraphMaker& g, Value* x) {
   return g.one_in(2) ? activation_move(g, y) : y;
 }
 
+Value* group_norm_move(GraphMaker& g, Value* x) {
+  const int64_t rank = x->type.rank();
+  if (rank < 3 || !shape_of(x)[1].is_constant()) return nullptr;
+  const int64_t channels = shape_of(x)[1].value(), groups = channels % 2 == 0 ? 2 : 1;
+  Value* y =
+      g("InstanceNormalization",
+        {g("Reshape", {x, g.list({0, groups, -1})}), g.weights({groups}), g.weights({groups})},
+        {{"epsilon", 1e-2F}});
+  Sizes column(rank - 1, 1);
+  column[0] = channels;
+  y = g.any_order("Mul", g("Reshape", {y, g("Shape", {x})}), g.weights(column));
+  return g.one_in(2) ? activation_move(g, y) : y;
+}
+
+/// What TensorFlow's converters leave between two convolutions.
+Value* channels_last_move(GraphMaker& g, Value* x) {
+  if (x->type.rank() != 4) return nullptr;
+  Value* y = g("Transpose", {x}, {{"perm", Ints{0, 2, 3, 1}}});
+  for (int64_t steps = g.between(1, 3); steps > 0; --steps) {
+    const int64_t axis = g.spelled_axis(g.between(1, 3), 4);
+    switch (g.between(0, 6)) {
+      case 0: y = g("Concat", {y, activation_move(g, y)}, {{"axis", axis}}); break;
+      case 1: y = g("Pad", {y, g.list({0, 1, 0, 0, 0, 0, 1, 0})}); break;
+      case 2: y = g("Mul", {y, g("ReduceMean", {y, g.list({axis})})}); break;
+      case 3: y = g("Softmax", {y}, {{"axis", axis}}); break;
+      case 4:
+        y = g("Unsqueeze", {g("ReduceMax", {y, g.list({1})}, {{"keepdims", 0}}), g.list({2})});
+        break;
+      default: y = g.any_order("Add", y, g.one_in(2) ? g.like(y) : constant_operand(g, y));
+    }
+    if (y->type.rank() != 4) return y;
+  }
+  return g("Transpose", {y}, {{"perm", Ints{0, 3, 1, 2}}});
+}
+
 }  // namespace
 
 Value* projection(GraphMaker& g, Value* x, int64_t columns) {
@@ -111,10 +146,10 @@ Value* projection(GraphMaker& g, Value* x, int64_t columns) {
 }
 
 const std::vector<Move>& layer_moves() {
-  static const std::vector<Move> moves{arithmetic_move,  activation_move, linear_move,
-                                       linear_move,      norm_move,       norm_move,
-                                       reduction_move,   rotary_move,     attention_move,
-                                       convolution_move, convolution_move};
+  static const std::vector<Move> moves{
+      arithmetic_move,  activation_move, linear_move,       linear_move,    norm_move,
+      norm_move,        reduction_move,  rotary_move,       attention_move, convolution_move,
+      convolution_move, group_norm_move, channels_last_move};
   return moves;
 }
 
