@@ -15,7 +15,7 @@ constexpr int64_t kMaxFlatElements = 1 << 18;
 
 void check_small(const Type& type) {
   const std::optional<Sizes> sizes = type.sizes();
-  if (sizes && element_count(*sizes) > kMaxFlatElements) fail("{} is too large", to_string(type));
+  if (sizes && element_count(*sizes) > kMaxFlatElements) throw TooLarge(to_string(type) + " is too large");
 }
 
 class Flattener {

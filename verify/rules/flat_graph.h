@@ -5,10 +5,16 @@
 #include <string>
 #include <vector>
 
+#include "engine/base/error.h"
 #include "engine/ops/op_set.h"
 #include "verify/rules/fold_log.h"
 
 namespace rw::verify {
+
+/// A tensor too large to try many times, which is no fault of its graph.
+struct TooLarge : Error {
+  using Error::Error;
+};
 
 /// A small inferred graph as a list of standard ops: bodies are expanded, and folded floats are
 /// computed again. Values are numbered, and -1 is an absent one.

@@ -136,6 +136,8 @@ Judgement Judge::compare_or_fail(const NamedTensors& inputs) const {
   std::optional<std::string> fault;
   try {
     now = after_.run(inputs);
+  } catch (const TooLarge&) {
+    return {};
   } catch (const Error& error) {
     fault = fmt::format("the rewritten graph does not run: {}", error.what());
   }
