@@ -6,6 +6,7 @@
 #include "engine/io/listing.h"
 #include "engine/io/tensor_file.h"
 #include "engine/lang/load/definitions.h"
+#include "engine/lang/load/program.h"
 #include "runtime/session.h"
 #include "tests/engine/io/scratch.h"
 #include "verify/compare.h"
@@ -68,6 +69,27 @@ TEST_CASE("released ops keep their definitions, or replace them") {
         body.version == entry.second || std::ranges::count(body.replaces, entry.second) > 0;
     CHECK_MESSAGE(is_kept, entry.first);
   }
+}
+
+TEST_CASE("released helpers, which users import, keep their parameters") {
+  std::map<std::string, size_t> counts;
+  const lang::Program program = lang::load_program({"rules/common", "rules/ops"});
+  for (const auto& module : program.modules) {
+    for (const lang::Definition& definition : module->definitions)
+      counts[definition.name] = definition.parameters.size();
+  }
+  const std::map<std::string, size_t> released{
+      {"at_most_f32", 1},   {"keeps_digits", 1},   {"may_change", 1},   {"or_else", 2},
+      {"number", 1},        {"about", 1},          {"times", 2},        {"times_number", 2},
+      {"product_times", 3}, {"square", 1},         {"clipped", 3},      {"reshaped", 1},
+      {"per_column", 1},    {"is_safe_factor", 1}, {"padded", 2},       {"along", 3},
+      {"spelt", 2},         {"has_spelling", 2},   {"reshape", 2},      {"is_lower_triangle", 2},
+      {"activate", 4},      {"columns", 3},        {"quarter_turn", 3}, {"split_heads", 2},
+      {"join_heads", 1},    {"repeat_heads", 2},   {"causal_mask", 2},  {"both", 2},
+      {"hide", 4},          {"plus", 2},           {"rows", 2},         {"widened", 1},
+      {"cast_to", 2},       {"mean_from", 2}};
+  for (const auto& entry : released)
+    CHECK_MESSAGE(counts[entry.first] == entry.second, entry.first);
 }
 
 }  // namespace
