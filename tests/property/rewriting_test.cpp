@@ -118,7 +118,10 @@ TEST_CASE("a saved result is a fixed point of the shipped rules") {
     Model again = load_model(scratch / "out.json");
     const rewrite::RewriteStats stats = apply_shipped_rules(again);
     INFO(list_nodes(model), summarize(stats), list_nodes(again));
-    CHECK(bool(scratch.saved(again) == saved));
+    CHECK(stats.hits() == 0);
+    // Arithmetic on sizes that the first pass wrote out may shrink under one more assumption.
+    if (again.graph.assumptions.groups() == model.graph.assumptions.groups())
+      CHECK(bool(scratch.saved(again) == saved));
   }
 }
 

@@ -1,10 +1,10 @@
 #include "engine/explain/sites/extract.h"
 
+#include <cmath>
 #include <map>
 #include <ranges>
 #include <set>
 
-#include <cmath>
 #include "engine/base/text.h"
 #include "engine/explain/history.h"
 #include "engine/explain/rule_text.h"
@@ -56,6 +56,7 @@ class SkeletonWriter {
       : region_(std::move(region)), ops_(ops) {}
 
   std::string write() {
+    if (reads_sizes()) declarations_ = "input sized: u8[n]\n";
     for (const Node* node : region_) add_node(*node);
     const Node& root = *region_.back();
     const std::string kind = root.op.str().substr(root.op.str().rfind('.') + 1),
@@ -112,23 +113,52 @@ class SkeletonWriter {
             is_plain ? text : fmt::format("constant({}, {})", text, dtype_name(tensor.dtype()))};
   }
 
-  /// The test's sizes are small numbers in the place of symbols.
-  static int64_t size_of(Dim dim) {
-    return dim.evaluate([](const std::string&) { return std::optional<int64_t>(2); }).value_or(2);
+  /// Whether the region reads sizes that are known only at run time.
+  bool reads_sizes() const {
+    const auto is_size = [](const Value* value) {
+      return value && value->elements && !value->is_constant;
+    };
+    return std::ranges::any_of(
+        region_, [&](const Node* node) { return std::ranges::any_of(node->inputs(), is_size); });
+  }
+
+  /// The test has a small number for each symbol; or `n`, where numbers would be folded before the
+  /// rule saw them.
+  std::string size_of(Dim dim) const {
+    const Dim each = reads_sizes() ? Dim::symbol("n") : Dim(2);
+    const std::string text = to_string(dim.substitute([&](Dim) { return each; }));
+    return text.find("floor") == std::string::npos ? text : "n";
+  }
+
+  /// Whether the region looks up indices that it computes, which a random input would overrun.
+  bool computes_indices() const {
+    return std::ranges::any_of(region_, [&](const Node* node) {
+      return node->op.is_any(
+                 {"Gather", "GatherElements", "GatherND", "ScatterElements", "ScatterND"}) &&
+             std::ranges::count(region_, node->input(1)->producer()) > 0;
+    });
   }
 
   void declare(const std::string& name, const Value& value) {
-    Type type = value.type;
-    for (Dim& dim : *type.shape) dim = size_of(dim);
-    const std::string contents =
-        value.elements ? " = [" +
-                             join(*value.elements, ", ",
-                                  [](Dim dim) { return std::to_string(size_of(dim)); }) +
-                             "]"
-                       : "";
+    const auto listed = [&](const auto& dims) {
+      return join(dims, ", ", [&](Dim dim) { return size_of(dim); });
+    };
+    const std::string dtype(dtype_name(value.type.dtype)), shape = listed(*value.type.shape);
+    if (value.elements && !value.is_constant) {
+      const std::string sizes = fmt::format("Reshape([{}], [{}])", listed(*value.elements), shape);
+      declarations_ += fmt::format(
+          "let {} = {}\n", name,
+          value.type.dtype == DType::I64 ? sizes : fmt::format("Cast({}, to = {})", sizes, dtype));
+      return;
+    }
+    if (!value.is_constant && is_integer(value.type.dtype) && computes_indices()) {
+      declarations_ +=
+          fmt::format("input any_{0}: {1}[{2}]\nlet {0} = Mul(any_{0}, 0)\n", name, dtype, shape);
+      return;
+    }
     declarations_ +=
-        fmt::format("{} {}: {}{}\n", value.is_constant || value.elements ? "const" : "input", name,
-                    to_string(type), contents);
+        fmt::format("{} {}: {}[{}]{}\n", value.is_constant ? "const" : "input", name, dtype, shape,
+                    value.elements ? " = [" + listed(*value.elements) + "]" : "");
   }
 
   Spelling operand(const Value* value, const Node& reader) {

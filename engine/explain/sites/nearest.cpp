@@ -1,5 +1,6 @@
 #include "engine/explain/sites/nearest.h"
 
+#include <map>
 #include <set>
 
 #include "engine/base/text.h"
@@ -59,12 +60,46 @@ class Lineage : public rewrite::RewriteObserver {
   Step pending_;
 };
 
+/// Counts the nodes of a pattern's smallest match. A call of itself counts as none.
+class NodeCounter {
+ public:
+  int count(const lang::Definition& definition) {
+    if (const auto [known, is_new] = counts_.try_emplace(&definition); !is_new)
+      return known->second;
+    int sum = 0;
+    for (const lang::Clause& clause : definition.clauses)
+      sum += clause.pattern ? count(*clause.pattern) : 0;
+    return counts_[&definition] = std::min(sum, kMost);
+  }
+
+ private:
+  static constexpr int kMost = 1000;
+
+  int count(const lang::Pattern& pattern) {
+    using Kind = lang::Pattern::Kind;
+    const bool is_choice = pattern.kind == Kind::Alternatives;
+    int sum = is_choice ? kMost : pattern.kind == Kind::Op && !pattern.is_optional_node;
+    if (pattern.kind == Kind::Call && pattern.callee) sum = count(*pattern.callee);
+    for (const auto* parts : {&pattern.parts, &pattern.keywords, &pattern.wrapped}) {
+      for (const lang::Pattern& part : *parts)
+        sum = is_choice ? std::min(sum, count(part)) : sum + count(part);
+    }
+    return sum;
+  }
+
+  std::map<const lang::Definition*, int> counts_;
+};
+
 struct RuleMiss {
   const lang::Definition* rule;
   rewrite::Miss miss;
   std::string root;
+  int pattern_nodes;
 
-  std::pair<int, int> nearness() const { return {miss.matched_nodes, miss.matched_parts}; }
+  /// Of two that got equally far, the smaller pattern had less left to match.
+  std::tuple<int, int, int> nearness() const {
+    return {miss.matched_nodes, -pattern_nodes, miss.matched_parts};
+  }
   std::string text() const {
     return fmt::format("'{}' missed on {}, after {} had matched, from {}\n{}", rule->name,
                        describe(miss.cause), counted(miss.matched_nodes, "node"), root,
@@ -77,10 +112,11 @@ void add_nearest(const lang::Definition& rule, Graph& graph, const OpSet& ops,
                  const Evaluator& evaluator, absl::FunctionRef<bool(const rewrite::Miss&)> counts,
                  std::vector<RuleMiss>& misses) {
   std::optional<RuleMiss> nearest;
+  const int pattern_nodes = NodeCounter().count(rule);
   rewrite::probe_rule(
       graph, ops, rule, evaluator, [&](const Node& root, const rewrite::Miss* miss) {
         if (!miss || !miss->span.source || !counts(*miss)) return;
-        RuleMiss found{&rule, *miss, describe(root)};
+        RuleMiss found{&rule, *miss, describe(root), pattern_nodes};
         if (miss->node && miss->node != &root && miss->cause != rewrite::Miss::Cause::OutsideReader)
           found.miss.reason = fmt::format("at {}: {}", describe(*miss->node), miss->reason);
         if (!nearest || found.nearness() > nearest->nearness()) nearest = std::move(found);

@@ -182,12 +182,15 @@ class TermReader : private ExprReader {
       Grammar::TermContext* tree = row.terms[row.next];
       Grammar::PrimaryContext* head = tree->primary();
       const size_t suffixes = tree->suffix().size();
-      const bool shaped = head->DTYPE() && suffixes == 1 && keyword(tree->suffix(0)) == "[";
-      const bool is_type = shaped || (suffixes == 0 && (head->DTYPE() || head->list()));
+      // The rarer element types, such as i4, are names to the grammar.
+      const std::optional<DType> dtype =
+          head->DTYPE() || head->name() ? parse_dtype(span(head).text()) : std::nullopt;
+      const bool shaped = dtype && suffixes == 1 && keyword(tree->suffix(0)) == "[";
+      const bool is_type = shaped || (suffixes == 0 && (dtype || head->list()));
       if (!is_type || !tree->prefix().empty() || tree->typing()) return;
       const Expr any = make_expr(Kind::Wildcard, span(tree));
       typed.children.push_back(make_expr(Kind::Type, span(tree),
-                                         head->DTYPE() ? literal(head->DTYPE()->getSymbol()) : any,
+                                         dtype ? make_literal(span(head), *dtype) : any,
                                          shaped         ? elements(tree->suffix(0))
                                          : head->list() ? list(head->list())
                                                         : any));

@@ -152,6 +152,7 @@ TEST_CASE("explain at a node names what rewrote it, and the rules that came near
   };
   CHECK(at("first/MatMul").find("'matmul_to_linear' rewrote MatMul 'first/MatMul' to rw.Linear") !=
         std::string::npos);
+  INFO(at("second/Sigmoid"));
   CHECK(at("second/Sigmoid").find("no rule rewrote it\n\n'fuse_swish' missed") !=
         std::string::npos);
 }
