@@ -3,7 +3,8 @@ if(NOT RWENGINE_FUZZ)
   return()
 endif()
 
-foreach(library rwengine_graph rwengine_ops rwengine_passes rwengine_lang rwengine_io)
+foreach(library rwengine_graph rwengine_ops rwengine_passes rwengine_syntax rwengine_lang
+                rwengine_io)
   target_compile_options(${library} PRIVATE -fsanitize=fuzzer-no-link)
 endforeach()
 add_executable(rwengine_fuzz readers.cpp)

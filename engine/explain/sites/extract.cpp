@@ -113,13 +113,14 @@ class SkeletonWriter {
             is_plain ? text : fmt::format("constant({}, {})", text, dtype_name(tensor.dtype()))};
   }
 
-  /// Whether the region reads sizes that are known only at run time.
+  /// Whether the region reads or gives sizes that are known only at run time.
   bool reads_sizes() const {
     const auto is_size = [](const Value* value) {
       return value && value->elements && !value->is_constant;
     };
-    return std::ranges::any_of(
-        region_, [&](const Node* node) { return std::ranges::any_of(node->inputs(), is_size); });
+    return std::ranges::any_of(region_, [&](const Node* node) {
+      return is_size(node->output()) || std::ranges::any_of(node->inputs(), is_size);
+    });
   }
 
   /// The test has a small number for each symbol; or `n`, where numbers would be folded before the

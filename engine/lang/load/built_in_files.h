@@ -18,6 +18,8 @@ struct BuiltInFile {
 
 /// Sorted by name. The build generates this function.
 std::span<const BuiltInFile> built_in_files();
+/// That file parsed, less its tests, or empty. The build generates this function too.
+std::string_view built_in_snapshot(std::string_view name);
 
 /// The path under which the built-in files can be loaded, as if it were a folder.
 constexpr std::string_view kBuiltInFolder = "<built in>";

@@ -1,8 +1,21 @@
 #include "engine/lang/load/loader.h"
 
 #include "engine/base/error.h"
+#include "engine/lang/load/built_in_files.h"
+#include "engine/lang/syntax/snapshot.h"
 
 namespace rw::lang {
+namespace {
+
+/// A file with just the text of a built-in one has been parsed by the build, wherever it lies.
+std::shared_ptr<Module> parse_or_restore(Source source, Diagnostics& diagnostics, Tests tests) {
+  const std::string_view snapshot =
+      tests == Tests::Skip ? built_in_snapshot(name_as_built_in(source)) : "";
+  return snapshot.empty() ? parse(std::move(source), diagnostics, tests)
+                          : restore(std::move(source), snapshot);
+}
+
+}  // namespace
 
 const Loader::Loaded& Loader::load(const std::filesystem::path& path) {
   std::error_code unresolved;
@@ -17,7 +30,7 @@ const Loader::Loaded& Loader::load(const std::filesystem::path& path) {
   Loaded& loaded = files_[key];
   loaded.scope.ops = base_;
   const size_t errors = diagnostics.count();
-  const std::shared_ptr<Module> module = parse(std::move(source), diagnostics, tests_);
+  const std::shared_ptr<Module> module = parse_or_restore(std::move(source), diagnostics, tests_);
   for (const Expr& literal : module->import_paths)
     import(literal, path.parent_path(), *module, loaded.scope);
   // Names from an item or a file that failed to load would only give false errors.

@@ -56,12 +56,13 @@ void add_rules(Program& program, Diagnostics& diagnostics) {
   }
 }
 
-/// A file with no rule, as it is built in. What needs it loads it from there.
-bool only_repeats_shipped_ops(const Source& source) {
+/// Whether a plain rewrite does without the file. What needs a built-in one loads it from there.
+bool is_spare(const Source& source) {
   const std::string_view name = name_as_built_in(source);
-  if (is_in_foreign_pack(name)) return false;
-  return name.starts_with("ops/") || name.starts_with("foreign/") || name.starts_with("grad/") ||
-         name.starts_with("formulas/");
+  if (name.empty()) return is_optional_pack(source);
+  const std::array folders{"ops/", "foreign/", "grad/", "formulas/", "targets/", "lossy/"};
+  return !is_in_foreign_pack(name) &&
+         std::ranges::any_of(folders, [&](const char* folder) { return name.starts_with(folder); });
 }
 
 /// Leaves out each foreign pack below `folder` that is as it is built in, since the reader of its
@@ -88,8 +89,7 @@ Program load_files(std::vector<fs::path> files, Tests tests, Packs packs = Packs
     // A pipe can be read only once.
     if (packs == Packs::Keep || !(is_built_in(file.native()) || fs::is_regular_file(file)))
       return false;
-    const Source source = read(file);
-    return is_optional_pack(source) || only_repeats_shipped_ops(source);
+    return is_spare(read(file));
   });
   Loader loader(shipped_ops(), Authority::User, read, tests);
   Program program{.ops = shipped_ops()};

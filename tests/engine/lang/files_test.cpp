@@ -4,6 +4,7 @@
 
 #include "engine/base/text.h"
 #include "engine/base/text_file.h"
+#include "engine/lang/load/fingerprint.h"
 #include "engine/lang/load/program.h"
 #include "tests/engine/io/scratch.h"
 #include "verify/rules/rule_test.h"
@@ -19,6 +20,24 @@ TEST_CASE("the tests in each file of cases/ pass") {
       CHECK(join(verify::run_test(test, program.ops), "\n") == "");
     }
   }
+}
+
+TEST_CASE("a shipped file means the same restored as parsed") {
+  const auto fingerprints = [](lang::Tests tests) {
+    const lang::Program program = lang::load_program({"rules", "rules/foreign/paddle"}, tests);
+    std::vector<std::string> lines;
+    for (const auto& module : program.modules) {
+      for (const lang::Definition& one : module->definitions) {
+        if (one.kind == lang::Definition::Kind::Test) continue;
+        lines.push_back(fmt::format("{} {} {} {} {} {} {}", one.name_span.location(),
+                                    one.rank.priority, one.rank.step, one.target, one.pack,
+                                    one.fragility.has_value(),
+                                    lang::fingerprint_of(one, program.ops)));
+      }
+    }
+    return lines;
+  };
+  CHECK(fingerprints(lang::Tests::Skip) == fingerprints(lang::Tests::Keep));
 }
 
 TEST_CASE("each file of errors/ is refused with the text in its .txt file") {
