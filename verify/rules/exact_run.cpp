@@ -110,11 +110,8 @@ class ExactRun {
       result_.is_defined &= fits_integer_type(operands[0], dtype);
     if (step.op.is_any({"Div", "Mod"}))
       result_.is_defined &= std::ranges::count(operands[1].numbers(), 0) == 0;
-    const bool has_data_only =
-        step.op.is_any({"Add", "Sub", "Mul", "Div", "Pow", "Neg", "Abs", "MatMul", "Gemm"});
-    const bool may_overflow =
-        has_data_only || step.op == "CumSum" || step.op.str().starts_with("Reduce");
-    if (!may_overflow || (options_.wrapping & dtype_bit(dtype))) return;
+    const bool has_data_only = step.op != "CumSum" && !step.op.str().starts_with("Reduce");
+    if (!may_overflow(step.op) || (options_.wrapping & dtype_bit(dtype))) return;
     for (Tensor& operand : std::span(operands).first(has_data_only ? operands.size() : 1)) {
       if (operand) operand = converted(operand, DType::F64);
     }
@@ -132,6 +129,11 @@ class ExactRun {
 ExactResult run_exactly(const FlatGraph& graph, const NamedTensors& inputs,
                         const ExactOptions& options) {
   return ExactRun(graph, options).run(inputs);
+}
+
+bool may_overflow(OpName op) {
+  return op.is_any({"Add", "Sub", "Mul", "Div", "Pow", "Neg", "Abs", "MatMul", "Gemm", "CumSum"}) ||
+         (op.str().starts_with("Reduce") && !op.is_any({"ReduceMax", "ReduceMin"}));
 }
 
 bool is_narrowing(const FlatGraph& graph, const FlatGraph::Step& step, double epsilon_in_use) {

@@ -32,6 +32,9 @@ struct ExactResult {
 ExactResult run_exactly(const FlatGraph& graph, const NamedTensors& inputs,
                         const ExactOptions& options);
 
+/// Whether the op does arithmetic that integers may not hold.
+bool may_overflow(OpName op);
+
 /// Whether the step is a Cast that still rounds under these options.
 bool is_narrowing(const FlatGraph& graph, const FlatGraph::Step& step, double epsilon_in_use);
 

@@ -82,14 +82,14 @@ class StressTest {
     const bool is_short = dtype_bits(dtype) == 16, is_narrow = dtype == DType::F16;
     // None of these, nor its square, lies at the edge of the type, where any order may overflow.
     const double huge =
-        is_narrow ? sampler_.one_of({100.0, 400.0}) : sampler_.one_of({1e4, 1e10, 1e25});
+        is_narrow ? sampler_.one_of({100.0, 400.0, 8000.0}) : sampler_.one_of({1e4, 1e10, 1e25});
     const double tiny = is_narrow ? 1e-2 : sampler_.one_of({1e-6, 1e-6, 1e-25});
     for (const auto& [spread, centre] : {std::pair(is_narrow ? 20.0 : 100.0, 0.0),
                                          {huge / 4, huge},
                                          {tiny, 0.0},
                                          {1.0, is_short ? 100.0 : 1e4}}) {
       draw(spread, centre);
-      if (auto found = compare_accuracy())
+      if (auto found = compare_accuracy(spread < 1e-16))
         return fmt::format("{}, on inputs near {:g}", *found, centre != 0 ? centre : spread);
     }
     return {};
@@ -133,7 +133,8 @@ class StressTest {
     return {};
   }
 
-  Finding compare_accuracy() const {
+  /// Inputs that `vanish` beside a constant do so in f64 too, which is then no judge.
+  Finding compare_accuracy(bool vanish) const {
     constexpr double kMargin = 32;
     const std::vector<Tensor> was = before_.run(inputs_), now = after_.run(inputs_);
     for (size_t output = 0; output < was.size(); ++output) {
@@ -148,6 +149,9 @@ class StressTest {
       // What the original loses, or would with other roundings, is not the rule's doing.
       ExactOptions options{.epsilon_in_use = before_.epsilon_in_use()};
       const Tensor exact = run_exactly(before_, inputs_, options).outputs[output];
+      if (vanish &&
+          widest_gap(exact, run_exactly(after_, inputs_, options).outputs[output]) > noticeable)
+        continue;
       double noise = widest_gap(exact, was[output]);
       for (options.nudge = std::max(dtype_epsilon(dtype), dtype_epsilon(DType::F32));
            options.seed < 4; ++options.seed)

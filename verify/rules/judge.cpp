@@ -32,13 +32,14 @@ double widest_range(const FlatGraph& graph) {
   return widest;
 }
 
-int widest_integer(const FlatGraph& graph) {
-  int widest = 1;
+/// The bits of the widest integers that it does arithmetic on, or more than any has.
+int widest_arithmetic(const FlatGraph& graph) {
+  int widest = 0;
   for (const FlatGraph::Step& step : graph.steps) {
     const DType dtype = graph.slots[step.results[0]].dtype;
-    if (is_integer(dtype)) widest = std::max(widest, dtype_bits(dtype));
+    if (is_integer(dtype) && may_overflow(step.op)) widest = std::max(widest, dtype_bits(dtype));
   }
-  return widest;
+  return widest > 0 ? widest : INT32_MAX;
 }
 
 std::string spell_element(const Tensor& tensor, int64_t element) {
@@ -76,8 +77,13 @@ std::vector<Judge::Suspect> Judge::find_suspects(std::span<const Tensor> was,
     const Tensor& expected = was[output];
     if (expected == now[output] || !is_computable(expected.dtype())) continue;
     const double scale = typical_magnitude(expected), relative = tolerance(expected.dtype());
+    // Small results are judged loosely, but not so that anything passes.
+    const double size = typical_magnitude(expected, 0);
+    const double most =
+        size < 1e-2 && dtype_bits(expected.dtype()) > 16 ? std::max(size / 10, 1e-20) : INFINITY;
     for (int64_t i = 0; i < expected.count(); ++i) {
-      const double allowed = relative * (scale + std::abs(expected.number(i)));
+      const double allowed =
+          std::min(relative * scale, most) + relative * std::abs(expected.number(i));
       if (std::isfinite(allowed) && gap_at(expected, now[output], i) > allowed)
         suspects.push_back({output, i, allowed});
     }
@@ -89,8 +95,8 @@ std::vector<Judge::Suspect> Judge::confirm(std::vector<Suspect> suspects,
                                            const NamedTensors& inputs,
                                            const ExactResult& was) const {
   const ExactResult now = run_exactly(after_, inputs, exact_);
-  // As with floats, a reordered computation may overflow sooner. A narrower one may not.
-  if (now.is_extreme || now.overflowed_bits >= widest_integer(before_)) return {};
+  // As with floats, a reordered computation may overflow sooner. A narrower or a new one may not.
+  if (now.is_extreme || now.overflowed_bits >= widest_arithmetic(before_)) return {};
   const auto gap = [](const ExactResult& a, const ExactResult& b, const Suspect& suspect) {
     const Tensor& tensor = a.outputs[suspect.output];
     return suspect.element < tensor.count()

@@ -13,6 +13,8 @@
 #include "verify/rules/instances/test_block.h"
 #include "verify/rules/instances/validity.h"
 #include "verify/rules/judge.h"
+#include "verify/rules/proof/symbolic_run.h"
+#include "verify/rules/witnesses.h"
 
 namespace rw::verify {
 namespace {
@@ -34,6 +36,12 @@ int64_t bulk_of(const Instance& instance, const OpSet& ops) {
   for (const Value* input : instance.graph.inputs())
     bulk += input->type.dtype == DType::F32 ? 0 : input->type.dtype == DType::I32 ? 4 : 8;
   for (const NamedTensor& input : instance.inputs) bulk += 2 * input.tensor.count();
+  // A test would fold such a node before the rule saw it.
+  for (const Node* node : instance.graph.sorted_nodes())
+    bulk += std::ranges::all_of(node->inputs(),
+                                [](const Value* input) { return !input || input->is_constant; })
+                ? 100'000
+                : 0;
   return bulk;
 }
 
@@ -105,7 +113,8 @@ class RuleVerifier {
         shell_{.ops = ops},
         runner_(rule, ops),
         sampler_(seed ^ stable_hash(rule.name), rule, &ops),
-        verdict_{&rule} {
+        verdict_{&rule},
+        witnesses_(rule) {
     for (const DType dtype : sampler_.words.dtypes)
       wrapping_ |= dtype_bits(dtype) < 32 ? dtype_bit(dtype) : 0;
   }
@@ -121,13 +130,14 @@ class RuleVerifier {
       try_draft([&] { return propose(); });
     }
     vary_attributes(work / kWorkPerSweep);
+    pass_bounds(work / 4);
     if (guilty_) {
       if (!never_stops_) shrink();
       verdict_.counterexample = {difference_, to_test_block(*guilty_, ops_)};
       return verdict_;
     }
     const std::vector<const Instance*> varied = most_varied(kept_, work / kWorkPerProof);
-    verdict_.proof = prove_on(varied, runner_, sampler_);
+    prove(varied);
     for (int64_t i = 0;
          i < work / kWorkPerProof && !varied.empty() && !rule_.fragility && !verdict_.weakness;
          ++i) {
@@ -162,6 +172,36 @@ class RuleVerifier {
           return draft;
         });
       }
+    }
+  }
+
+  /// A fault past a bound needs a number at that bound and one certain axis beyond it, which
+  /// random changes seldom bring together.
+  void pass_bounds(int64_t work) {
+    std::vector<Instance> originals;
+    for (const Instance* instance : most_varied(kept_, kMostKeptInstances))
+      originals.push_back(instance->clone());
+    const int64_t end = work_ + work;
+    for (const Instance& original : originals) {
+      for (const Stretch& stretch : stretches_of(original, sampler_)) {
+        if (guilty_ || work_ > end) return;
+        try_draft([&] {
+          InstanceDraft draft(original);
+          stretch_axis(draft, ops_, sampler_, stretch);
+          return draft;
+        });
+      }
+    }
+  }
+
+  void prove(std::vector<const Instance*> instances) {
+    if (witnesses_.largest_tensor() > kMostSymbolicElements) return;
+    std::ranges::copy(witnesses_.instances(), std::back_inserter(instances));
+    verdict_.proof = prove_on(instances, runner_, sampler_);
+    for (const int64_t bound : Vocabulary(rule_, nullptr).bounds) {
+      // Greater numbers stand for "no end".
+      if (verdict_.proof && bound > sampler_.longest && bound < INT32_MAX)
+        verdict_.proof->assumptions.insert(fmt::format("no length reaches {}", bound));
     }
   }
 
@@ -259,6 +299,7 @@ class RuleVerifier {
 
   void examine(Instance instance) {
     ++verdict_.instances;
+    const lang::BranchLog branches;
     const Judgement judgement = try_rule(instance, 1 + kInputDraws);
     if (!judgement.compared) return;
     ++verdict_.fired;
@@ -267,6 +308,7 @@ class RuleVerifier {
       guilty_ = std::move(instance);
       return;
     }
+    witnesses_.offer(instance, branches);
     const auto is_long = [](const NamedTensor& input) {
       return input.tensor.count() > kMostKeptElements;
     };
@@ -318,6 +360,7 @@ class RuleVerifier {
   TrialRunner runner_;
   Sampler sampler_;
   RuleVerdict verdict_;
+  Witnesses witnesses_;
   DTypeSet wrapping_ = kUnsignedDTypes;
   int64_t work_ = 0;
   std::vector<Instance> tests_, kept_;

@@ -1,6 +1,7 @@
 // Works out what sort of value each expression gives, where that is certain.
 
 #include "engine/base/scoped.h"
+#include "engine/base/text.h"
 #include "engine/explain/mistakes/mistakes.h"
 #include "engine/lang/eval/op_call.h"
 
@@ -130,8 +131,20 @@ class SortChecker {
     return expect(expr, {Sort::Truth, Sort::Number, Sort::Tensor});
   }
 
+  /// `name` is compared with `field`, or is a list that may hold it.
+  void check_op_name(const Expr& field, const Expr& name) {
+    if (field.kind != Expr::Kind::Field || field.text != "op") return;
+    for (const Expr& item : name.kind == Expr::Kind::List ? name.children : std::vector<Expr>())
+      check_op_name(field, item);
+    const std::string* text = name.literal.text();
+    if (text && text->find('.') == std::string::npos && !ops_.find(*text))
+      warnings_.push_back({lang::Severity::Warning, name.span,
+                           fmt::format("there is no op '{}'", printable(*text))});
+  }
+
   Sort equality(const Expr& expr) {
     const Sort left = infer(expr.children[0]), right = infer(expr.children[1]);
+    check_op_name(expr.children[0], expr.children[1]);
     if (left == right || std::min(left, right) == Sort::Any || std::max(left, right) < Sort::Text)
       return Sort::Truth;
     warnings_.push_back({lang::Severity::Warning, expr.span,
@@ -145,6 +158,7 @@ class SortChecker {
     if (expr.op == Operator::Equal || expr.op == Operator::NotEqual) return equality(expr);
     if (expr.op == Operator::In || expr.op == Operator::NotIn) {
       infer(left);
+      check_op_name(left, right);
       expect(right, {Sort::List, Sort::Text});
       return Sort::Truth;
     }

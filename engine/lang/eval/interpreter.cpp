@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/base/scoped.h"
+#include "engine/lang/eval/branch_log.h"
 #include "engine/lang/eval/builtins.h"
 #include "engine/lang/eval/conversion.h"
 #include "engine/lang/eval/op_call.h"
@@ -217,7 +218,9 @@ Datum Interpreter::dispatch(const Expr& expr, Frame& frame, size_t results) {
       loop(expr, 1, frame, all);
       return all;
     }
-    case If: return visit(expr.children[child(0).to_bool() ? 1 : 2], frame, results);
+    case If:
+      return visit(expr.children[BranchLog::note(expr, child(0).to_bool()) ? 1 : 2], frame,
+                   results);
     case Not: return Datum(!child(0).to_bool());
     case Negate: return calculate(Operator::Multiply, child(0), int64_t{-1});
     case Binary: return binary(expr, frame);

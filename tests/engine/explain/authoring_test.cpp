@@ -41,6 +41,7 @@ const char* const kTwoLayers = R"(
 TEST_CASE("a mistake is warned of with its line") {
   const std::pair<const char*, const char*> cases[]{
       {R"(Erf(x) where x.rank + "a" > 3)", "expected a number, and this is a string"},
+      {R"(y = Elementwise(x) where y.op in ["Abs", "Rleu"])", "there is no op 'Rleu'"},
       {"Mul(x, const c) where c > 0", "its '.value'"},
       {"Mul(x, const c) where abs(c) < 1", "its '.value'"},
       {R"(Erf(x) where x.dtype == "f32")", "an element type with a string"},

@@ -70,8 +70,24 @@ class Mutator {
         bounds.push_back(std::abs(leaf->tensor.integer(i) % INT32_MAX));
     }
     for (const Node* node : nodes_) add_ends_of(node->output()->type.dtype, bounds);
-    const int64_t to = sampler_.long_size(bounds),
-                  from_end = sampler_.between(1, leaf_->type.rank());
+    const int64_t to = sampler_.long_size(bounds);
+    lengthen_to(to, sampler_.between(1, leaf_->type.rank()), 4 * sampler_.longest);
+  }
+
+  void stretch(const Stretch& stretch) {
+    leaf_ = leaves_[stretch.leaf];
+    for (Value* leaf : leaves_) {
+      if (!is_steering(*leaf)) continue;
+      Ints numbers = leaf->tensor.integers();
+      for (int64_t& number : numbers) number = std::min(number, stretch.bound);
+      leaf->tensor = Tensor::from_integers(DType::I64, leaf->tensor.sizes(), numbers);
+    }
+    const int64_t to = stretch.bound + 1 + sampler_.one_of<int64_t>({0, stretch.bound / 2});
+    lengthen_to(to, stretch.axis_from_end, to);
+  }
+
+  /// Other axes become 1 where they would make more than `most` elements with this one.
+  void lengthen_to(int64_t to, int64_t from_end, int64_t most) {
     const Dim from = leaf_->type.shape->end()[-from_end];
     if (from.symbol_name()) return void(draft_.sizes[*from.symbol_name()] = to);
     const bool is_one_axis = sampler_.chance(0.6);
@@ -83,7 +99,7 @@ class Mutator {
         shape.end()[-from_end] = to;
       if (!leaf->is_constant && std::ranges::count(shape, Dim(to)) > 0) leaf->tensor = Tensor();
       for (Dim& dim : shape) {
-        if (dim != to && draft_.size_of(dim) * to > 4 * sampler_.longest) dim = 1;
+        if (dim != to && draft_.size_of(dim) * to > most) dim = 1;
       }
       if (element_count(draft_.sizes_of(leaf->type)) > 4 * sampler_.longest) fail("too large");
     }
@@ -205,6 +221,8 @@ class Mutator {
       return;
     leaf_->is_constant = !leaf_->is_constant;
   }
+
+  void make_input() { leaf_->is_constant = is_steering(*leaf_); }
 
   void change_attribute() {
     const Schema& schema = *ops_.find(node_->op);
@@ -450,13 +468,31 @@ void vary_attribute(InstanceDraft& draft, const OpSet& ops, Sampler& sampler, si
   Mutator(draft, ops, sampler, false).change_attribute_in_turn(turn);
 }
 
+std::vector<Stretch> stretches_of(const Instance& instance, const Sampler& sampler) {
+  const InstanceDraft draft(instance);
+  const std::vector<Value*> leaves = draft.leaves();
+  std::vector<Stretch> stretches;
+  for (const int64_t bound : sampler.words.bounds) {
+    for (size_t leaf = 0; leaf < leaves.size() && bound <= sampler.longest; ++leaf) {
+      for (int axis = 1; axis <= leaves[leaf]->type.rank() && !is_steering(*leaves[leaf]); ++axis)
+        stretches.push_back({leaf, axis, bound});
+    }
+  }
+  return stretches;
+}
+
+void stretch_axis(InstanceDraft& draft, const OpSet& ops, Sampler& sampler,
+                  const Stretch& stretch) {
+  Mutator(draft, ops, sampler, false).stretch(stretch);
+}
+
 void simplify(InstanceDraft& draft, const OpSet& ops, Sampler& sampler) {
   using M = Mutator;
   M(draft, ops, sampler, true)
       .apply({&M::retype_all, &M::resize_all, &M::resize_all, &M::resize_all, &M::resize_symbol,
               &M::reshape_one, &M::reshape_one, &M::change_rank, &M::round_values, &M::round_values,
               &M::round_values, &M::drop_attribute, &M::change_attribute, &M::resuggest_input,
-              &M::drop_input, &M::bypass_node, &M::rewire, &M::drop_output});
+              &M::drop_input, &M::bypass_node, &M::rewire, &M::drop_output, &M::make_input});
 }
 
 }  // namespace rw::verify

@@ -79,16 +79,20 @@ void NumberReader::add_step(const lang::ArithmeticLog::Step& step) {
 }
 
 std::optional<Term> NumberReader::find_source(double number, DType dtype, bool of_weights) const {
+  std::optional<Term> near;
   for (const Source& source : std::views::reverse(sources_)) {
     if ((terms_.reach(source.term) == Reach::Weights) != of_weights) continue;
+    if (rounded_to(dtype, source.number) == number) return source.term;
     // An attribute is f32, even on its way into an f64 constant.
     const double single = rounded_to(DType::F32, source.number);
-    if (rounded_to(dtype, source.number) == number || rounded_to(dtype, single) == number ||
-        (of_weights && dtype == DType::F64 && rounded_to(DType::F32, number) == single) ||
-        (!of_weights && lang::rounds_to(source.number, number, dtype)))
-      return source.term;
+    if (!near && (rounded_to(dtype, single) == number ||
+                  (of_weights ? dtype == DType::F64 && rounded_to(DType::F32, number) == single
+                              : lang::rounds_to(source.number, number, dtype))))
+      near = source.term;
   }
-  return std::nullopt;
+  if (near && of_weights)
+    terms_.assumptions.insert("an attribute, which is f32, does not round a weight");
+  return near;
 }
 
 std::optional<Term> NumberReader::read_simple(double number, DType dtype) {

@@ -8,8 +8,6 @@
 namespace rw::verify {
 namespace {
 
-constexpr int64_t kMostSymbolicElements = 1 << 11;
-
 Tensor symbolic_like(const Tensor& tensor, auto term_at) {
   if (tensor.count() > kMostSymbolicElements) fail("too large to prove");
   Tensor symbolic = Tensor::allocate(DType::I64, tensor.sizes());

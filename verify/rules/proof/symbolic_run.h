@@ -7,6 +7,8 @@
 
 namespace rw::verify {
 
+constexpr int64_t kMostSymbolicElements = 1 << 11;
+
 /// The two sides of a rewrite share one of these, so that equal results are the same terms.
 class SymbolicRun {
  public:
