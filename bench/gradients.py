@@ -18,6 +18,13 @@ import torch
 
 ROOT = Path(__file__).resolve().parents[1]
 WIDTH, HEADS = 768, 12
+# A direct child of this process would start with its peak memory, so a small one goes between.
+LAUNCHER = """
+import resource, subprocess, sys
+subprocess.check_call(sys.argv[1:])
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(f"peak {used.ru_maxrss * 1024 / 1e6:f} spent {(used.ru_utime + used.ru_stime) * 1e3:f}")
+"""
 
 
 class Layer(torch.nn.Module):
@@ -48,7 +55,9 @@ def make_case(length: int) -> tuple[Layer, torch.Tensor, torch.Tensor]:
 
 def gradients_of(layer: Layer, x: torch.Tensor, dy: torch.Tensor) -> dict[str, torch.Tensor]:
     sources = {"x": x} | dict(layer.named_parameters())
-    return dict(zip(sources, torch.autograd.grad(layer(x), list(sources.values()), dy), strict=True))
+    return dict(
+        zip(sources, torch.autograd.grad(layer(x), list(sources.values()), dy), strict=True)
+    )
 
 
 def time_pytorch(length: int, threads: int, repeat: int) -> None:
@@ -96,15 +105,10 @@ def prepare(rwengine: Path, length: int, folder: Path) -> list[str | Path]:
 
 def measure(command: list[str | Path]) -> dict[str, float]:
     """The figures that a command prints, with its CPU time in ms and its peak memory in MB."""
-    # A direct child of this process would start with its peak.
-    timed: list[str | Path] = ["time", "-f", "peak %M user %U system %S", *command]
+    timed: list[str | Path] = [sys.executable, "-c", LAUNCHER, *command]
     printed = subprocess.check_output(timed, stderr=subprocess.STDOUT, text=True)
-    found = re.findall(r"(fastest|CPU|peak|user|system) ([\d.]+)", printed)
-    figures = {name: float(number) for name, number in found}
-    return figures | {
-        "peak": figures["peak"] * 1024 / 1e6,
-        "spent": (figures["user"] + figures["system"]) * 1e3,
-    }
+    found = re.findall(r"(fastest|CPU|peak|spent) ([\d.]+)", printed)
+    return {name: float(number) for name, number in found}
 
 
 def one_round(ours: list[str | Path], length: int, threads: str, cpu_time: bool) -> list[float]:
@@ -136,13 +140,17 @@ def main() -> None:
         return time_pytorch(*args.pytorch)
     for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
         os.environ.pop(name, None)
-    print("| Tokens | Threads | rwengine, ms | PyTorch, ms | Over PyTorch | rwengine, MB | PyTorch, MB |")
+    print(
+        "| Tokens | Threads | rwengine, ms | PyTorch, ms | Over PyTorch | rwengine, MB | PyTorch, MB |"
+    )
     print("|---:|---:|---:|---:|---:|---:|---:|")
     for length in args.lengths:
         with tempfile.TemporaryDirectory() as folder:
             ours = prepare(args.build / "rwengine", length, Path(folder))
             for threads in map(str, [1] if args.cpu_time else args.threads):
-                rounds = [one_round(ours, length, threads, args.cpu_time) for _ in range(args.rounds)]
+                rounds = [
+                    one_round(ours, length, threads, args.cpu_time) for _ in range(args.rounds)
+                ]
                 our_time, their_time, our_peak, their_peak = np.median(rounds, axis=0)
                 print(
                     f"| {length:,} | {threads} | {our_time:.0f} | {their_time:.0f} "

@@ -54,6 +54,13 @@ std::vector<Value*> inputs_and_constants(const Graph& graph) {
        suggestion(name, floats));
 }
 
+/// Resize's scales are floats, but they stand for sizes.
+bool gives_only_sizes(const Value& value) {
+  return !value.uses().empty() && std::ranges::all_of(value.uses(), [&](const Use& use) {
+    return use.node->op == "Resize" && use.node->input(0) != &value;
+  });
+}
+
 std::vector<Value*> find_sources(const Graph& graph, const std::vector<std::string>& names) {
   if (names.empty()) fail("name at least one input or constant to differentiate with respect to");
   const std::vector<Value*> all = inputs_and_constants(graph);
@@ -71,7 +78,7 @@ std::vector<Value*> find_sources(const Graph& graph, const std::vector<std::stri
       continue;
     }
     const auto fits = [&](const Value* value) {
-      return is_float(value->type.dtype) && fits_name(name, *value);
+      return is_float(value->type.dtype) && fits_name(name, *value) && !gives_only_sizes(*value);
     };
     if (std::ranges::none_of(all, fits)) refuse_source(graph, name);
     for (Value* value : all) {

@@ -11,6 +11,38 @@ namespace {
 
 bool is_large(const Tensor& tensor) { return tensor.byte_size() > ConstantPool::kMostBytes; }
 
+/// 0, and the symbolic dims of these values, each once.
+std::vector<Dim> dims_shown_by(std::initializer_list<const std::vector<Value*>*> groups) {
+  std::vector<Dim> shown{Dim(0)};
+  for (const std::vector<Value*>* sources : groups) {
+    for (const Value* source : *sources) {
+      if (!source->type.shape) continue;
+      for (const Dim dim : *source->type.shape) {
+        if (!dim.is_constant() && std::ranges::count(shown, dim) == 0) shown.push_back(dim);
+      }
+    }
+  }
+  return shown;
+}
+
+/// Two of `shown` whose difference is `dim`, but for a constant, if a term of `dim` has a symbol
+/// that is not shown itself: `past` is `(past + seq) - seq`.
+std::optional<std::pair<Dim, Dim>> as_difference(Dim dim, const std::vector<Dim>& shown) {
+  const auto is_hidden = [&](const DimAtom* atom) {
+    return atom->kind == DimAtom::Kind::Symbol && std::ranges::count(shown, dim_of_atom(atom)) == 0;
+  };
+  if (std::ranges::none_of(terms_of(dim), [&](const DimTerm& term) {
+        return std::ranges::any_of(term.factors, is_hidden);
+      }))
+    return std::nullopt;
+  for (const Dim whole : shown) {
+    for (const Dim part : shown) {
+      if ((dim - (whole - part)).is_constant()) return std::pair(whole, part);
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Value* Builder::constant(Tensor tensor) {
@@ -120,6 +152,15 @@ Value* Builder::compute_atom(const DimAtom& atom) {
 Value* Builder::compute_dim(Dim dim) {
   if (dim.is_constant()) return constant(Tensor::list({dim.value()}));
   if (Value* shown = read_dim(dim)) return shown;
+  const std::vector<Dim> readable =
+      dims_shown_by({&graph_.inputs(), &graph_.captures(), &offered_});
+  if (const auto ends = as_difference(dim, readable)) {
+    const auto [whole, part] = *ends;
+    const Dim rest = dim - (whole - part);
+    Value* difference = compute_dim(whole);
+    if (part != Dim(0)) difference = call("Sub", {difference, compute_dim(part)});
+    return rest == Dim(0) ? difference : call("Add", {difference, compute_dim(rest)});
+  }
   Value* sum = nullptr;
   for (const DimTerm& term : terms_of(dim)) {
     Value* part =

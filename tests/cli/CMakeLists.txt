@@ -5,7 +5,7 @@ if(NOT Python3_FOUND)
 endif()
 
 file(GLOB pages RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/examples/*/README.md)
-list(FILTER pages EXCLUDE REGEX "consumer|chat|embed") # these have checks of their own
+list(FILTER pages EXCLUDE REGEX "consumer|chat|embed|finetune") # these have checks of their own
 add_test(NAME manual WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
   COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/follow.py $<TARGET_FILE:rwengine>
           README.md docs/tutorial.md docs/guide.md ${pages})

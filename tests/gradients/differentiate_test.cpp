@@ -133,6 +133,42 @@ TEST_CASE("quantizing is no silent zero, and a block may span it") {
         Numbers{3, 4});
 }
 
+TEST_CASE("a wildcard passes over the scales of a Resize") {
+  const char* lines =
+      "input x: f32[1, 2] const scales: f32[2] = [1, 2] output Resize(x, none, scales)";
+  CHECK(last_output(differentiated(lines, {{"*"}}),
+                    {{"x", f32({1, 2}, {0, 0})}, {"y.grad", f32({1, 4}, {1, 2, 3, 4})}}) ==
+        Numbers{3, 7});
+  check_refused(lines, "scales", "no derivative of 'Resize' fits it");
+}
+
+TEST_CASE("a backward graph can be differentiated, once its gradients have other names") {
+  Model model = differentiated("input x: f32[1] output Mul(Mul(x, x), x)", {{"x"}});
+  Model clashing = model.clone();
+  CHECK_THROWS_WITH(jobs::run_job(jobs::GradJob{{"x"}}, {}, clashing),
+                    doctest::Contains("needs the name 'y.grad'"));
+  model.graph.inputs()[1]->name = "seed";
+  model.graph.outputs()[1].value->name = "slope";
+  jobs::run_job(jobs::GradJob{{"x"}}, {}, model);
+  const Tensor one = f32({1}, {1});
+  CHECK(last_output(model, {{"x", f32({1}, {5})},
+                            {"seed", one},
+                            {"y.grad", f32({1}, {0})},
+                            {"slope.grad", one}}) == Numbers{30});
+}
+
+TEST_CASE("attention stays tiled after a cache, with a cap, a window or wide scores") {
+  for (const std::string options : {"causal = 1", "softcap = 2, window = [1, 2]", "upcast = 1"}) {
+    INFO(options);
+    const Model model = differentiated(
+        "input x: f16[1, 1, seq, 4] input cache: f16[1, 1, past, 4] "
+        "output rw.Attention(x, x, x, past_k = cache, past_v = cache, " +
+            options + ")",
+        {{"x", "cache"}});
+    CHECK(testing::op_counts(model).find("rw.AttentionGrad 1") != std::string::npos);
+  }
+}
+
 TEST_CASE("bad names and bad blocks are errors that say why") {
   const char* lines = "input data: f32[2, 3] input ids: i64[1] output Exp(Gather(data, ids))";
   check_refused(lines, "date", "did you mean 'data'?");

@@ -89,6 +89,25 @@ TEST_CASE("attention's gradients over several blocks and tiles, causal under eac
   });
 }
 
+TEST_CASE("attention's gradients under a soft cap and in a window, with tiles on both sides") {
+  on_each_table([] {
+    for (const float fill : {-INFINITY, -1.0F}) {
+      for (const int64_t causal : {0, 1}) {
+        Trial t;
+        Tensor keep = t.random(DType::Bool, {400});
+        for (int key = 0; key < 400; key += 2) keep.set_integer(key, 1);
+        expect_attention_grad(t, t.input({1, 270, 4}), t.input({1, 400, 4}), t.input({1, 400, 3}),
+                              {nullptr, t.input(keep)},
+                              {{"softcap", causal ? 0.0F : 1.5F},
+                               {"window", std::vector<int64_t>{70, 9}},
+                               {"causal", causal},
+                               {"replace", causal},
+                               {"fill", fill}});
+      }
+    }
+  });
+}
+
 TEST_CASE("attention's gradients under masks of every rank, with wide heads") {
   for (const Sizes& sizes : {Sizes{}, {7}, {5, 1}, {3, 5, 7}, {2, 1, 1, 7}}) {
     Trial t;

@@ -19,8 +19,11 @@ std::string claim_gradient_name(const Graph& graph, const std::map<std::string, 
   std::string name = value.name + ".grad";
   const auto holder = by_name.find(name);
   if (holder == by_name.end()) return name;
-  if (holder->second->is_output() || std::ranges::count(graph.inputs(), holder->second) > 0)
-    fail("the model already has an input or output '{}'", printable(name));
+  if (holder->second->is_output() || std::ranges::count(graph.inputs(), holder->second) > 0) {
+    fail(
+        "the gradient of '{}' needs the name '{}', which an input or output has; rename that first",
+        printable(value.name), printable(name));
+  }
   holder->second->name.clear();
   return name;
 }

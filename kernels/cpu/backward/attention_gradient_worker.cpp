@@ -9,7 +9,7 @@ int64_t padded_keys(const Attention& a) { return round_up(a.keys(), simd().panel
 
 /// Small tiles follow the diagonal of a short causal mask closely.
 bool has_short_diagonal(const Attention& a) {
-  return (a.causal || a.keep.row_stride || a.mask.row_stride) && a.keys() <= 1024;
+  return (a.hides_by_place() || a.keep.row_stride || a.mask.row_stride) && a.keys() <= 1024;
 }
 
 std::span<const std::byte> bytes_of(const float* start, int64_t count) {
@@ -45,6 +45,7 @@ AttentionGradientWorker::AttentionGradientWorker(const AttentionGradient& gradie
   for (float** part : {&dy_, &turned_dy_}) *part = scratch.take(most_rows_ * a_.value_size);
   tiles_ = scratch.take(ceil_div(a_.keys(), tile_keys_) * most_rows_ * (score_stride_ + 2));
   dscores_ = scratch.take(most_rows_ * score_stride_);
+  products_ = scratch.take(a_.softcap > 0 ? most_rows_ * score_stride_ : 0);
   dq_ = scratch.take(most_rows_ * query_stride_);
   for (float** part : {&maxima_, &totals_, &means_, &factors_}) *part = scratch.take(most_rows_);
 }
@@ -89,12 +90,13 @@ void AttentionGradientWorker::run_block(int64_t head, int64_t first_query, int64
   first_ = first_query;
   rows_ = end_query - first_query;
   load_block();
-  const int64_t tiles = needed_tiles();
-  for (int64_t index = 0; index < tiles; ++index) weigh(tile(index));
-  for (int64_t index = tiles; index-- > 0;) {
+  const auto [first_tile, end_tile] = needed_tiles();
+  for (int64_t index = first_tile; index < end_tile; ++index) weigh(tile(index));
+  for (int64_t index = end_tile; index-- > first_tile;) {
     const Tile current = tile(index);
     if (!set_factors(current)) continue;
     differentiate_scores(current);
+    if (a_.softcap > 0) differentiate_cap(current);
     if (g_.dv) add_to_sums(turned_dy_, a_.value_size, current.weights, current, value_sums_);
     if (g_.dk) add_to_sums(turned_queries_, a_.key_size, dscores_, current, key_sums_);
     add_to_queries(current);
@@ -115,9 +117,10 @@ AttentionGradientWorker::Tile AttentionGradientWorker::tile(int64_t index) const
 
 /// Only -inf is sure to leave a hidden key no weight. Under any other fill, the first pass finds
 /// the tiles that have none.
-int64_t AttentionGradientWorker::needed_tiles() const {
-  const bool cuts = a_.causal && a_.fill == -INFINITY && a_.keys() >= a_.queries;
-  return ceil_div(cuts ? first_ + rows_ + a_.keys() - a_.queries : a_.keys(), tile_keys_);
+std::pair<int64_t, int64_t> AttentionGradientWorker::needed_tiles() const {
+  if (a_.fill != -INFINITY || a_.keys() < a_.queries) return {0, ceil_div(a_.keys(), tile_keys_)};
+  return {a_.first_seen(first_) / tile_keys_,
+          ceil_div(a_.end_seen(first_ + rows_ - 1), tile_keys_)};
 }
 
 void AttentionGradientWorker::load_block() {
@@ -156,17 +159,28 @@ void AttentionGradientWorker::multiply_keys(const float* rows, int64_t size, con
   }
 }
 
+/// Each becomes `tanh(product / softcap)`.
+void AttentionGradientWorker::bend(float* products, int64_t count) const {
+  const float inverse = 1 / a_.softcap;
+  table_.binary(BinaryOp::Mul, products, 1, &inverse, 0, products, count);
+  table_.activate({Activation::Tanh}, products, products, count);
+}
+
 void AttentionGradientWorker::hide_keys(int64_t row, const Tile& tile, float fill, bool replace,
                                         float* scores) const {
-  const int64_t last_seen = first_ + row + a_.keys() - a_.queries - tile.first_key;
-  int64_t open = a_.causal ? std::clamp<int64_t>(last_seen + 1, 0, tile.keys) : tile.keys;
-  const uint8_t* keep = a_.keep ? a_.keep.row(batch_, head_, first_ + row) : nullptr;
-  if (keep && a_.keep.broadcasts_columns) open *= *keep;
+  const int64_t query = first_ + row;
+  const int64_t begin = std::clamp<int64_t>(a_.first_seen(query) - tile.first_key, 0, tile.keys);
+  int64_t end = std::clamp(a_.end_seen(query) - tile.first_key, begin, tile.keys);
+  const uint8_t* keep = a_.keep ? a_.keep.row(batch_, head_, query) : nullptr;
+  if (keep && a_.keep.broadcasts_columns && !*keep) end = begin;
   if (keep && !a_.keep.broadcasts_columns)
-    table_.hide(keep + tile.first_key, fill, replace, scores, open);
-  if (replace) std::fill(scores + open, scores + tile.keys, fill);
-  if (!replace)
-    table_.binary(BinaryOp::Add, scores + open, 1, &fill, 0, scores + open, tile.keys - open);
+    table_.hide(keep + tile.first_key + begin, fill, replace, scores + begin, end - begin);
+  for (const std::span hidden :
+       {std::span(scores, begin), std::span(scores + end, tile.keys - end)}) {
+    if (replace) std::ranges::fill(hidden, fill);
+    if (!replace)
+      table_.binary(BinaryOp::Add, hidden.data(), 1, &fill, 0, hidden.data(), std::ssize(hidden));
+  }
 }
 
 void AttentionGradientWorker::weigh(const Tile& tile) {
@@ -179,8 +193,12 @@ void AttentionGradientWorker::weigh(const Tile& tile) {
       const float* terms = term.row(batch_, head_, first_ + row) + tile.first_key * step;
       table_.binary(BinaryOp::Add, scores, 1, terms, step, scores, tile.keys);
     };
+    if (a_.softcap > 0) {
+      bend(scores, tile.keys);
+      table_.binary(BinaryOp::Mul, scores, 1, &a_.softcap, 0, scores, tile.keys);
+    }
     add(a_.bias);
-    if (a_.keep || a_.causal) hide_keys(row, tile, a_.fill, a_.replace, scores);
+    if (a_.keep || a_.hides_by_place()) hide_keys(row, tile, a_.fill, a_.replace, scores);
     add(a_.mask);
     tile.shifts[row] = std::max(maxima_[row], table_.max_value(scores, tile.keys));
   }
@@ -222,7 +240,19 @@ void AttentionGradientWorker::differentiate_scores(const Tile& tile) {
     table_.softmax_gradient(tile.weights + row * score_stride_, factors_[row], dscores, means_[row],
                             tile.keys);
     // A score that was replaced has no say, even in a row that is wholly hidden.
-    if (a_.replace && (a_.keep || a_.causal)) hide_keys(row, tile, 0, true, dscores);
+    if (a_.replace && (a_.keep || a_.hides_by_place())) hide_keys(row, tile, 0, true, dscores);
+  }
+}
+
+/// The cap's slope is `1 - tanh^2`. The weights have lost it, so the products are computed again.
+void AttentionGradientWorker::differentiate_cap(const Tile& tile) {
+  multiply_keys(queries_, a_.key_size, turned_k_, tile, products_);
+  for (int64_t row = 0; row < rows_; ++row) {
+    float *bent = products_ + row * score_stride_, *dscores = dscores_ + row * score_stride_;
+    bend(bent, tile.keys);
+    table_.binary(BinaryOp::Mul, bent, 1, bent, 1, bent, tile.keys);
+    table_.binary(BinaryOp::Mul, bent, 1, dscores, 1, bent, tile.keys);
+    table_.binary(BinaryOp::Sub, dscores, 1, bent, 1, dscores, tile.keys);
   }
 }
 

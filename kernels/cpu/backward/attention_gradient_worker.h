@@ -2,6 +2,8 @@
 
 // One thread's share of attention's backward pass.
 
+#include <utility>
+
 #include "kernels/cpu/backward/attention_gradient.h"
 #include "kernels/cpu/sizes.h"
 
@@ -34,14 +36,16 @@ class AttentionGradientWorker {
   };
 
   Tile tile(int64_t index) const;
-  int64_t needed_tiles() const;
+  std::pair<int64_t, int64_t> needed_tiles() const;
   void load_block();
   void multiply_keys(const float* rows, int64_t size, const float* packed, const Tile& tile,
                      float* out) const;
+  void bend(float* products, int64_t count) const;
   void hide_keys(int64_t row, const Tile& tile, float fill, bool replace, float* scores) const;
   void weigh(const Tile& tile);
   bool set_factors(const Tile& tile);
   void differentiate_scores(const Tile& tile);
+  void differentiate_cap(const Tile& tile);
   void add_to_sums(const float* turned, int64_t size, const float* scores, const Tile& tile,
                    float* sums) const;
   void add_to_queries(const Tile& tile);
@@ -57,6 +61,8 @@ class AttentionGradientWorker {
   float *queries_, *dy_, *turned_queries_, *turned_dy_;
   /// Every tile's weights, and one tile's gradients of scores.
   float *tiles_, *dscores_, *dq_;
+  /// Under a soft cap, one tile's products of queries and keys.
+  float* products_;
   /// For each query: its largest score, its sum of weights, the mean gradient of its weights, and
   /// what turns the weights of the tile at hand into probabilities.
   float *maxima_, *totals_, *means_, *factors_;

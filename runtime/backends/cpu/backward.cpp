@@ -129,6 +129,9 @@ class AttentionGradKernel final : public FloatKernel {
                          .value_size = v.size(-1) / (v.rank() == 3 ? forward.kv_heads : 1),
                          .scale = forward.scale,
                          .fill = fill_,
+                         .softcap = forward.softcap,
+                         .behind = forward.behind,
+                         .ahead = forward.ahead,
                          .causal = forward.causal,
                          .replace = forward.replace,
                          .zero_nan = forward.zero_nan}};
