@@ -141,7 +141,8 @@ def main() -> None:
     for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
         os.environ.pop(name, None)
     print(
-        "| Tokens | Threads | rwengine, ms | PyTorch, ms | Over PyTorch | rwengine, MB | PyTorch, MB |"
+        "| Tokens | Threads | rwengine, ms | PyTorch, ms | Over PyTorch "
+        "| rwengine, MB | PyTorch, MB |"
     )
     print("|---:|---:|---:|---:|---:|---:|---:|")
     for length in args.lengths:
