@@ -21,17 +21,20 @@ enum class ConvMethod : uint8_t {
 };
 
 /// The fastest method that keeps the weights' growth small. Unknown image sizes are negative.
-ConvMethod choose_conv_method(const Window& window, int64_t filters, int64_t groups);
+ConvMethod choose_conv_method(const Window& window, int64_t filters, int64_t groups,
+                              Step step = Step::Fma);
 
 /// Filters in the form that their method reads.
 struct ConvWeights {
   /// `weights` is `[filters, channels / groups, rows, columns]`. Only the window's channels and
   /// kernel sizes count.
   ConvWeights(ConvMethod method, const float* weights, const Window& window, int64_t filters,
-              int64_t groups, ThreadPool& pool);
+              int64_t groups, ThreadPool& pool, Step wanted = Step::Fma);
 
   ConvMethod method;
   int64_t filters;
+  /// The step that was wanted, if the method can take it.
+  Step step = Step::Fma;
   /// One matrix for each group, whose rows go by tap (or Winograd point), then by channel.
   std::vector<PackedWeights> groups;
   /// `[taps, channels]`, if depthwise.

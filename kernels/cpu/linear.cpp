@@ -29,8 +29,13 @@ class LinearRun {
       return weights && weights->format() == PanelFormat::F32;
     };
     if (linear.step != Step::Fma && !schedule_.streams_weights()) {
-      pair_stride_ = ceil_div(linear.weights.depth(), 2);
-      pairs_ = scratch.take(linear.rows * pair_stride_);
+      // An odd number of cache lines keeps the rows from evicting each other.
+      pair_stride_ = linear.is_rounded ? linear.x_stride
+                                       : round_up(ceil_div(linear.weights.depth(), 2), 16) | 16;
+      rounds_in_tasks_ = !linear.is_rounded && schedule_.tasks_own_rows();
+      if (!linear.is_rounded)
+        pairs_ = scratch.take((rounds_in_tasks_ ? threads * schedule_.max_rows() : linear.rows) *
+                              pair_stride_);
     } else if (!schedule_.streams_weights() && !linear.use_blas &&
                (!is_f32(packed) || (linear.is_gated() && !is_f32(linear.gate.packed)))) {
       panel_floats_ = round_up(schedule_.max_slab_depth() * schedule_.panel_width(), 16);
@@ -42,20 +47,26 @@ class LinearRun {
   }
 
   void run(ThreadPool& pool) const {
-    if (pair_stride_) round_input(pool);
+    if (pairs_ && !rounds_in_tasks_) {
+      pool.run_ranges(linear_.rows, kElementGrain / linear_.weights.depth(),
+                      [&](int64_t begin, int64_t end) {
+                        round_rows(begin, end, pairs_ + begin * pair_stride_);
+                      });
+    }
     pool.run(schedule_.task_count(), [&](int64_t index, int worker) { run_task(index, worker); });
   }
 
  private:
-  void round_input(ThreadPool& pool) const {
+  void round_rows(int64_t begin, int64_t end, float* pairs) const {
     const int64_t depth = linear_.weights.depth();
-    pool.run_ranges(linear_.rows, kElementGrain / depth, [&](int64_t begin, int64_t end) {
-      for (int64_t row = begin; row < end; ++row) {
-        float* pairs = pairs_ + row * pair_stride_;
-        std::fill_n(reinterpret_cast<std::byte*>(pairs + pair_stride_ - 1), 4, std::byte{0});
-        table_.narrow(Element::BF16, linear_.x + row * linear_.x_stride, pairs, depth);
-      }
-    });
+    for (int64_t row = begin; row < end; ++row, pairs += pair_stride_) {
+      if (depth % 2 == 1) pairs[depth / 2] = 0;
+      table_.narrow(Element::BF16, linear_.x + row * linear_.x_stride, pairs, depth);
+    }
+  }
+
+  float* own_pairs(int worker) const {
+    return pairs_ + worker * schedule_.max_rows() * pair_stride_;
   }
 
   int64_t visit_count(const LinearTask& task) const {
@@ -95,6 +106,7 @@ class LinearRun {
     const LinearTask task = schedule_.task(index);
     const int64_t count = visit_count(task);
     if (count == 0 || task.rows == 0) return;
+    if (rounds_in_tasks_) round_rows(task.first_row, task.first_row + task.rows, own_pairs(worker));
     const std::span<const std::byte> results = results_after(index);
     Visit current = visit(task, 0);
     for (int64_t step = 1; step <= count; ++step) {
@@ -128,13 +140,16 @@ class LinearRun {
                 .c_stride = gate ? width : linear_.y_stride};
     if (pair_stride_) {
       block.depth = ceil_div(block.depth, 2);
-      block.a = pairs_ + visit.slab.start / 2;
+      block.a = (rounds_in_tasks_ ? own_pairs(worker)
+                 : pairs_         ? pairs_
+                                  : linear_.x) +
+                visit.slab.start / 2;
       block.a_stride = pair_stride_;
       block.step = linear_.step;
     }
     if (linear_.row_offsets) {
       block.row_offsets = linear_.row_offsets + task.first_row;
-    } else {
+    } else if (!rounds_in_tasks_) {
       block.a += task.first_row * block.a_stride;
     }
     block.addend = !visit.is_first    ? block.c
@@ -197,6 +212,8 @@ class LinearRun {
   /// The input as pairs of bf16, under a bf16 step.
   float* pairs_ = nullptr;
   int64_t pair_stride_ = 0;
+  /// Each thread then has only its own task's rows there, which stay in its cache.
+  bool rounds_in_tasks_ = false;
   /// For each thread: a slab of weights as f32, and the gate's results.
   float *panels_ = nullptr, *gates_ = nullptr;
   int64_t panel_floats_ = 0, gate_floats_ = 0;

@@ -22,7 +22,9 @@ struct Linear {
   int64_t rows = 0;
   const float* x = nullptr;
   int64_t x_stride = 0;
-  /// As in Block, and only for F32 panels. The segments share the depth equally.
+  /// Under a bf16 step, `x` may hold pairs of bf16 already. Strides and offsets then count pairs.
+  bool is_rounded = false;
+  /// As in Block, and only for F32 panels or rounded rows. The segments share the depth equally.
   const int64_t* row_offsets = nullptr;
   std::span<const int64_t> segments = kOneSegment;
   Projection weights;

@@ -32,20 +32,22 @@ LinearSchedule::LinearSchedule(const Linear& linear, int threads)
   panels_ = ceil_div(columns, width_);
   segment_depth_ = depth / segment_count_;
   streams_ = packed && !linear.use_blas && rows_ <= kFewRows && segment_count_ == 1 &&
-             (depth % 2 == 0 || packed->format() != PanelFormat::BF16);
+             !linear.is_rounded && (depth % 2 == 0 || packed->format() != PanelFormat::BF16);
   if (std::max<int64_t>(rows_, 8) * depth * columns < kThreadWork) threads = 1;
 
   // Few rows wait for memory, and short slabs keep the fetching close ahead of the use.
   const bool waits = rows_ <= 32 && !(packed && packed->format() == PanelFormat::Sparse);
   // Narrow tiles need deep slabs to pay for loading and storing their sums.
-  const int64_t usual_depth = width_ <= 16 ? 1024 : 512;
+  const int64_t packing = linear.step == Step::Fma ? 1 : 2;
+  const int64_t usual_depth = (width_ <= 16 ? 1024 : 512) * packing;
   // Weights that change are packed again for each block of rows, so those are tall and shallow.
   const int64_t tallness = !packed && !linear.use_blas && rows_ > kBlockRows ? 2 : 1;
   cut_depth(streams_ || whole_blas ? depth : waits ? 128 : usual_depth / tallness);
 
   // Weights that stay in the cache meet a few rows at a time; other weights are fetched once for as
   // many rows as the cache holds.
-  const bool small = packed && depth * columns * (linear.is_gated() ? 2 : 1) <= resident_floats();
+  const bool small =
+      packed && depth * columns * (linear.is_gated() ? 2 : 1) <= resident_floats() * packing;
   weights_stay_ = small;
   const int64_t most_rows = small ? 96 : whole_blas ? 512 : kBlockRows * tallness;
   row_blocks_ = std::max<int64_t>(ceil_div(rows_, most_rows), 1);
@@ -54,7 +56,7 @@ LinearSchedule::LinearSchedule(const Linear& linear, int threads)
   }
   ceil_rows_ = ceil_div(rows_, row_blocks_);
 
-  const bool rows_stay = ceil_rows_ * depth <= resident_floats();
+  const bool rows_stay = ceil_rows_ * depth <= resident_floats() * packing;
   const bool alone = linear.is_gated() || whole_blas || (rows_stay && !small) || rows_ <= 32;
   share_panels(threads, alone ? 1 : small ? panels_ : 6);
 }

@@ -37,6 +37,8 @@ class LinearSchedule {
   /// Whether the weights are read once, straight from memory, by `Simd::multiply_few`.
   bool streams_weights() const { return streams_; }
 
+  /// Whether no two tasks have the same rows.
+  bool tasks_own_rows() const { return sharers_ * tasks_per_sharer_ == 1; }
   /// Whether the weights are small enough to stay in the cache from task to task.
   bool weights_stay() const { return weights_stay_; }
 

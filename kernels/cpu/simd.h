@@ -92,6 +92,18 @@ struct WinogradTile {
   const float* bias = nullptr;
   float low = -std::numeric_limits<float>::infinity();
   float high = std::numeric_limits<float>::infinity();
+  /// Transformed inputs are written as bf16.
+  bool rounds = false;
+};
+
+/// One output row of a depthwise convolution, whose `weights` are [taps, channels].
+struct DepthwiseRow {
+  const float *image, *weights, *bias;
+  int64_t index;
+  float* y;
+  /// The results are clamped.
+  float low = -std::numeric_limits<float>::infinity();
+  float high = std::numeric_limits<float>::infinity();
 };
 
 /// One row of a norm's backward pass. `dx` may be `dy` or `x`; `dgamma` and `dbeta` are added to.
@@ -167,6 +179,7 @@ struct Simd {
   /// One output row of a channels-last image. Depthwise `weights` are [taps, channels].
   void (*slide)(WindowOp op, const Window& window, const float* image, const float* weights,
                 const float* bias, int64_t row, float* y);
+  void (*depthwise)(const Window& window, const DepthwiseRow& row);
   /// `pixels` points at each of the tile's inputs, row by row.
   void (*winograd_input)(const WinogradTile& tile, const float* const* pixels, float* points);
   /// `pixels` points at each of the tile's outputs.

@@ -144,16 +144,24 @@ PanelFormat exact_format(const Matrix& matrix) {
 
 PackedWeights::PackedWeights(PanelFormat format, const Matrix& matrix, ThreadPool& pool)
     : PackedWeights(format, matrix.depth, matrix.columns) {
+  each_chunk(matrix, pool, [&](auto... chunk) { write_rows(chunk...); });
+}
+
+void PackedWeights::set_panel(int64_t index, const Matrix& matrix) {
+  ThreadPool serial(1);
+  each_chunk(matrix, serial, [&](int64_t, auto... rows) { write_rows(index, rows...); });
+}
+
+void PackedWeights::write_rows(int64_t index, int64_t first_row, int64_t rows,
+                               const float* buffer) {
   const Simd& table = simd();
-  each_chunk(matrix, pool, [&](int64_t panel, int64_t row, int64_t rows, const float* buffer) {
-    auto* to = const_cast<std::byte*>(this->panel(panel, row).values);
-    if (format == PanelFormat::BF16) {
-      write_bf16_pairs(buffer, rows, table.panel_width, reinterpret_cast<uint32_t*>(to));
-    } else {
-      const Element element = format == PanelFormat::F16 ? Element::F16 : Element::F32;
-      table.narrow(element, buffer, to, rows * table.panel_width);
-    }
-  });
+  auto* to = const_cast<std::byte*>(panel(index, first_row).values);
+  if (format_ == PanelFormat::BF16) {
+    write_bf16_pairs(buffer, rows, table.panel_width, reinterpret_cast<uint32_t*>(to));
+  } else {
+    const Element element = format_ == PanelFormat::F16 ? Element::F16 : Element::F32;
+    table.narrow(element, buffer, to, rows * table.panel_width);
+  }
 }
 
 PackedWeights::PackedWeights(const Matrix& values, const uint8_t* positions, ThreadPool& pool)

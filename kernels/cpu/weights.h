@@ -39,21 +39,23 @@ class PackedWeights {
   /// position holds the first value's row in bits 0-1 and the second's above them.
   PackedWeights(const Matrix& values, const uint8_t* positions, ThreadPool& pool);
 
-  /// Uninitialised, for a caller that makes F32 panels one at a time with `load_panel`.
+  /// Uninitialised, for a caller that makes dense panels one at a time.
   PackedWeights(PanelFormat format, int64_t depth, int64_t columns);
-  float* mutable_panel(int64_t index) {
-    return reinterpret_cast<float*>(memory_.get() + index * panel_bytes_);
-  }
+  /// `matrix` has the whole depth, and that panel's columns.
+  void set_panel(int64_t index, const Matrix& matrix);
 
   PanelFormat format() const { return format_; }
   int64_t depth() const { return depth_; }
   int64_t columns() const { return columns_; }
-  /// From `first_row` on, which is a multiple of 16 unless the format is F32.
+  /// From `first_row` on, which is even for BF16, and a multiple of 16 for Sparse.
   Panel panel(int64_t index, int64_t first_row = 0) const;
   /// The memory that holds those rows.
   std::span<const std::byte> bytes(int64_t index, int64_t first_row, int64_t rows) const;
 
  private:
+  /// From rows of f32, as `load_panel` gives them.
+  void write_rows(int64_t index, int64_t first_row, int64_t rows, const float* buffer);
+
   std::shared_ptr<std::byte> memory_;
   PanelFormat format_;
   int64_t depth_, columns_;

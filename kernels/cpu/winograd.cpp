@@ -37,9 +37,10 @@ class WinogradConv {
     image_tiles_ = ceil_div(w_.rows.output, size_ - 2) * tiles_across_;
     tiles_ = w_.batch * image_tiles_;
     panels_ = ceil_div(conv.weights->filters, table_.panel_width);
+    depth_ = conv.weights->step == Step::Fma ? w_.channels : w_.channels / 2;
 
     // Weights beyond the cache are fetched once for each block, so those need long blocks.
-    const int64_t weight_floats = size_ * size_ * w_.channels * conv.weights->filters;
+    const int64_t weight_floats = size_ * size_ * depth_ * conv.weights->filters;
     blocks_ = ceil_div(tiles_, weight_floats > (1 << 18) ? 54 : 18);
     if (blocks_ < threads && panels_ > 1) {
       shares_ = std::min<int64_t>(panels_, ceil_div(threads, blocks_));
@@ -49,7 +50,7 @@ class WinogradConv {
 
     // An odd number of cache lines keeps a tile's points from evicting each other.
     const int64_t block_tiles = ceil_div(tiles_, blocks_);
-    input_stride_ = round_up(block_tiles * w_.channels, 32) + 16;
+    input_stride_ = round_up(block_tiles * depth_, 32) + 16;
     product_stride_ = round_up(block_tiles * table_.panel_width, 32) + 16;
     worker_floats_ = size_ * size_ * (input_stride_ + product_stride_);
     zeros_ = scratch.take(w_.channels);
@@ -65,7 +66,7 @@ class WinogradConv {
       const int64_t count = tiles_ * (block + 1) / blocks_ - first;
       float* inputs = workers_ + worker * worker_floats_;
       float* products = inputs + size_ * size_ * input_stride_;
-      for (int64_t i = 0; i < count; ++i) read_tile(first + i, inputs + i * w_.channels);
+      for (int64_t i = 0; i < count; ++i) read_tile(first + i, inputs + i * depth_);
       for (int64_t panel = panels_ * share / shares_; panel < panels_ * (share + 1) / shares_;
            ++panel) {
         multiply(inputs, count, panel, products);
@@ -102,7 +103,11 @@ class WinogradConv {
             inside ? image + (row * w_.columns.input + column) * w_.channels : zeros_;
       }
     }
-    table_.winograd_input({size_, w_.channels, input_stride_}, pixels, points);
+    table_.winograd_input({.size = size_,
+                           .channels = w_.channels,
+                           .point_stride = input_stride_,
+                           .rounds = depth_ < w_.channels},
+                          pixels, points);
   }
 
   void multiply(const float* inputs, int64_t tiles, int64_t panel, float* products) const {
@@ -112,10 +117,11 @@ class WinogradConv {
     Block block{
         .rows = tiles,
         .columns = std::min(width, round_up(weights.columns() - panel * width, table_.lanes)),
-        .depth = w_.channels,
-        .a_stride = w_.channels,
+        .depth = depth_,
+        .a_stride = depth_,
         .b_stride = width,
-        .c_stride = width};
+        .c_stride = width,
+        .step = conv_.weights->step};
     for (int point = 0; point < points; ++point) {
       block.a = inputs + point * input_stride_;
       block.b = reinterpret_cast<const float*>(weights.panel(panel, point * w_.channels).values);
@@ -167,6 +173,8 @@ class WinogradConv {
   int64_t tiles_across_, image_tiles_, tiles_, panels_;
   /// Tasks are blocks of tiles times shares of the panels.
   int64_t blocks_, shares_ = 1;
+  /// The floats of a transformed pixel, which under a bf16 step are pairs.
+  int64_t depth_;
   int64_t input_stride_, product_stride_, worker_floats_;
   float *zeros_, *workers_;
 };

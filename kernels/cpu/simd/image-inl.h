@@ -197,7 +197,10 @@ void winograd_input_as(const WinogradTile tile, const float* const* pixels, floa
     const int64_t lanes = std::min(kLanes, tile.channels - c);
     transform_square<kSize, kSize>(
         [=](int i) HWY_ATTR { return load(pixels[i] + c, lanes); },
-        [=](int i, Vector v) HWY_ATTR { store(v, points + i * tile.point_stride + c, lanes); });
+        [=](int i, Vector v) HWY_ATTR {
+          if (!tile.rounds) return store(v, points + i * tile.point_stride + c, lanes);
+          store_bf16(v, reinterpret_cast<uint16_t*>(points + i * tile.point_stride) + c, lanes);
+        });
   }
 }
 

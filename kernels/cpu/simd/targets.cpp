@@ -35,6 +35,7 @@ HWY_BEFORE_NAMESPACE();
 #include "kernels/cpu/simd/tile-inl.h"
 
 #include "kernels/cpu/simd/backward-inl.h"
+#include "kernels/cpu/simd/depthwise-inl.h"
 #include "kernels/cpu/simd/sparse-inl.h"
 
 #include "kernels/cpu/simd/panel-inl.h"
@@ -57,7 +58,7 @@ const Simd* table() {
     .standardize = standardize, .exp_sum = exp_sum, .hide = hide, .transpose = transpose,
     .rotate = rotate, .widen = widen, .narrow = narrow, .sum = sum,
     .squared_deviations = squared_deviations, .column_moments = column_moments,
-    .max_value = max_value, .max_magnitude = max_magnitude, .slide = slide,
+    .max_value = max_value, .max_magnitude = max_magnitude, .slide = slide, .depthwise = depthwise,
     .winograd_input = winograd_input, .winograd_output = winograd_output,
     .activation_gradient = activation_gradient, .norm_gradient = norm_gradient,
     .softmax_gradient = softmax_gradient

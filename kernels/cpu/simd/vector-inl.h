@@ -115,4 +115,11 @@ HWY_INLINE void store_bf16(Vector value, void* to) {
              static_cast<uint16_t*>(to));
 }
 
+HWY_INLINE void store_bf16(Vector value, void* to, int64_t count) {
+  if (HWY_LIKELY(count == kLanes)) return store_bf16(value, to);
+  uint16_t lanes[kLanes];
+  store_bf16(value, lanes);
+  std::memcpy(to, lanes, 2 * count);
+}
+
 }  // namespace rw::cpu::HWY_NAMESPACE

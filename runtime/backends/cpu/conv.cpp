@@ -27,13 +27,15 @@ class ConvKernel final : public FloatKernel, public LayoutUser {
     const int64_t filters = node.input(conv_.w).dim(0);
     Window window = conv_.window.over(node.input(conv_.x).dims, node.output().dims);
     window.channels = node.input(conv_.w).dim(1) * groups;
-    const ConvMethod method = choose_conv_method(window, filters, groups);
+    const bool rounds = node.precision() == Precision::BF16 && simd().has_bf16_dot && !use_blas_;
+    const Step step = rounds ? Step::Bf16Dot : Step::Fma;
+    const ConvMethod method = choose_conv_method(window, filters, groups, step);
     const auto make = [&]() -> std::shared_ptr<const void> {
       const TensorView w = node.constant(conv_.w);
       std::vector<float> wide(w.dtype == DType::F32 ? 0 : w.count());
       simd().widen(*element_of(w.dtype), w.data, wide.data(), std::ssize(wide));
       return std::make_shared<ConvWeights>(method, wide.empty() ? w.as<float>() : wide.data(),
-                                           window, filters, groups, node.workers().pool());
+                                           window, filters, groups, node.workers().pool(), step);
     };
     const std::string form = std::string(name(method)) + " in groups: " + std::to_string(groups);
     weights_ = std::static_pointer_cast<const ConvWeights>(node.shared_form(conv_.w, form, make));
@@ -78,6 +80,8 @@ class ConvKernel final : public FloatKernel, public LayoutUser {
   }
 
   const char* name(ConvMethod method) const {
+    if (weights_ && weights_->step != Step::Fma)
+      return method == ConvMethod::Direct ? "bf16_conv" : "bf16_winograd_2x2";
     switch (method) {
       case ConvMethod::Depthwise: return "depthwise_conv";
       case ConvMethod::Winograd2: return use_blas_ ? "openblas_winograd_2x2" : "winograd_2x2";

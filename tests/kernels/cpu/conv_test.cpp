@@ -59,6 +59,13 @@ void check_conv(ConvMethod method, const Window& w, int64_t filters, int64_t gro
                        pool);
       check_close(y, want, method == ConvMethod::Winograd4 ? 2e-5 : 3e-6);
     }
+    const ConvWeights rounded(method, weights.data(), w, filters, groups, pool,
+                              simd().has_bf16_dot ? Step::Bf16Dot : Step::Bf16Emulated);
+    Floats y = poisoned(count);
+    run_with_scratch(Conv{w, &rounded, x.data(), bias.data(),
+                          adds_residual ? residual.data() : nullptr, y.data(), activation},
+                     pool);
+    check_close(y, want, 2e-2);
   });
 }
 
@@ -84,11 +91,23 @@ TEST_CASE("depthwise convolution") {
   }
 }
 
+TEST_CASE("depthwise convolution of each usual width, at the edges and between them") {
+  for (const auto& [width, stride] : {std::pair(3, 1), {3, 2}, {5, 1}, {5, 2}, {7, 1}}) {
+    for (const int64_t channels : {5, 32}) {
+      check_conv(ConvMethod::Depthwise,
+                 {1, channels, window_axis(4, 3, 1, 2, 1, 2),
+                  window_axis(37, width, stride, width / 2, 1)},
+                 channels, channels, stride == 2);
+    }
+  }
+}
+
 TEST_CASE("Winograd convolution") {
   for (const ConvMethod method : {ConvMethod::Winograd2, ConvMethod::Winograd4}) {
     check_conv(method, {2, 5, window_axis(17, 3, 1, 1, 1), window_axis(14, 3, 1, 0, 2)}, 7, 1,
                true);
     check_conv(method, {1, 35, window_axis(5, 3), window_axis(6, 3, 1, 1, 1)}, 81, 1, false);
+    check_conv(method, {1, 38, window_axis(7, 3, 1, 1, 1), window_axis(6, 3)}, 20, 1, true);
   }
 }
 
