@@ -51,6 +51,19 @@ class PaddleModels(InFolder):
         self.rwengine("convert", "--rules", "plus.rw", "m.json", "m.onnx")
         self.assertIn("1 Add", self.rwengine("show", "m.onnx"))
 
+    def test_the_authoring_commands_take_it_too(self) -> None:
+        found = self.rwengine("find", "Add(x, y)", "plus.rw", "m.json")
+        self.assertIn("1 site", found)
+        at = ("--at", found.split("'")[1])
+        self.assertIn("Add(", self.rwengine("extract", "plus.rw", "m.json", *at))
+        self.assertIn("at Add", self.rwengine("explain", "--shipped", "plus.rw", "m.json", *at))
+
+    def test_parameters_get_gradients_by_their_names(self) -> None:
+        self.rwengine("grad", "plus.rw", "m.json", "--wrt", "*.w_0")
+        self.assertRegex(
+            self.rwengine("run", "m.grad.json"), r"layer_norm_\d+\.w_0\.grad: f32\[6\]"
+        )
+
     def test_the_parameters_are_not_written_over(self) -> None:
         refusal = self.rwengine(
             "run", "plus.rw", "m.json", "--chrome-trace", "m.pdiparams", status=2
@@ -249,7 +262,9 @@ class Completion(InFolder):
 
 class Gradients(InFolder):
     def test_the_result_lies_beside_the_model(self) -> None:
-        self.assertIn("3 gradients", self.rwengine("grad", "model.json", "--wrt", "x,w", "--wrt", "b"))
+        self.assertIn(
+            "3 gradients", self.rwengine("grad", "model.json", "--wrt", "x,w", "--wrt", "b")
+        )
         self.assertIn("w.grad: f32[2, 2]", self.rwengine("run", "model.grad.json"))
 
     def test_own_derivatives_are_read(self) -> None:

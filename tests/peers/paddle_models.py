@@ -60,6 +60,14 @@ class LlamaLayer(nn.Layer):
         self.first_norm, self.second_norm = RmsNorm(width), RmsNorm(width)
 
     def rotate(self, x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+        if self.style == "complex":
+            real, imaginary = x.reshape([0, 0, 0, -1, 2]).unbind(-1)
+            cos, sin = cos[..., : self.size // 2], sin[..., : self.size // 2]
+            parts = [real * cos - imaginary * sin, real * sin + imaginary * cos]
+            return paddle.stack(parts, axis=-1).flatten(3)
+        if self.style == "pairs":
+            pairs = x.reshape([0, 0, 0, -1, 2])
+            return x * cos + paddle.stack([-pairs[..., 1], pairs[..., 0]], axis=-1).flatten(3) * sin
         if self.style == "library":
             low, high = paddle.chunk(x, 2, axis=-1)
         else:
@@ -210,9 +218,9 @@ CLASSIFIERS = {
 def cases() -> Iterator[Case]:
     words, source, target = ids(WORDS, "b", "s"), floats("b", "s", 32), floats("b", "t", 32)
     yield Case("ernie", Ernie, [words, ids(4, "b", "s")], {"rw.Attention": 2, "Softmax": 0})
-    for style in ("table", "computed", "library"):
+    for style in ("table", "computed", "library", "complex", "pairs"):
         fused = {"rw.Attention": 2, "Softmax": 0, "Neg": 0, "ReduceMean": 0, "Sigmoid": 0}
-        yield Case(f"llama_{style}", partial(Llama, style), [words], fused)
+        yield Case(f"llama_{style}", partial(Llama, style), [words], fused | {"Sub": 0})
     six = {"rw.Attention": 6, "Softmax": 0}
     yield Case("transformer", transformer, [source, target], six)
     masks = [floats("b", 1, "s", "s"), floats("b", 4, "t", "t"), floats("b", 1, "t", "s")]
