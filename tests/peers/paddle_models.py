@@ -184,6 +184,10 @@ def attend_to_some(x: Tensor, keep: Tensor, attention: nn.MultiHeadAttention) ->
     return attention(x, attn_mask=paddle.logical_or(keep, first)[:, None, None, :])
 
 
+def normalise(x: Tensor) -> Tensor:
+    return (x - x.mean(-1, keepdim=True)) / (x.var(-1, False, keepdim=True) + 1e-5).sqrt()
+
+
 def in_doubles() -> nn.Layer:
     return nn.Sequential(nn.Linear(6, 4), nn.LayerNorm(4), nn.Tanh()).to(dtype="float64")
 
@@ -242,6 +246,7 @@ def cases() -> Iterator[Case]:
             [source, Input(("b", "s"), "bool")],
             one,
         )
+    yield Case("norm_by_hand", partial(Function, normalise), [source], {"LayerNormalization": 1})
     yield Case("doubles", in_doubles, [Input(("b", 6), "float64")])
     any_size = partial(models.mobilenet_v3_small, scale=0.25, num_classes=10)
     yield Case(
