@@ -60,6 +60,14 @@ class LlamaLayer(nn.Layer):
         self.first_norm, self.second_norm = RmsNorm(width), RmsNorm(width)
 
     def rotate(self, x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+        if self.style == "complex":
+            real, imaginary = x.reshape([0, 0, 0, -1, 2]).unbind(-1)
+            cos, sin = cos[..., : self.size // 2], sin[..., : self.size // 2]
+            parts = [real * cos - imaginary * sin, real * sin + imaginary * cos]
+            return paddle.stack(parts, axis=-1).flatten(3)
+        if self.style == "pairs":
+            pairs = x.reshape([0, 0, 0, -1, 2])
+            return x * cos + paddle.stack([-pairs[..., 1], pairs[..., 0]], axis=-1).flatten(3) * sin
         if self.style == "library":
             low, high = paddle.chunk(x, 2, axis=-1)
         else:
@@ -176,6 +184,10 @@ def attend_to_some(x: Tensor, keep: Tensor, attention: nn.MultiHeadAttention) ->
     return attention(x, attn_mask=paddle.logical_or(keep, first)[:, None, None, :])
 
 
+def normalise(x: Tensor) -> Tensor:
+    return (x - x.mean(-1, keepdim=True)) / (x.var(-1, False, keepdim=True) + 1e-5).sqrt()
+
+
 def in_doubles() -> nn.Layer:
     return nn.Sequential(nn.Linear(6, 4), nn.LayerNorm(4), nn.Tanh()).to(dtype="float64")
 
@@ -210,9 +222,9 @@ CLASSIFIERS = {
 def cases() -> Iterator[Case]:
     words, source, target = ids(WORDS, "b", "s"), floats("b", "s", 32), floats("b", "t", 32)
     yield Case("ernie", Ernie, [words, ids(4, "b", "s")], {"rw.Attention": 2, "Softmax": 0})
-    for style in ("table", "computed", "library"):
+    for style in ("table", "computed", "library", "complex", "pairs"):
         fused = {"rw.Attention": 2, "Softmax": 0, "Neg": 0, "ReduceMean": 0, "Sigmoid": 0}
-        yield Case(f"llama_{style}", partial(Llama, style), [words], fused)
+        yield Case(f"llama_{style}", partial(Llama, style), [words], fused | {"Sub": 0})
     six = {"rw.Attention": 6, "Softmax": 0}
     yield Case("transformer", transformer, [source, target], six)
     masks = [floats("b", 1, "s", "s"), floats("b", 4, "t", "t"), floats("b", 1, "t", "s")]
@@ -234,6 +246,7 @@ def cases() -> Iterator[Case]:
             [source, Input(("b", "s"), "bool")],
             one,
         )
+    yield Case("norm_by_hand", partial(Function, normalise), [source], {"LayerNormalization": 1})
     yield Case("doubles", in_doubles, [Input(("b", 6), "float64")])
     any_size = partial(models.mobilenet_v3_small, scale=0.25, num_classes=10)
     yield Case(
