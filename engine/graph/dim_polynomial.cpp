@@ -138,7 +138,12 @@ Dim intern_atom(DimAtom atom) {
   return dim_of_atom(&intern(std::move(atom)));
 }
 
-Dim dim_of_atom(const DimAtom* atom) { return sum_of_terms({{{atom}, 1}}); }
+Dim dim_of_atom(const DimAtom* atom) {
+  static thread_local RecentAnswers<Dim> recent;
+  const Dim key = reinterpret_cast<intptr_t>(atom);
+  const Dim* known = recent.find(key, 0);
+  return known ? *known : recent.keep(key, 0, sum_of_terms({{{atom}, 1}}));
+}
 
 bool dim_precedes(Dim a, Dim b) { return order_dims(a, b) < 0; }
 

@@ -64,7 +64,7 @@ class RecentAnswers {
     Answer answer;
     bool is_set = false;
   };
-  static constexpr int kPlaceBits = 6;
+  static constexpr int kPlaceBits = 8;
   static size_t place(Dim a, Dim b) {
     constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
     return (a.hash() * kGoldenRatio + b.hash()) * kGoldenRatio >> (64 - kPlaceBits);

@@ -15,7 +15,8 @@ constexpr int64_t kMaxFlatElements = 1 << 18;
 
 void check_small(const Type& type) {
   const std::optional<Sizes> sizes = type.sizes();
-  if (sizes && element_count(*sizes) > kMaxFlatElements) throw TooLarge(to_string(type) + " is too large");
+  if (sizes && element_count(*sizes) > kMaxFlatElements)
+    throw TooLarge(to_string(type) + " is too large");
 }
 
 class Flattener {
@@ -184,7 +185,13 @@ std::vector<Tensor> run_step(const FlatGraph::Step& step, std::span<const Tensor
     check_small(
         Builder(scratch, standard_ops()).call(step.op, constants, step.attributes, 1)[0]->type);
   }
-  return reference_evaluator().evaluate(step.op, operands, step.attributes, step.results.size());
+  // No result shows the size of its scores.
+  if (step.op == "Attention" && operands[0].rank() >= 2 && operands[1].rank() >= 2)
+    check_small({DType::F32, Shape{operands[0].sizes().end()[-2], operands[1].sizes().end()[-2]}});
+  std::vector<Tensor> results =
+      reference_evaluator().evaluate(step.op, operands, step.attributes, step.results.size());
+  if (!step.is_sized && results[0]) check_small(type_of(results[0]));
+  return results;
 }
 
 }  // namespace rw::verify
