@@ -27,6 +27,22 @@ set(RWENGINE_HAS_CUDA ON)
 set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
 enable_language(CUDA)
 
+set(RWENGINE_CUDA_ARCHITECTURES "" CACHE STRING
+    "The compute capabilities that get machine code, such as 80;90. Empty is 80;90;100;120")
+if(RWENGINE_CUDA_ARCHITECTURES)
+  set(RWENGINE_MACHINE_CODE ${RWENGINE_CUDA_ARCHITECTURES})
+elseif(RWENGINE_SANITIZE)
+  # Sanitizers see only the emulated kernels, and each architecture costs build time.
+  set(RWENGINE_MACHINE_CODE 80)
+else()
+  set(RWENGINE_MACHINE_CODE 80 90 100 120)
+endif()
+foreach(capability IN LISTS RWENGINE_MACHINE_CODE)
+  if(NOT capability MATCHES "^[0-9]+$" OR capability LESS 80)
+    message(FATAL_ERROR "RWENGINE_CUDA_ARCHITECTURES takes numbers from 80 on, not '${capability}'")
+  endif()
+endforeach()
+
 add_library(rwengine_cuda_headers INTERFACE)
 target_link_libraries(rwengine_cuda_headers INTERFACE rwengine_settings)
 target_include_directories(rwengine_cuda_headers SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS})

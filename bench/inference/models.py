@@ -58,18 +58,19 @@ BERT = Model(
     (16, 128),
     ("bert", 12, 768),
 )
+SMOLLM2_135M = Model(
+    "SmolLM2-135M",
+    "smollm2_135m_dynamo18_sdpa",
+    "LlamaForCausalLM",
+    TEXT,
+    (1, 128),
+    ("gpt2", 9, 576),
+    SMOLLM2,
+)
 MODELS = (
     BERT,
     Model("GPT-2", "gpt2_base_ts17_eager", "GPT2LMHeadModel", TEXT, (128,), ("gpt2", 12, 768)),
-    Model(
-        "SmolLM2-135M",
-        "smollm2_135m_dynamo18_sdpa",
-        "LlamaForCausalLM",
-        TEXT,
-        (1, 128),
-        ("gpt2", 9, 576),
-        SMOLLM2,
-    ),
+    SMOLLM2_135M,
     Model("ViT-base", "vit_base_ts17_sdpa", "ViTModel", IMAGE, (None,), ("vit", 12, 768)),
     Model(
         "ResNet-50",
@@ -83,12 +84,12 @@ MODELS = (
 )
 
 
-def export(model: Model, path: Path) -> None:
+def build_network(model: Model) -> Any:
     # These take seconds to import, and are needed only once.
     import torch
     import transformers
 
-    _, exporter, attention = model.file_stem.rsplit("_", 2)
+    attention = model.file_stem.rsplit("_", 1)[1]
     torch.manual_seed(0)
     network_class = getattr(transformers, model.transformers_class)
     options = {} if attention == "none" else {"attn_implementation": attention}
@@ -99,6 +100,14 @@ def export(model: Model, path: Path) -> None:
         for parameter in network.parameters():
             if parameter.dim() == 1:
                 parameter += 0.1 * torch.randn_like(parameter)
+    return network
+
+
+def export(model: Model, path: Path) -> None:
+    import torch
+
+    exporter = model.file_stem.rsplit("_", 2)[1]
+    network = build_network(model)
 
     def forward(_: object, *tensors: object) -> object:
         return network(**dict(zip(model.inputs, tensors, strict=True)))[0]

@@ -17,8 +17,9 @@ target_link_libraries(rwengine_cuda_kernels PUBLIC rwengine_cuda_headers)
 set_target_properties(rwengine_cuda_kernels PROPERTIES
   CUDA_ARCHITECTURES OFF CUDA_STANDARD 17 CUDA_VISIBILITY_PRESET hidden
   UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
-# One pass of the front end gives the PTX, and both machine codes are made of that.
+# One pass of the front end gives the PTX, and all machine code is made of that.
+list(JOIN RWENGINE_MACHINE_CODE ",sm_" machine_code)
 target_compile_options(rwengine_cuda_kernels PRIVATE
-  "-gencode=arch=compute_80,code=[sm_80,sm_90,compute_80]"
+  "-gencode=arch=compute_80,code=[sm_${machine_code},compute_80]"
   -Xptxas=--warn-on-spills,--warn-on-local-memory-usage
   $<$<BOOL:${RWENGINE_WERROR}>:-Werror=all-warnings -Xptxas=--warning-as-error>)

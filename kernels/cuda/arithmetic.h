@@ -24,17 +24,18 @@ __device__ inline float hard_sigmoid(float x, float alpha, float beta) {
   return minimum(maximum(alpha * x + beta, 0), 1);
 }
 
-template <class Function>
-__device__ inline Pack each(Pack x, Function function) {
+template <int kCount, class Function>
+__device__ inline Vector<float, kCount> each(Vector<float, kCount> x, Function function) {
 #pragma unroll
-  for (int i = 0; i < kPack; ++i) x.at[i] = function(x.at[i]);
+  for (int i = 0; i < kCount; ++i) x.at[i] = function(x.at[i]);
   return x;
 }
 
-template <class Function>
-__device__ inline Pack each(Pack x, Pack y, Function function) {
+template <int kCount, class Function>
+__device__ inline Vector<float, kCount> each(Vector<float, kCount> x, Vector<float, kCount> y,
+                                             Function function) {
 #pragma unroll
-  for (int i = 0; i < kPack; ++i) x.at[i] = function(x.at[i], y.at[i]);
+  for (int i = 0; i < kCount; ++i) x.at[i] = function(x.at[i], y.at[i]);
   return x;
 }
 

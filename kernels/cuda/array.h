@@ -12,8 +12,8 @@ enum class Element : int { F32, F16, BF16, Bool, I32, I64 };
 
 constexpr int kMaxAxes = 8;
 constexpr int kWarpSize = 32;
-/// A thread takes this many neighbours at once.
-constexpr int kPack = 4;
+/// A thread takes this many neighbours at once: 16 bytes of a 16-bit type.
+constexpr int kPack = 8;
 
 /// The places that a kernel visits: fewer than 2^31, on at least one axis. The last axis is a row.
 struct Extents {

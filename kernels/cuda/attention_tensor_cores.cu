@@ -3,7 +3,9 @@
 // used.
 //
 // In a 16 x 8 fragment of sums, lane i holds columns 2 (i % 4) and the next, of rows i / 4 and
-// i / 4 + 8. Two such fragments, narrowed, are the left factor of the next product.
+// i / 4 + 8. Two such fragments, narrowed, are the left factor of the next product. The keys
+// of a step lie in shared memory in an order that makes a lane's columns two packs of neighbouring
+// keys, whose masks are one access each.
 
 #include <initializer_list>
 
@@ -14,6 +16,9 @@ namespace rw::cuda {
 namespace {
 
 constexpr int kTensorCoreThreads = kAttentionTile / 16 * kWarpSize;
+
+/// Of a step, the key that has this row of shared memory, and so this column of the scores.
+__device__ int key_in_row(int row) { return (row & 33) | (row & 6) << 2 | (row & 24) >> 2; }
 
 /// Keys or values in shared memory, with rows of up to `kSize` elements.
 template <int kSize>
@@ -26,8 +31,9 @@ struct alignas(16) HeadTile {
 #pragma unroll
     for (int done = 0; done < kAttentionTile; done += kRowsAtOnce) {
       const int row = done + static_cast<int>(threadIdx.x) / kGroups;
-      const bool is_read = row < rows && column < width;
-      start_copy(&at[row][column], is_read ? first + row * operand.strides[2] + column : first,
+      const int key = key_in_row(row);
+      const bool is_read = key < rows && column < width;
+      start_copy(&at[row][column], is_read ? first + key * operand.strides[2] + column : first,
                  is_read);
     }
   }
@@ -60,6 +66,21 @@ class WarpQueries {
            tile_.outweighs_hidden(query_ + 8, softmax_[1].largest);
   }
 
+  __device__ bool is_hidden(int first_key) const {
+#pragma unroll 1
+    for (int i = 0; i < 4; ++i) {
+      const float largest = i < 2 ? softmax_[0].largest : softmax_[1].largest;
+      if (!tile_.hides<kPack>(query_ + i / 2 * 8, first_key + pack_start(i % 2), largest))
+        return false;
+    }
+    return true;
+  }
+
+  /// Whether any of the warp's last weights is not 0.
+  __device__ bool has_weights() const {
+    return across_lanes<Plus>(softmax_[0].latest + softmax_[1].latest) != 0;
+  }
+
   __device__ void add_scores(Scores& scores, const HeadTile<kSize>& k) const {
 #pragma unroll
     for (int depth = 0; depth < kSize; depth += 16) {
@@ -80,9 +101,11 @@ class WarpQueries {
       const auto score = [&](int i) -> float& { return scores[i / 2][2 * half + i % 2]; };
       tile_.scale_row<kCount>(score);
       if (!tile_.is_unmasked(first_key)) {
-        tile_.mask_row<kCount>(query_ + 8 * half, score, [&](int i) {
-          return first_key + lane_ % 4 * 2 + i / 2 * 8 + i % 2;
-        });
+#pragma unroll
+        for (int pack = 0; pack < kCount / kPack; ++pack) {
+          tile_.mask_row<kPack>(query_ + 8 * half, first_key + pack_start(pack),
+                                [&](int i) -> float& { return score(pack * kPack + i); });
+        }
       }
       const float factor = softmax_[half].template step<kCount>(score);
 #pragma unroll
@@ -131,6 +154,8 @@ class WarpQueries {
   }
 
  private:
+  __device__ int pack_start(int pack) const { return (pack * 4 + lane_ % 4) * kPack; }
+
   __device__ void store_partial(int half) const {
     const Index start = tile_.partial_offset(query_ + 8 * half);
     if (lane_ % 4 == 0) softmax_[half].store(a_.partials, start + a_.value_size);
@@ -158,24 +183,33 @@ __global__ void __launch_bounds__(kTensorCoreThreads, 1)
     attend_on_tensor_cores(const __grid_constant__ Attention a) {
   __shared__ HeadTile<kSize> k, v;
   const QueryTile tile(a, kBf16 ? Element::BF16 : Element::F16);
-  const auto load_keys = [&](int key) {
+  const auto load_keys = [&](int step) {
+    if (step >= tile.steps()) return;
+    const int key = tile.key_at(step);
     k.start_load(a.k, tile.key_offset(a.k, key), a.keys - key, a.key_size);
   };
-  load_keys(tile.key_at(static_cast<int>(blockIdx.z)));
+  load_keys(static_cast<int>(blockIdx.z));
   WarpQueries<kBf16, kSize> queries(a, tile);
 #pragma unroll 1
   for (int step = static_cast<int>(blockIdx.z); step < tile.steps(); step += a.parts) {
     const int key = tile.key_at(step);
+    const bool may_stop = tile.may_stop_at(key);
+    const bool is_idle =
+        may_stop ? queries.outweighs_hidden() : tile.has_masks() && queries.is_hidden(key);
     finish_copies();
-    if (__syncthreads_and(tile.may_stop_at(key) && queries.outweighs_hidden())) break;
+    if (__syncthreads_and(is_idle)) {
+      if (may_stop) break;
+      load_keys(step + a.parts);
+      continue;
+    }
     v.start_load(a.v, tile.key_offset(a.v, key), a.keys - key, a.value_size);
     float scores[kAttentionTile / 8][4] = {};
     queries.add_scores(scores, k);
     finish_copies();
     __syncthreads();
-    if (step + a.parts < tile.steps()) load_keys(tile.key_at(step + a.parts));
+    load_keys(step + a.parts);
     queries.turn_into_weights(scores, key);
-    queries.add_values(scores, v);
+    if (tile.is_unmasked(key) || queries.has_weights()) queries.add_values(scores, v);
   }
   queries.store_results();
 }

@@ -10,6 +10,10 @@ namespace rw::cuda {
 
 /// Queries of a block, and keys of a step.
 constexpr int kAttentionTile = 64;
+/// Skipping takes scores to be below this, and values to be finite.
+constexpr float kScoreBound = 1e29F;
+/// Below this, exp is 0 in f32.
+constexpr float kUnderflow = -110;
 
 inline unsigned attention_blocks(const Attention& a) {
   return static_cast<unsigned>(divide_up(a.queries, kAttentionTile) * a.batch * a.heads);
@@ -61,11 +65,13 @@ class QueryTile {
            key * operand.strides[2];
   }
 
+  __device__ bool has_masks() const { return a_.bias.data || a_.keep.data || a_.mask.data; }
+
   /// Whether the step that starts at this key can leave its scores as they are.
   __device__ bool is_unmasked(int first_key) const {
     const int last_key = first_key + kAttentionTile - 1;
-    return !a_.bias.data && !a_.keep.data && !a_.mask.data && last_key < a_.keys &&
-           !is_ahead(first, last_key) && !is_behind(first + kAttentionTile - 1, first_key);
+    return !has_masks() && last_key < a_.keys && !is_ahead(first, last_key) &&
+           !is_behind(first + kAttentionTile - 1, first_key);
   }
 
   /// Whether the window hides this step from every query, with a fill so low that no hidden score
@@ -80,45 +86,60 @@ class QueryTile {
     return query >= a_.queries || largest > fill_ / 2;
   }
 
-  /// Masks the scaled scores of one query. `score(i)` is that of the key `key(i)`.
-  template <int kCount, class Score, class Key>
-  __device__ void mask_row(int query, Score score, Key key) const {
-    // Rows and keys past the end read the last one's masks.
-    const int row = query < a_.queries ? query : a_.queries - 1;
-    const auto for_each = [&](const Operand& operand, auto function) {
-      const Index start = offset(operand, row);
-      const int step = static_cast<int>(operand.strides[3]);
+  /// Whether the masks give these keys a weight of exactly 0 beside the score `largest`, whatever
+  /// their products are. Masking keeps the order of scores, so it is enough to mask a bound.
+  template <int kCount>
+  __device__ bool hides(int query, int key, float largest) const {
+    if (query >= a_.queries) return true;
+    float bounds[kCount];
 #pragma unroll
-      for (int i = 0; i < kCount; ++i) {
-        function(i, start + (key(i) < a_.keys ? key(i) : a_.keys - 1) * step);
-      }
+    for (int i = 0; i < kCount; ++i) bounds[i] = a_.softcap == 0 ? kScoreBound : fabsf(a_.softcap);
+    mask_row<kCount>(query, key, [&](int i) -> float& { return bounds[i]; });
+    bool is_hidden = true;
+#pragma unroll
+    for (int i = 0; i < kCount; ++i)
+      is_hidden &= bounds[i] == -infinity() || bounds[i] - largest < kUnderflow;
+    return is_hidden;
+  }
+
+  /// Masks the scaled scores of one query. `score(i)` is that of the key `key + i`.
+  template <int kCount, class Score>
+  __device__ void mask_row(int query, int key, Score score) const {
+    // Rows past the end read the last one's masks.
+    const int row = query < a_.queries ? query : a_.queries - 1;
+    const auto pack_of = [&](const Operand& operand, Element element) {
+      return Row(operand.data, element, offset(operand, row), operand.strides[3], a_.keys)
+          .load_pack<kCount>(key);
     };
     if (a_.bias.data) {
-      for_each(a_.bias, [&](int i, Index at) { score(i) += load(a_.bias.data, element_, at); });
+      const Vector<float, kCount> bias = pack_of(a_.bias, element_);
+#pragma unroll
+      for (int i = 0; i < kCount; ++i) score(i) += bias.at[i];
     }
     unsigned dropped = 0;
     if (a_.keep.data) {
-      for_each(a_.keep, [&](int i, Index at) {
-        dropped |= (read_at<unsigned char>(a_.keep.data, at) == 0 ? 1U : 0U) << i;
-      });
+      const Vector<float, kCount> keep = pack_of(a_.keep, Element::Bool);
+#pragma unroll
+      for (int i = 0; i < kCount; ++i) dropped |= (keep.at[i] == 0 ? 1U : 0U) << i;
     }
     // A sum with a large fill is rounded as in the op's body: that decides a row that is all
     // hidden.
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
       const float hidden = a_.replace ? fill_ : round_to(element_, score(i) + fill_);
-      if ((dropped >> i & 1) != 0 || is_ahead(row, key(i)) || is_behind(row, key(i)))
+      if ((dropped >> i & 1) != 0 || is_ahead(row, key + i) || is_behind(row, key + i))
         score(i) = hidden;
     }
     if (a_.mask.data) {
-      for_each(a_.mask, [&](int i, Index at) {
-        const float term = load(a_.mask.data, element_, at);
-        if (term != 0) score(i) = round_to(element_, score(i) + term);
-      });
+      const Vector<float, kCount> mask = pack_of(a_.mask, element_);
+#pragma unroll
+      for (int i = 0; i < kCount; ++i) {
+        if (mask.at[i] != 0) score(i) = round_to(element_, score(i) + mask.at[i]);
+      }
     }
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
-      if (key(i) >= a_.keys) score(i) = -infinity();
+      if (key + i >= a_.keys) score(i) = -infinity();
     }
   }
 
@@ -152,9 +173,10 @@ struct OnlineSoftmax {
     const float shift = next == -infinity() ? 0 : next;
     const float factor = __expf(largest - shift);
     largest = next;
-    total *= factor;
+    latest = 0;
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) total += score(i) = __expf(score(i) - shift);
+    for (int i = 0; i < kCount; ++i) latest += score(i) = __expf(score(i) - shift);
+    total = total * factor + latest;
     return factor;
   }
 
@@ -170,6 +192,8 @@ struct OnlineSoftmax {
   float largest = -infinity();
   /// This lane's share, until `finish`.
   float total = 0;
+  /// What the last step added to it.
+  float latest = 0;
 };
 
 }  // namespace rw::cuda

@@ -8,12 +8,21 @@
 
 namespace rw::cuda {
 
+/// The widest access has 16 bytes.
 template <class T, int kCount>
-struct alignas(sizeof(T) * kCount) Vector {
+struct alignas(sizeof(T) * kCount < 16 ? sizeof(T) * kCount : 16) Vector {
   T at[kCount];
 };
 using Pack = Vector<float, kPack>;
-using HalfPack = Vector<unsigned, kPack / 2>;
+
+/// Drops the first element and appends one. In a loop that is not unrolled, this keeps the vector
+/// in registers, where an index would not.
+template <int kCount>
+__device__ inline void shift_in(Vector<float, kCount>& vector, float last) {
+#pragma unroll
+  for (int i = 1; i < kCount; ++i) vector.at[i - 1] = vector.at[i];
+  vector.at[kCount - 1] = last;
+}
 
 template <class T>
 __device__ inline T read_at(const void* data, Index offset) {
@@ -94,46 +103,56 @@ class Row {
             operand.strides[extents.rank - 1], extents.sizes[extents.rank - 1]) {}
 
   /// From `column` on, with zeros past the end.
-  __device__ Pack load_pack(unsigned column) const {
-    if (const void* whole = vector_at(column)) {
-      if (element_ == Element::F32) return read_at<Pack>(whole, 0);
-      const auto bits = read_at<HalfPack>(whole, 0);
-      return {{widen(element_, bits.at[0]), widen(element_, bits.at[0] >> 16),
-               widen(element_, bits.at[1]), widen(element_, bits.at[1] >> 16)}};
-    }
-    // Shifting keeps the pack in registers, and the code small.
-    Pack pack{};
+  template <int kCount = kPack>
+  __device__ Vector<float, kCount> load_pack(unsigned column) const {
+    Vector<float, kCount> pack{};
+    const void* whole = vector_at<kCount>(column);
+    if (!whole) {
 #pragma unroll 1
-    for (unsigned at = column; at < column + kPack; ++at) {
-      pack = {{pack.at[1], pack.at[2], pack.at[3],
-               at < width_ ? load(data_, element_, offset_ + at * step_) : 0.0F}};
+      for (unsigned at = column; at < column + kCount; ++at)
+        shift_in(pack, at < width_ ? load(data_, element_, offset_ + at * step_) : 0.0F);
+    } else if (element_ == Element::F32) {
+      pack = read_at<Vector<float, kCount>>(whole, 0);
+    } else if (element_ == Element::Bool) {
+      const auto bits = read_at<Vector<unsigned, kCount / 4>>(whole, 0);
+#pragma unroll
+      for (int i = 0; i < kCount; ++i) pack.at[i] = (bits.at[i / 4] >> i % 4 * 8 & 255) != 0;
+    } else {
+      const auto bits = read_at<Vector<unsigned, kCount / 2>>(whole, 0);
+#pragma unroll
+      for (int i = 0; i < kCount; ++i) pack.at[i] = widen(element_, bits.at[i / 2] >> i % 2 * 16);
     }
     return pack;
   }
 
   /// A row with one element for all columns takes the first column's.
-  __device__ void store_pack(unsigned column, Pack pack) const {
-    if (void* whole = vector_at(column)) {
+  template <int kCount>
+  __device__ void store_pack(unsigned column, Vector<float, kCount> pack) const {
+    if (void* whole = element_ == Element::Bool ? nullptr : vector_at<kCount>(column)) {
       if (element_ == Element::F32) return write_at(whole, 0, pack);
-      return write_at(whole, 0,
-                      HalfPack{{narrow(element_, pack.at[0], pack.at[1]),
-                                narrow(element_, pack.at[2], pack.at[3])}});
+      Vector<unsigned, kCount / 2> bits;
+#pragma unroll
+      for (int i = 0; i < kCount; i += 2)
+        bits.at[i / 2] = narrow(element_, pack.at[i], pack.at[i + 1]);
+      return write_at(whole, 0, bits);
     }
     const unsigned end = step_ == 0 ? 1 : width_;
 #pragma unroll 1
-    for (unsigned at = column; at < column + kPack && at < end; ++at) {
+    for (unsigned at = column; at < column + kCount && at < end; ++at) {
       store(data_, element_, offset_ + at * step_, pack.at[0]);
-      pack = {{pack.at[1], pack.at[2], pack.at[3], 0.0F}};
+      shift_in(pack, 0);
     }
   }
 
  private:
-  /// Null unless one aligned access covers the pack.
+  /// Null unless aligned vectors cover the pack.
+  template <int kCount>
   __device__ void* vector_at(unsigned column) const {
-    const int bytes = element_ == Element::F32 ? 4 : 2;
+    const int bytes = element_ == Element::F32 ? 4 : element_ == Element::Bool ? 1 : 2;
     char* place = static_cast<char*>(data_) + (offset_ + column) * bytes;
-    const bool is_whole = step_ == 1 && element_ != Element::Bool && column + kPack <= width_ &&
-                          (reinterpret_cast<unsigned long long>(place) & (kPack * bytes - 1)) == 0;
+    const bool is_whole =
+        step_ == 1 && column + kCount <= width_ &&
+        (reinterpret_cast<unsigned long long>(place) & (kCount * bytes - 1) & 15) == 0;
     return is_whole ? place : nullptr;
   }
 

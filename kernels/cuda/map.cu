@@ -40,7 +40,7 @@ __global__ void __launch_bounds__(kBlockThreads)
   if (place.row >= arguments.rows) return;
   const auto operand = [&](Map::Place which) {
     // Adding -0 changes no number, and adding 0 would change -0.
-    if (!map.operands[which].data) return Pack{{-0.0F, -0.0F, -0.0F, -0.0F}};
+    if (!map.operands[which].data) return each(Pack{}, [](float) { return -0.0F; });
     return Row(map.extents, map.operands[which], place.row).load_pack(place.column);
   };
   Pack y = operand(Map::A);

@@ -12,6 +12,8 @@ struct Product {
     void* data = nullptr;
     Index batch_stride = 0;
     bool transposed = false;
+    /// Only for `w`, and only for `run_padded`: its sides are those of `padded` already.
+    bool is_padded = false;
   };
 
   Element element = Element::F32;

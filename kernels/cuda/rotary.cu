@@ -13,7 +13,12 @@ struct RotaryArguments {
 
 /// Each pair (a, b) as (-b, a), at the columns of the pack `own`.
 __device__ Pack quarter_turn(const Rotary& rotary, const Row& x, unsigned column, Pack own) {
-  if (rotary.interleaved) return {{-own.at[1], own.at[0], -own.at[3], own.at[2]}};
+  if (rotary.interleaved) {
+    Pack swapped;
+#pragma unroll
+    for (int i = 0; i < kPack; ++i) swapped.at[i] = i % 2 == 0 ? -own.at[i + 1] : own.at[i - 1];
+    return swapped;
+  }
   const unsigned half = rotary.width / 2;
   if (column >= half) return x.load_pack(column - half);
   Pack turned = each(x.load_pack(column + half), [](float b) { return -b; });
@@ -24,7 +29,7 @@ __device__ Pack quarter_turn(const Rotary& rotary, const Row& x, unsigned column
   for (int i = 1; i < kPack; ++i) {
     if (column + i < half) continue;
     turned.at[i] = start.at[0];
-    start = {{start.at[1], start.at[2], start.at[3], 0.0F}};
+    shift_in(start, 0);
   }
   return turned;
 }

@@ -29,7 +29,7 @@ void TileModule::run(TileArguments arguments, int operand_count, const Stream& s
   arguments.rows = rows_of(arguments.extents);
   const unsigned blocks = by_rows_ ? arguments.rows : blocks_for(packs_of(arguments.extents));
   const unsigned threads =
-      by_rows_ ? std::min(threads_for_row(width_of(arguments.extents), 2 * kPack), kBlockThreads)
+      by_rows_ ? std::min(threads_for_row(width_of(arguments.extents), kPack), kBlockThreads)
                : kBlockThreads;
   void* parameters[] = {&arguments};
   check(cudaLaunchKernel(kernel(), dim3(blocks), dim3(threads), parameters, 0, stream.handle),

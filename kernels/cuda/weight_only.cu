@@ -2,7 +2,7 @@
 #include "kernels/cuda/elements.h"
 #include "kernels/cuda/launch.h"
 #include "kernels/cuda/layout.h"
-#include "kernels/cuda/product.h"
+#include "kernels/cuda/padded_product.h"
 #include "kernels/cuda/weight_only.h"
 
 namespace rw::cuda {
@@ -68,13 +68,29 @@ __global__ void __launch_bounds__(kBlockThreads)
   if (lane == 0) store(p.y, p.element, row * p.columns + column, sum);
 }
 
+struct Expansion {
+  WeightOnlyProduct product;
+  /// With their padding.
+  Index depth, columns;
+};
+
 /// Writes the weights as `y[columns, depth]`.
 __global__ void __launch_bounds__(kBlockThreads)
-    expand_levels(const __grid_constant__ WeightOnlyProduct p) {
-  const Index at = place_in_grid(), column = at / p.depth;
-  if (column >= p.columns) return;
-  const int place = static_cast<int>(at % p.depth), run = 32 / p.bits;
-  store(p.y, p.element, at, LevelWord(p, column, place / run)[place % run]);
+    expand_levels(const __grid_constant__ Expansion expansion) {
+  const WeightOnlyProduct& p = expansion.product;
+  const Index at = place_in_grid(), column = at / expansion.depth;
+  if (column >= expansion.columns) return;
+  const int place = static_cast<int>(at % expansion.depth), run = 32 / p.bits;
+  const bool is_padding = column >= p.columns || place >= p.depth;
+  store(p.y, p.element, at, is_padding ? 0 : LevelWord(p, column, place / run)[place % run]);
+}
+
+Product expanded_product(const WeightOnlyProduct& p, void* weights) {
+  Product product{p.element, 1, p.rows, p.depth, p.columns};
+  product.x = {const_cast<void*>(p.x)};
+  product.w = {weights, 0, true, true};
+  product.y = {p.y};
+  return product;
 }
 
 /// With room for the alignment of what follows.
@@ -83,13 +99,17 @@ Index rounded_elements(const WeightOnlyProduct& p) {
 }
 
 Index expanded_elements(const WeightOnlyProduct& p) {
-  return p.rows > kMostUnpackingRows ? Index{p.columns} * p.depth : 0;
+  const Product wide = padded(expanded_product(p, nullptr));
+  return round_up(wide.columns * wide.depth, 128);
 }
 
 }  // namespace
 
-size_t scratch_bytes(const WeightOnlyProduct& product) {
-  return (rounded_elements(product) + expanded_elements(product)) * size_of(product.element);
+size_t scratch_bytes(const WeightOnlyProduct& p) {
+  const size_t rounded = rounded_elements(p) * size_of(p.element);
+  if (p.rows <= kMostUnpackingRows) return rounded;
+  return rounded + expanded_elements(p) * size_of(p.element) +
+         scratch_bytes(expanded_product(p, nullptr));
 }
 
 void run(WeightOnlyProduct p, void* scratch, const Stream& stream) {
@@ -102,15 +122,14 @@ void run(WeightOnlyProduct p, void* scratch, const Stream& stream) {
     start(round_blocks, p.rows * divide_up(Index{p.depth}, p.block_size) * kWarpSize, scratch);
     p.x = scratch;
   }
-  if (expanded_elements(p) == 0)
+  if (p.rows <= kMostUnpackingRows)
     return start(multiply_levels, Index{p.rows} * p.columns * kWarpSize, p.y);
   void* weights = advanced(scratch, p.element, rounded_elements(p));
-  start(expand_levels, expanded_elements(p), weights);
-  Product product{p.element, 1, p.rows, p.depth, p.columns};
-  product.x = {const_cast<void*>(p.x)};
-  product.w = {weights, 0, true};
-  product.y = {p.y};
-  run(product, stream);
+  const Product product = expanded_product(p, weights), wide = padded(product);
+  p.y = weights;
+  launch(expand_levels, blocks_for(wide.columns * wide.depth), kBlockThreads, stream,
+         Expansion{p, wide.depth, wide.columns});
+  run_padded(product, advanced(weights, p.element, expanded_elements(p)), stream);
 }
 
 }  // namespace rw::cuda

@@ -54,6 +54,34 @@ TEST_CASE("attention applies a bias, a keep mask and an added mask, each broadca
   }
 }
 
+TEST_CASE("tiles that a mask hides are skipped at the start, in the middle and at the end") {
+  for (const DType dtype : kDeviceFloats) {
+    for (const double fill : {-HUGE_VAL, -dtype_max(dtype)}) {
+      CAPTURE(fill);
+      DeviceTrial t(dtype);
+      // One query sees the second tile and one key of the fourth, and the other sees nothing.
+      Numbers keep(2 * 304, 0), added(2 * 304, fill);
+      for (int key = 64; key < 304; ++key) {
+        if (key >= 128 && key != 237) continue;
+        keep[key] = 1;
+        added[key] = 0;
+      }
+      Value *q = t.given({1, 2, 8}), *kv = t.given({1, 304, 8});
+      const Attributes settings{
+          {"fill", static_cast<float>(fill)}, {"replace", 1}, {"zero_nan", 1}};
+      for (const int64_t rows : {1, 2}) {
+        keep.resize(rows * 304, 0);
+        added.resize(rows * 304, fill);
+        t.result("rw.Attention",
+                 {q, kv, kv, nullptr, t.given(make(DType::Bool, {rows, 304}, keep))}, settings);
+        t.result("rw.Attention",
+                 {q, kv, kv, nullptr, nullptr, t.given(make(dtype, {rows, 304}, added))}, settings);
+      }
+      t.expect(attention_kernel(dtype));
+    }
+  }
+}
+
 TEST_CASE("causal attention stops early only where hidden keys weigh nothing") {
   for (const DType dtype : kDeviceFloats) {
     for (const float fill : {-INFINITY, static_cast<float>(-dtype_max(dtype))}) {
@@ -89,6 +117,7 @@ TEST_CASE("attention caps its scores, and weighs keys outside a window only wher
              heads_of(1, 1, {{"window", Ints{65, 2}}, {"softcap", 0.5F}}));
     t.result("rw.Attention", {q, kv, kv},
              heads_of(1, 1, {{"window", Ints{1, 1}}, {"fill", -2.0F}}));
+    t.result("rw.Attention", {kv, q, q}, heads_of(1, 1, {{"window", Ints{INT32_MAX, -1}}}));
     t.expect(attention_kernel(dtype));
   }
 }

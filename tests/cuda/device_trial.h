@@ -42,4 +42,7 @@ class DeviceTrial : public Draft {
   Random random_{1};
 };
 
+/// Every kind of product, with a depth or columns that are no multiple of 8.
+void add_odd_products(DeviceTrial& t);
+
 }  // namespace rw

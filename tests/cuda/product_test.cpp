@@ -2,6 +2,30 @@
 
 namespace rw {
 
+void add_odd_products(DeviceTrial& t) {
+  for (const auto& [depth, columns] : {std::pair<int64_t, int64_t>{17, 24}, {16, 21}, {19, 18}}) {
+    Value *x = t.given({16, depth}), *bias = t.fixed({columns});
+    t.result("rw.Linear", {x, t.fixed({depth, columns}), bias, t.given({16, columns})},
+             activated("Relu"));
+    t.result("rw.Linear", {t.given({1, depth}), t.fixed({columns, depth})}, {{"transposed", 1}});
+    t.result("rw.Linear", {x, t.given({columns, depth}), bias}, {{"transposed", 1}});
+    t.result("rw.GatedLinear", {x, t.fixed({depth, 2 * columns})}, {{"alpha", 1.0F}});
+    t.result("MatMul", {t.given({2, 1, 16, depth}), t.given({2, depth, columns})});
+  }
+  Value* image = t.given({2, 16, 7, 7});
+  t.result("Conv", {image, t.fixed({16, 16, 1, 1}), t.fixed({16})});
+  t.result("Conv", {image, t.fixed({64, 4, 3, 3})}, {{"group", 4}});
+  t.result("Conv", {t.given({2, 3, 6, 6}), t.fixed({16, 3, 3, 3})});
+}
+
+TEST_CASE("products are padded for tensor cores") {
+  for (const DType dtype : {DType::F16, DType::BF16}) {
+    DeviceTrial t(dtype);
+    add_odd_products(t);
+    t.expect("cublaslt_gated_linear cublaslt_linear cublaslt_matmul cuda_conv");
+  }
+}
+
 TEST_CASE("Linear adds its bias and residual, and then activates") {
   for (const DType dtype : kDeviceFloats) {
     DeviceTrial t(dtype);

@@ -27,6 +27,8 @@ TEST_CASE("4-bit and 8-bit weights are unpacked on the device") {
                {t.given({rows, 13}), levels({13, 5}, DType::I8), scales({5}, 0.002),
                 levels({5}, DType::I8)},
                {{"activation", std::string("Relu")}});
+      t.result("rw.WeightOnlyLinear",
+               {t.given({rows, 19}), levels({19, 17}, DType::I8), scales({17}, 0.002)});
       t.expect("cuda_weight_only_linear");
     }
   }

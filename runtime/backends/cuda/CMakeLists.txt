@@ -1,6 +1,8 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(rwengine_cuda_binding OBJECT ${sources})
 target_link_libraries(rwengine_cuda_binding PUBLIC rwengine_cuda_headers)
+list(JOIN RWENGINE_MACHINE_CODE "," machine_code)
+target_compile_definitions(rwengine_cuda_binding PRIVATE RWENGINE_MACHINE_CODE=${machine_code})
 
 add_library(rwengine_cuda MODULE)
 target_link_libraries(rwengine_cuda PRIVATE

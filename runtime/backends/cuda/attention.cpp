@@ -131,6 +131,8 @@ class AttentionWalk {
     a_.batch = static_cast<int>(scores[0]);
     a_.queries = static_cast<int>(scores[2]);
     a_.keys = static_cast<int>(scores[3]);
+    // A wider window hides no more, and would overflow the kernels' positions.
+    a_.behind = std::min(a_.behind, a_.keys);
     a_.key_size = static_cast<int>(k_.sizes[3]);
     a_.value_size = static_cast<int>(v_.sizes[3]);
     a_.q = q_.operand;

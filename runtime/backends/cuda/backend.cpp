@@ -4,36 +4,21 @@
 
 #include "kernels/cuda/product.h"
 #include "runtime/backends/cuda/binding.h"
+#include "runtime/backends/cuda/driver.h"
 #include "runtime/backends/cuda/queue.h"
 #include "runtime/backends/cuda/tiles.h"
 
 namespace rw::cuda {
 namespace {
 
-std::string dotted(int major, int minor) {
-  return std::to_string(major) + "." + std::to_string(minor);
-}
-
-/// A driver runs the machine code of any toolkit of its major version, but no PTX that is newer
-/// than itself.
-void check_driver(bool compiles_ptx) {
-  const int needed = compiles_ptx ? CUDART_VERSION : CUDART_VERSION / 1000 * 1000;
-  int version = 0;
-  check(cudaDriverGetVersion(&version), "cudaDriverGetVersion");
-  if (version == 0)
-    throw std::runtime_error("the NVIDIA driver is missing: libcuda.so.1 did not load");
-  if (version >= needed) return;
-  throw std::runtime_error("the NVIDIA driver is too old: it has CUDA " +
-                           dotted(version / 1000, version % 1000 / 10) +
-                           ", and the plug-in needs " + dotted(needed / 1000, needed % 1000 / 10));
-}
-
-/// As kernels/cuda/CMakeLists.txt compiles them.
-bool has_machine_code(int major) { return major <= 9; }
+constexpr int kMachineCode[] = {RWENGINE_MACHINE_CODE};
 
 /// Of the first visible device.
 int find_capability() {
-  check_driver(false);
+  int driver = 0;
+  check(cudaDriverGetVersion(&driver), "cudaDriverGetVersion");
+  // A driver runs the machine code of any toolkit of its major version.
+  require_driver(driver, CUDART_VERSION / 1000 * 1000);
   int devices = 0, major = 0, minor = 0;
   const cudaError_t status = cudaGetDeviceCount(&devices);
   if (status != cudaErrorNoDevice) check(status, "cudaGetDeviceCount");
@@ -43,10 +28,13 @@ int find_capability() {
         "cudaDeviceGetAttribute");
   check(cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, 0),
         "cudaDeviceGetAttribute");
-  check_driver(!has_machine_code(major));
-  if (major >= 8) return 10 * major + minor;
-  throw std::runtime_error("the CUDA device is too old: it has compute capability " +
-                           dotted(major, minor) + ", and the kernels need 8.0");
+  if (major < 8) {
+    throw std::runtime_error("the CUDA device is too old: it has compute capability " +
+                             dotted(major, minor) + ", and the kernels need 8.0");
+  }
+  const int capability = 10 * major + minor;
+  require_code(driver, CUDART_VERSION, kMachineCode, capability);
+  return capability;
 }
 
 class CudaBackend final : public DeviceBackend {

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "kernels/cuda/map.h"
+#include "kernels/cuda/padded_product.h"
 #include "kernels/cuda/sparse_product.h"
 #include "runtime/calls/linear.h"
 
@@ -38,14 +39,50 @@ void start_linear(Product product, const TensorView& bias, const TensorView& res
 void start_dense(const Product& product, const TensorView& bias, const TensorView& residual,
                  Activation activation, const TensorView& y, Launcher& launcher) {
   start_linear(product, bias, residual, activation, y, launcher,
-               [&](const Product& fused) { launcher.start(fused); });
+               [&](const Product& fused) { start_product(fused, launcher); });
 }
+
+/// A layer's matrix. A constant one that needs padding gets it once, and not in each run.
+class LayerWeights {
+ public:
+  LayerWeights(NodeInfo& node, size_t slot, bool transposed)
+      : slot_(slot), transposed_(transposed) {
+    const ValueFacts& w = node.input(slot);
+    if (!w.is_constant || w.rank() != 2) return;
+    const Product product{.element = *element_of(w.dtype),
+                          .depth = w.dim(transposed ? 1 : 0),
+                          .columns = w.dim(transposed ? 0 : 1),
+                          .w = {.is_padded = true}};
+    if (!needs_padding(product)) return;
+    const Product wide = padded(product);
+    padded_ = node.shared_form(slot, "cuda_padded", [&]() -> std::shared_ptr<const void> {
+      const auto* numbers = node.constant(slot).as<uint16_t>();
+      const Index width = transposed ? wide.depth : wide.columns;
+      std::vector<uint16_t> host(wide.depth * wide.columns);
+      for (int64_t row = 0; row < w.dim(0); ++row)
+        std::copy_n(numbers + row * w.dim(1), w.dim(1), &host[row * width]);
+      return copy_to_device(host.data(), host.size() * sizeof(uint16_t));
+    });
+    node.release_constant(slot);
+  }
+
+  Product times(const TensorView& x, const KernelCall& call, Launcher& launcher) const {
+    Product product = describe_product(x, call.input(slot_), transposed_, launcher);
+    if (padded_) product.w = {const_cast<void*>(padded_.get()), 0, transposed_, true};
+    return product;
+  }
+
+ private:
+  size_t slot_;
+  bool transposed_;
+  std::shared_ptr<const void> padded_;
+};
 
 std::unique_ptr<Kernel> bind_linear(NodeInfo& node, const calls::Linear& layer) {
   if (!computes_floats(node)) return nullptr;
+  const LayerWeights weights(node, layer.w, layer.transposed);
   return kernel_of([=](const KernelCall& call, Launcher& launcher) {
-    Product product =
-        describe_product(call.input(layer.x), call.input(layer.w), layer.transposed, launcher);
+    Product product = weights.times(call.input(layer.x), call, launcher);
     product.scale = layer.scale;
     start_dense(product, call.input(layer.bias), call.input(layer.residual), layer.activation,
                 call.output(), launcher);
@@ -54,8 +91,9 @@ std::unique_ptr<Kernel> bind_linear(NodeInfo& node, const calls::Linear& layer) 
 
 std::unique_ptr<Kernel> bind_gated_linear(NodeInfo& node, const calls::Linear& layer) {
   if (!computes_floats(node)) return nullptr;
+  const LayerWeights weights(node, layer.w, false);
   return kernel_of([=](const KernelCall& call, Launcher& launcher) {
-    const Product p = describe_product(call.input(layer.x), call.input(layer.w), false, launcher);
+    const Product p = weights.times(call.input(layer.x), call, launcher);
     const int64_t both[] = {p.rows, p.columns}, one[] = {p.rows, p.columns / 2};
     launcher.require(call.output().count() * 2 == product_of(both) &&
                      product_of(both) <= INT32_MAX && call.input(layer.bias).rank() <= 1);
@@ -84,20 +122,23 @@ void walk_batched_product(const KernelCall& call, Launcher& launcher) {
   for (int i = 0; i < 3; ++i) {
     steps[i] = launcher.operand({y.dtype, tensors[i].sizes.first(tensors[i].rank() - 2)}, batches);
   }
-  if (!launcher.stream()) return;
+  if (!launcher.fits()) return;
   merge_axes(extents, steps, 3);
   p.batch = width_of(extents);
   Product::Matrices* matrices[] = {&p.x, &p.w, &p.y};
+  const auto area = [&](int i) { return tensors[i].size(-2) * tensors[i].size(-1); };
+  for (int i = 0; i < 3; ++i)
+    matrices[i]->batch_stride = steps[i].strides[extents.rank - 1] * area(i);
+  void* scratch = launcher.take_scratch(scratch_bytes(p));
+  if (!launcher.stream()) return;
   for (unsigned row = 0; row < rows_of(extents); ++row) {
     for (int i = 0; i < 3; ++i) {
-      const Index area = tensors[i].size(-2) * tensors[i].size(-1);
       Index first = 0, left = row;
       for (int axis = extents.rank - 2; axis >= 0; left /= extents.sizes[axis--])
         first += left % extents.sizes[axis] * steps[i].strides[axis];
-      *matrices[i] = {advanced(tensors[i].data, p.element, first * area),
-                      steps[i].strides[extents.rank - 1] * area};
+      matrices[i]->data = advanced(tensors[i].data, p.element, first * area(i));
     }
-    launcher.start(p);
+    run_padded(p, scratch, *launcher.stream());
   }
 }
 
@@ -189,6 +230,11 @@ Product describe_product(const TensorView& x, const TensorView& w, bool transpos
   launcher.require(w.size(transposed ? 1 : 0) == product.depth && product.columns > 0);
   launcher.plan.flops = 2.0 * static_cast<double>(x.count()) * static_cast<double>(product.columns);
   return product;
+}
+
+void start_product(const Product& product, Launcher& launcher) {
+  void* scratch = launcher.take_scratch(scratch_bytes(product));
+  if (launcher.stream()) run_padded(product, scratch, *launcher.stream());
 }
 
 std::string sparse_notice(const NodeInfo& node) {

@@ -11,4 +11,7 @@ namespace rw::cuda {
 Product describe_product(const TensorView& x, const TensorView& w, bool transposed,
                          Launcher& launcher);
 
+/// Pads it for tensor cores where that helps.
+void start_product(const Product& product, Launcher& launcher);
+
 }  // namespace rw::cuda

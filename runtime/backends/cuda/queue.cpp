@@ -1,5 +1,6 @@
 #include "runtime/backends/cuda/queue.h"
 
+#include <cstring>
 #include <stdexcept>
 
 namespace rw::cuda {
@@ -14,6 +15,16 @@ Owned<CUstream_st> create_stream() {
   return {stream, cudaStreamDestroy};
 }
 
+/// Uploads pass through this much pinned memory, from which the device reads them when it gets
+/// there.
+constexpr size_t kStagingBytes = size_t{4} << 20;
+
+Owned<void> allocate_staging() {
+  void* memory = nullptr;
+  check(cudaMallocHost(&memory, kStagingBytes), "cudaMallocHost");
+  return {memory, cudaFreeHost};
+}
+
 class StreamQueue final : public DeviceQueue {
  public:
   StreamQueue(cublasLtContext* blas, bool allows_tf32)
@@ -22,11 +33,24 @@ class StreamQueue final : public DeviceQueue {
     clear_fault();
   }
 
+  ~StreamQueue() override {
+    // A run that failed may have left uploads that still read the staging memory.
+    static_cast<void>(cudaStreamSynchronize(stream_.handle));
+  }
+
   void* stream() override { return &stream_; }
   void upload(void* device, const void* host, size_t bytes) override {
-    transfer(device, host, bytes, cudaMemcpyHostToDevice);
-    // A copy from pageable memory has read it by now, but the caller's memory may be pinned.
-    synchronize();
+    if (bytes == 0) return;
+    if (bytes > kStagingBytes) {
+      // The wait is short beside such a copy.
+      transfer(device, host, bytes, cudaMemcpyHostToDevice);
+      return synchronize();
+    }
+    if (staged_bytes_ + bytes > kStagingBytes) synchronize();
+    void* staged = static_cast<char*>(staging_.get()) + staged_bytes_;
+    std::memcpy(staged, host, bytes);
+    staged_bytes_ += (bytes + 255) / 256 * 256;
+    transfer(device, staged, bytes, cudaMemcpyHostToDevice);
   }
   void download(void* host, const void* device, size_t bytes) override {
     transfer(host, device, bytes, cudaMemcpyDeviceToHost);
@@ -75,8 +99,9 @@ class StreamQueue final : public DeviceQueue {
     const OnOurDevice device;
     if (bytes > 0) check(cudaMemcpyAsync(to, from, bytes, kind, stream_.handle), "cudaMemcpyAsync");
   }
-  void synchronize() const {
+  void synchronize() {
     check(cudaStreamSynchronize(stream_.handle), "cudaStreamSynchronize");
+    staged_bytes_ = 0;
   }
   void clear_fault() const {
     const OnOurDevice device;
@@ -84,6 +109,8 @@ class StreamQueue final : public DeviceQueue {
   }
 
   DeviceMemory fault_ = allocate(sizeof(IndexFault)), workspace_ = allocate(kBlasWorkspaceBytes);
+  Owned<void> staging_ = allocate_staging();
+  size_t staged_bytes_ = 0;
   Owned<CUstream_st> handle_ = create_stream();
   Owned<CUgraphExec_st> recording_{nullptr, cudaGraphExecDestroy};
   Stream stream_;

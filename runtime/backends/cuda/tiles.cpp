@@ -38,7 +38,7 @@ class TileKernel final : public DeviceKernel {
     if (!launcher.require(x.rank() <= kMaxAxes)) return {};
     sizes.append(x.sizes)[x.rank() - 1] = product.columns;
     product.y.data = launcher.take_scratch(product_of(sizes) * size_of(product.element));
-    launcher.start(product);
+    start_product(product, launcher);
     return {x.dtype, sizes, product.y.data};
   }
 

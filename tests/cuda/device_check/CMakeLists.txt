@@ -10,7 +10,7 @@ target_compile_options(cuda_benchmark PRIVATE -O1)
 add_custom_target(cuda_check
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DPLUGIN=$<TARGET_FILE:rwengine_cuda>
           -DTESTS=$<TARGET_FILE:cuda_device_test> -DBENCHMARK=$<TARGET_FILE:cuda_benchmark>
-          -P ${CMAKE_CURRENT_SOURCE_DIR}/pack.cmake
+          -DPROGRAM=$<TARGET_FILE:rwengine> -P ${CMAKE_CURRENT_SOURCE_DIR}/pack.cmake
   WORKING_DIRECTORY ${PROJECT_BINARY_DIR}
-  DEPENDS rwengine_cuda cuda_device_test cuda_benchmark
+  DEPENDS rwengine rwengine_cuda cuda_device_test cuda_benchmark
   VERBATIM)

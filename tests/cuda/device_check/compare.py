@@ -8,7 +8,6 @@ import time
 from pathlib import Path
 from typing import Any
 
-ATTENTION = ("attention", "causal_attention", "masked_attention", "decoding")
 MEMORY_BOUND = ("add_layer_norm", "add_rms_norm", "rotary", "add_relu", "user_op")
 
 
@@ -23,6 +22,10 @@ def torch_cases(torch: Any) -> dict[str, Any]:
         gate, up = (x @ w).chunk(2, -1)
         return f.silu(gate) * up
 
+    def cached(q: Any, k: Any, v: Any, past_k: Any, past_v: Any) -> Any:
+        keys, values = torch.cat((past_k, k), 2), torch.cat((past_v, v), 2)
+        return f.scaled_dot_product_attention(q, keys, values, scale=0.1)
+
     return {
         "copy": lambda x: x.clone(),
         "attention": lambda *qkv: f.scaled_dot_product_attention(*qkv, scale=0.1),
@@ -30,6 +33,8 @@ def torch_cases(torch: Any) -> dict[str, Any]:
             *qkv, scale=0.1, is_causal=True
         ),
         "masked_attention": lambda *qkvm: f.scaled_dot_product_attention(*qkvm, scale=0.1),
+        "padded_attention": lambda *qkvm: f.scaled_dot_product_attention(*qkvm, scale=0.1),
+        "cached_decoding": cached,
         "decoding": lambda *qkv: f.scaled_dot_product_attention(*qkv, scale=0.1),
         "add_layer_norm": lambda x, y, gamma, beta: f.layer_norm(x + y, gamma.shape, gamma, beta),
         "add_rms_norm": lambda x, y, gamma: f.rms_norm(x + y, gamma.shape, gamma),
@@ -37,6 +42,7 @@ def torch_cases(torch: Any) -> dict[str, Any]:
         "add_relu": lambda x, y: f.relu(x + y),
         "user_op": lambda x, y: torch.tanh(x * y + x) * torch.sigmoid(y),
         "linear": lambda x, w: x @ w,
+        "odd_linear": lambda x, w: x @ w,
         "linear_gelu": lambda x, w, bias: f.gelu(torch.addmm(bias, x, w), approximate="tanh"),
         "gated_linear": gated,
         "sparse_linear": lambda x, w: x @ w,
@@ -55,7 +61,10 @@ def torch_times(rows: list[dict[str, str]]) -> dict[str, float]:
     shapes["sparse_linear"] = shapes["linear"]
     times = {}
     for name, function in torch_cases(torch).items():
-        inputs = [0.1 * torch.randn(shape, device="cuda").half() for shape in shapes[name]]
+        inputs = [0.1 * torch.randn(shape, device="cuda").half() for shape in shapes[name] if shape]
+        if name == "padded_attention":
+            count = inputs[3].numel()
+            inputs[3] = (4 * torch.arange(count, device="cuda") < 3 * count).view(inputs[3].shape)
         seconds = []
         for _ in range(1 + 21):
             torch.cuda.synchronize()
@@ -69,7 +78,7 @@ def torch_times(rows: list[dict[str, str]]) -> dict[str, float]:
 
 def verdict(name: str, rows: dict[str, dict[str, str]], peer: dict[str, float]) -> str:
     seconds = float(rows[name]["fused"])
-    if name in ATTENTION and name in peer:
+    if name.endswith(("attention", "decoding")) and name in peer:
         ratio = seconds / peer[name]
         return f"{ratio:.2f}x PyTorch's time (goal 1.25x): {'met' if ratio <= 1.25 else 'MISSED'}"
     if name in MEMORY_BOUND:
@@ -88,9 +97,10 @@ def main() -> None:
     if not peer:
         print("PyTorch with CUDA was not found, so its column is empty.")
     by_name = {row["case"]: row for row in rows}
-    print(f"{'f16, in ms':18}{'kernel':28}{'fused':>9}{'unfused':>9}{'PyTorch':>9}")
+    print(f"{'f16, in ms':18}{'kernel':28}{'fused':>9}{'unfused':>9}{'+ copies':>9}{'PyTorch':>9}")
     for name, row in by_name.items():
-        ours = "".join(f"{1e3 * float(row[column]):9.3f}" for column in ("fused", "unfused"))
+        columns = ("fused", "unfused", "with_transfers")
+        ours = "".join(f"{1e3 * float(row[column]):9.3f}" for column in columns)
         theirs = f"{1e3 * peer[name]:9.3f}" if name in peer else f"{'-':>9}"
         print(f"{name:18}{row['kernel']:28}{ours}{theirs}  {verdict(name, by_name, peer)}")
 

@@ -1,4 +1,5 @@
 #include "kernels/cuda/stream.h"
+#include "runtime/backends/cuda/driver.h"
 #include "tests/cuda/device_trial.h"
 #include "tests/cuda/emulated/controls.h"
 
@@ -34,6 +35,19 @@ TEST_CASE("what is missing is named") {
   CHECK(mentions(refusal_of(on_cuda()), "driver is too old: it has CUDA 11.8"));
   controls->driver_version = 0;
   CHECK(mentions(refusal_of(on_cuda()), "driver is missing"));
+}
+
+TEST_CASE("a driver must be as new as the toolkit only where it compiles PTX") {
+  constexpr int kCompiled[] = {86, 100, 120};
+  for (const int capability : {86, 89, 103, 121})
+    CHECK_NOTHROW(cuda::require_code(13000, 13020, kCompiled, capability));
+  for (const int capability : {80, 90, 110})
+    CHECK_NOTHROW(cuda::require_code(13020, 13020, kCompiled, capability));
+  CHECK_THROWS(cuda::require_code(13000, 13020, kCompiled, 80));
+  CHECK_THROWS_WITH(cuda::require_code(13000, 13020, kCompiled, 110),
+                    "the NVIDIA driver is too old: it has CUDA 13.0, and the plug-in needs 13.2 to "
+                    "compile its PTX for this device. Update the driver, or build with "
+                    "-DRWENGINE_CUDA_ARCHITECTURES=110");
 }
 
 TEST_CASE("weights go up once, and repeated sizes replay a graph") {

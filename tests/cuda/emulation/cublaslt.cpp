@@ -27,6 +27,10 @@ struct BlasLayout {
     return reinterpret_cast<uintptr_t>(data) % alignment == 0 &&
            is_device_memory(data, count * size_of(type));
   }
+  bool is_aligned(const void* data) const {
+    const uint64_t elements = rows | leading | batch_stride;
+    return (reinterpret_cast<uintptr_t>(data) | elements * size_of(type)) % 16 == 0;
+  }
   int64_t at(int64_t batch, int64_t row, int64_t column, int32_t operation = CUBLAS_OP_N) const {
     if (operation == CUBLAS_OP_T) std::swap(row, column);
     return batch * batch_stride + column * leading + row;
@@ -231,6 +235,8 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
   }
   const float scale = *static_cast<const float*>(alpha), share = *static_cast<const float*>(beta);
   ++controls().queued_kernels;
+  if (!p.a.is_aligned(a) || !p.b.is_aligned(b) || !p.c.is_aligned(c) || !p.d.is_aligned(d))
+    ++controls().misaligned_products;
   enqueue(stream, [=] { p.compute(scale, a, b, share, c, d); });
   return CUBLAS_STATUS_SUCCESS;
 }

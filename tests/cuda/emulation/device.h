@@ -31,6 +31,11 @@ struct Controls {
   bool lacks_epilogues = false;
 
   long allocations = 0, uploaded_bytes = 0, queued_kernels = 0, graph_launches = 0;
+  long waits = 0, fragment_products = 0;
+  /// Those of cuBLASLt that break its conditions for the full speed of tensor cores.
+  long misaligned_products = 0;
+  /// Kernels' reads and writes of device memory, by their size in bytes.
+  long accesses[33] = {};
 };
 Controls& controls();
 

@@ -22,6 +22,9 @@ bool is_device_memory(const void* place, size_t bytes);
 /// The host faults on device memory at all other times.
 void with_memory_open(const std::function<void()>& work);
 
+/// At a wait. Pinned memory that changed after an upload of it was queued is a fault.
+void finish_uploads();
+
 /// The next wait on a stream fails with this message.
 void report_fault(const std::string& message);
 /// Does the work now, or records it if the stream is being captured.

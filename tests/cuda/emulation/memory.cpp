@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
+#include <vector>
 
 #include "engine/graph/dtype.h"
 #include "tests/cuda/emulation/machine.h"
@@ -39,6 +40,19 @@ Region& region() {
   return the_region;
 }
 
+struct PendingUpload {
+  const char* from;
+  std::string bytes;
+};
+std::vector<PendingUpload> pending_uploads;
+/// Sizes by address.
+std::map<const char*, size_t, std::greater<>> pinned_blocks;
+
+bool is_pinned(const char* place) {
+  const auto found = pinned_blocks.lower_bound(place);
+  return found != pinned_blocks.end() && place < found->first + found->second;
+}
+
 }  // namespace
 
 bool is_device_memory(const void* place, size_t bytes) {
@@ -61,7 +75,16 @@ void with_memory_open(const std::function<void()>& work) {
   r.is_open = mprotect(r.start, kRegionBytes, PROT_NONE) != 0;
 }
 
+void finish_uploads() {
+  for (const auto& [from, bytes] : pending_uploads) {
+    if (!is_pinned(from) || bytes != std::string_view(from, bytes.size()))
+      report_fault("pinned memory changed during its upload");
+  }
+  pending_uploads.clear();
+}
+
 void check_access(const void* place, unsigned long bytes, unsigned long alignment) {
+  if (bytes < std::size(controls().accesses)) ++controls().accesses[bytes];
   if (reinterpret_cast<uintptr_t>(place) % alignment != 0) abort_kernel("a misaligned access");
   if (is_device_memory(place, bytes)) return;
   const bool is_near = place >= region().start && place < region().start + kRegionBytes;
@@ -118,6 +141,21 @@ cudaError_t cudaFree(void* memory) {
   return cudaErrorInvalidValue;
 }
 
+cudaError_t cudaMallocHost(void** memory, size_t bytes) {
+  if (is_any_stream_captured()) return cudaErrorStreamCaptureUnsupported;
+  char* block = new char[bytes];
+  pinned_blocks[block] = bytes;
+  *memory = block;
+  return cudaSuccess;
+}
+
+cudaError_t cudaFreeHost(void* memory) {
+  char* block = static_cast<char*>(memory);
+  if (pinned_blocks.erase(block) == 0) return cudaErrorInvalidValue;
+  delete[] block;
+  return cudaSuccess;
+}
+
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream) {
   if (is_device_memory(to, bytes) != (kind != cudaMemcpyDeviceToHost) ||
@@ -128,6 +166,8 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
   if (kind != cudaMemcpyDeviceToDevice && is_any_stream_captured())
     return cudaErrorStreamCaptureUnsupported;
   if (kind == cudaMemcpyHostToDevice) controls().uploaded_bytes += static_cast<long>(bytes);
+  if (const auto* source = static_cast<const char*>(from); is_pinned(source))
+    pending_uploads.push_back({source, std::string(source, bytes)});
   enqueue(stream, [=] { std::memcpy(to, from, bytes); });
   return cudaSuccess;
 }

@@ -109,6 +109,8 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   if (graph_of(stream)) return cudaErrorStreamCaptureUnsupported;
+  ++controls().waits;
+  finish_uploads();
   if (unreported_fault.empty()) return cudaSuccess;
   reported_fault = std::exchange(unreported_fault, "");
   return cudaErrorLaunchFailure;

@@ -101,6 +101,7 @@ float shuffle_xor(unsigned lanes, float value, int distance) {
 }
 
 void multiply_fragments(bool is_bf16, float* c, const unsigned* a, unsigned b0, unsigned b1) {
+  ++controls().fragment_products;
   Fragments own{is_bf16, c, a, {b0, b1}};
   with_warp(multiply, &own);
 }
