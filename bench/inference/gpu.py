@@ -41,7 +41,7 @@ class Case:
         return f"{self.batch} x {self.length}" + (", padded" if self.batch > 1 else "")
 
 
-SUITES = (
+SUITES: tuple[tuple[Model, tuple[Case, ...]], ...] = (
     (BERT, (Case(1, 128), Case(8, 512))),
     (SMOLLM2_135M, (Case(1, 128),)),
     (SMOLLM2_135M, (Case(1, 1, 64), Case(1, 1, 2048))),
@@ -247,7 +247,7 @@ def main() -> None:
     parser.add_argument("--tiny", metavar="PLUGIN", help="try it with tiny models, and no GPU")
     args = parser.parse_args()
     args.models.mkdir(parents=True, exist_ok=True)
-    rows = []
+    rows: list[tuple[str, dict[str, float]]] = []
     with tempfile.TemporaryDirectory(dir=args.models) as scratch:
         for model, cases in SUITES:
             if args.tiny:
