@@ -65,7 +65,7 @@ AttentionWorker::AttentionWorker(const Attention& a, const Heads<const float>& k
   packs_ = packs(a);
   // An odd number of cache lines keeps the rows from evicting each other.
   score_stride_ = round_up(std::min(kTileKeys, a.keys()), kMaxPanelWidth) + 16;
-  total_stride_ = round_up(a.value_size, width);
+  total_stride_ = round_up(a.value_size, table_.lanes);
   packed_ = scratch_.take<PackedHead>(1);
   if (packs_) {
     packed_k_ = scratch_.take(round_up(a.keys(), width) * a.key_size);
@@ -141,6 +141,11 @@ void AttentionWorker::finish(KeyRange absorbed) {
   write_results();
 }
 
+/// The last panel of values is no wider than it need be.
+int64_t AttentionWorker::value_stride(int64_t column) const {
+  return std::min<int64_t>(table_.panel_width, round_up(a_.value_size - column, table_.lanes));
+}
+
 void AttentionWorker::pack_head() {
   const int64_t width = table_.panel_width;
   const int64_t keys = a_.keys();
@@ -149,25 +154,24 @@ void AttentionWorker::pack_head() {
     load_panel(k.part(0, a_.key_size, key, std::min(width, keys - key)),
                packed_k_ + key * a_.key_size);
   }
-  const Matrix v{v_.row(batch_, kv_head_, 0), keys, a_.value_size, v_.row_stride};
   for (int64_t column = 0; column < a_.value_size; column += width) {
-    load_panel(v.part(0, keys, column, std::min(width, a_.value_size - column)),
-               packed_v_ + column * keys);
+    const int64_t columns = std::min(width, a_.value_size - column), stride = value_stride(column);
+    float* panel = packed_v_ + column * keys;
+    if (columns < stride) std::fill_n(panel, keys * stride, 0.0F);
+    const float one = 1;
+    table_.scale_rows(v_.row(batch_, kv_head_, 0) + column, v_.row_stride, &one, 0, panel, stride,
+                      keys, columns);
   }
   *packed_ = {batch_ * a_.kv_heads + kv_head_, -1};
 }
 
 void AttentionWorker::load_queries() {
   const float scale = a_.softcap > 0 ? a_.scale / a_.softcap : a_.scale;
-  for (int64_t row = 0; row < rows_; ++row) {
-    float* query = queries_ + row * a_.key_size;
-    const float* unscaled = a_.q.row(batch_, head_, first_ + row);
-    if (a_.rotary_width) {
-      copy_rotated(a_, a_.q, batch_, head_, first_ + row, query);
-      unscaled = query;
-    }
-    table_.binary(BinaryOp::Mul, unscaled, 1, &scale, 0, query, a_.key_size);
-  }
+  for (int64_t row = 0; row < rows_ && a_.rotary_width; ++row)
+    copy_rotated(a_, a_.q, batch_, head_, first_ + row, queries_ + row * a_.key_size);
+  table_.scale_rows(a_.rotary_width ? queries_ : a_.q.row(batch_, head_, first_),
+                    a_.rotary_width ? a_.key_size : a_.q.row_stride, &scale, 0, queries_,
+                    a_.key_size, rows_, a_.key_size);
   std::fill_n(maxima_, rows_, -INFINITY);
   std::fill_n(sums_, rows_, 0.0F);
 }
@@ -237,24 +241,26 @@ void AttentionWorker::absorb(KeyRange keys) {
     end = std::min(keys.end, first % width ? round_up(first, width) : first + kTileKeys);
     const int64_t count = end - first;
     compute_scores(first, count);
-    float maxima[kMaxBlockRows];
-    for (int64_t row = 0; row < rows_; ++row) {
-      if (!started_) prefetch_row(row);
-      mask_scores(row, first, count);
-      maxima[row] = std::max(maxima_[row], table_.max_value(scores_ + row * score_stride_, count));
-    }
-    for (int64_t row = 0; row < rows_; ++row) {
-      if (started_ && maxima[row] > maxima_[row]) {
-        const float decay = std::exp(maxima_[row] - maxima[row]);
-        float* total = totals_ + row * total_stride_;
-        table_.binary(BinaryOp::Mul, total, 1, &decay, 0, total, a_.value_size);
-        sums_[row] *= decay;
+    const bool is_plain = only_adds_mask(first, count);
+    for (int64_t top = 0; top < rows_; top += kSoftmaxRows) {
+      const int64_t rows = std::min(kSoftmaxRows, rows_ - top);
+      for (int64_t row = top; row < top + rows; ++row) {
+        if (!started_) prefetch_row(row);
+        if (!is_plain) mask_scores(row, first, count);
       }
-      if (!started_) prefetch_keys(row);
-      maxima_[row] = maxima[row];
-      float* scores = scores_ + row * score_stride_;
-      sums_[row] +=
-          table_.exp_sum(scores, maxima[row] == -INFINITY ? 0 : maxima[row], scores, count);
+      table_.softmax_step(
+          {.rows = rows,
+           .keys = count,
+           .scores = scores_ + top * score_stride_,
+           .score_stride = score_stride_,
+           .mask = is_plain && a_.mask ? a_.mask.row(batch_, head_, first_ + top) + first : nullptr,
+           .mask_stride = a_.mask.row_stride,
+           .maxima = maxima_ + top,
+           .sums = sums_ + top,
+           .totals = started_ ? totals_ + top * total_stride_ : nullptr,
+           .total_stride = total_stride_,
+           .total_columns = a_.value_size});
+      for (int64_t row = top; row < top + rows && !started_; ++row) prefetch_keys(row);
     }
     add_values(first, count);
     started_ = true;
@@ -311,6 +317,16 @@ void AttentionWorker::compute_scores(int64_t first_key, int64_t count) {
   }
 }
 
+/// Whether nothing but `mask` changes these scores, for any query of the block.
+bool AttentionWorker::only_adds_mask(int64_t first_key, int64_t count) const {
+  if (a_.softcap > 0 || a_.bias || a_.score_element != Element::F32 || a_.mask.broadcasts_columns)
+    return false;
+  if (a_.first_seen(first_ + rows_ - 1) > first_key || a_.end_seen(first_) < first_key + count)
+    return false;
+  return !a_.keep || (a_.keep.row_stride == 0 && !a_.keep.broadcasts_columns &&
+                      !std::memchr(a_.keep.row(batch_, head_, 0) + first_key, 0, count));
+}
+
 void AttentionWorker::mask_scores(int64_t row, int64_t first_key, int64_t count) {
   float* scores = scores_ + row * score_stride_;
   const int64_t query = first_ + row;
@@ -363,12 +379,12 @@ void AttentionWorker::add_values(int64_t first_key, int64_t count) {
               .depth = count,
               .a = scores_,
               .a_stride = score_stride_,
-              .b_stride = packs_ ? width : v_.row_stride,
               .c_stride = total_stride_,
               .addend_stride = total_stride_};
   for (int64_t column = 0; column < a_.value_size; column += width) {
-    block.columns = std::min(width, round_up(a_.value_size - column, table_.lanes));
-    block.b = packs_ ? packed_v_ + column * a_.keys() + first_key * width
+    block.columns = value_stride(column);
+    block.b_stride = packs_ ? block.columns : v_.row_stride;
+    block.b = packs_ ? packed_v_ + column * a_.keys() + first_key * block.b_stride
                      : v_.row(batch_, kv_head_, first_key) + column;
     block.c = totals_ + column;
     block.addend = started_ ? block.c : nullptr;
@@ -377,15 +393,14 @@ void AttentionWorker::add_values(int64_t first_key, int64_t count) {
 }
 
 void AttentionWorker::write_results() const {
+  float factors[kMaxBlockRows];
+  for (int64_t row = 0; row < rows_; ++row) factors[row] = 1 / sums_[row];
+  table_.scale_rows(totals_, total_stride_, factors, 1, a_.y.row(batch_, head_, first_),
+                    a_.y.row_stride, rows_, a_.value_size);
   for (int64_t row = 0; row < rows_; ++row) {
-    float* y = a_.y.row(batch_, head_, first_ + row);
     // The sum is 0 if every score was -inf, and NaN if one was NaN or inf: all weights are NaN.
-    if (sums_[row] > 0) {
-      const float scale = 1 / sums_[row];
-      table_.binary(BinaryOp::Mul, totals_ + row * total_stride_, 1, &scale, 0, y, a_.value_size);
-    } else {
-      std::fill_n(y, a_.value_size, a_.zero_nan ? 0 : NAN);
-    }
+    if (!(sums_[row] > 0))
+      std::fill_n(a_.y.row(batch_, head_, first_ + row), a_.value_size, a_.zero_nan ? 0 : NAN);
   }
 }
 

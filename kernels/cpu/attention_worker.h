@@ -46,6 +46,7 @@ class AttentionWorker {
   };
 
   void start(int64_t batch, int64_t head, int64_t first_query, int64_t end_query);
+  int64_t value_stride(int64_t column) const;
   void pack_head();
   void load_queries();
   KeyRange visible_keys() const;
@@ -56,6 +57,7 @@ class AttentionWorker {
   void prefetch_keys(int64_t row) const;
   void stream_scores(int64_t first_key, int64_t count);
   void compute_scores(int64_t first_key, int64_t count);
+  bool only_adds_mask(int64_t first_key, int64_t count) const;
   void mask_scores(int64_t row, int64_t first_key, int64_t count);
   void add_values(int64_t first_key, int64_t count);
   void finish(KeyRange absorbed);

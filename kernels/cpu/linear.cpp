@@ -156,6 +156,7 @@ class LinearRun {
                    : linear_.residual ? linear_.residual + corner
                                       : nullptr;
     block.addend_stride = block.c_stride;
+    block.has_distant_results = !gate;
     if (visit.is_last) {
       if (visit.projection->bias) block.bias = visit.projection->bias + column;
       if (gate || !linear_.is_gated()) block.activation = linear_.activation;

@@ -75,6 +75,8 @@ struct Block {
   Step step = Step::Fma;
   /// What the next block will read. It is fetched into the cache while this one computes.
   std::span<const std::byte> upcoming;
+  /// `c` and `addend` are likely not in the cache, so each tile asks for its part as it starts.
+  bool has_distant_results = false;
 
   const float* row(int64_t index) const {
     return a + (row_offsets ? row_offsets[index] : index * a_stride);
@@ -104,6 +106,23 @@ struct DepthwiseRow {
   /// The results are clamped.
   float low = -std::numeric_limits<float>::infinity();
   float high = std::numeric_limits<float>::infinity();
+};
+
+constexpr int64_t kSoftmaxRows = 16;
+
+/// Takes one more tile of scores into a running softmax, for at most kSoftmaxRows rows. The scores
+/// become weights relative to the new maxima, and the sums and totals are brought to that scale.
+struct SoftmaxStep {
+  int64_t rows, keys;
+  float* scores;
+  int64_t score_stride;
+  /// Added to the scores first, unless null.
+  const float* mask;
+  int64_t mask_stride;
+  float *maxima, *sums;
+  /// Null for the first tile.
+  float* totals;
+  int64_t total_stride, total_columns;
 };
 
 /// One row of a norm's backward pass. `dx` may be `dy` or `x`; `dgamma` and `dbeta` are added to.
@@ -153,6 +172,10 @@ struct Simd {
                       int64_t step, float* y, int64_t count);
   /// Writes `exp(x - shift)` and returns its sum.
   float (*exp_sum)(const float* x, float shift, float* y, int64_t count);
+  void (*softmax_step)(const SoftmaxStep& step);
+  /// Each row times its factor. Those have a step of 1, or 0 to repeat the first.
+  void (*scale_rows)(const float* x, int64_t x_stride, const float* factors, int64_t factor_step,
+                     float* y, int64_t y_stride, int64_t rows, int64_t columns);
   /// Where `keep` is 0, adds `fill` to the score, or puts it in its place.
   void (*hide)(const uint8_t* keep, float fill, bool replace, float* scores, int64_t count);
 

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <utility>
 #include <vector>
 
 #include "kernels/cpu/simd.h"
@@ -36,6 +37,7 @@ HWY_BEFORE_NAMESPACE();
 
 #include "kernels/cpu/simd/backward-inl.h"
 #include "kernels/cpu/simd/depthwise-inl.h"
+#include "kernels/cpu/simd/softmax-inl.h"
 #include "kernels/cpu/simd/sparse-inl.h"
 
 #include "kernels/cpu/simd/panel-inl.h"
@@ -55,13 +57,13 @@ const Simd* table() {
     .multiply = multiply, .multiply_sparse = multiply_sparse, .multiply_few = multiply_few,
     .expand = expand, .finish = finish, .dot_rows = dot_rows, .activate = activate,
     .binary = binary, .map_unary = map_unary, .map_choice = map_choice, .normalize = normalize,
-    .standardize = standardize, .exp_sum = exp_sum, .hide = hide, .transpose = transpose,
-    .rotate = rotate, .widen = widen, .narrow = narrow, .sum = sum,
-    .squared_deviations = squared_deviations, .column_moments = column_moments,
-    .max_value = max_value, .max_magnitude = max_magnitude, .slide = slide, .depthwise = depthwise,
-    .winograd_input = winograd_input, .winograd_output = winograd_output,
-    .activation_gradient = activation_gradient, .norm_gradient = norm_gradient,
-    .softmax_gradient = softmax_gradient
+    .standardize = standardize, .exp_sum = exp_sum, .softmax_step = softmax_step,
+    .scale_rows = scale_rows, .hide = hide, .transpose = transpose, .rotate = rotate,
+    .widen = widen, .narrow = narrow, .sum = sum, .squared_deviations = squared_deviations,
+    .column_moments = column_moments, .max_value = max_value, .max_magnitude = max_magnitude,
+    .slide = slide, .depthwise = depthwise, .winograd_input = winograd_input,
+    .winograd_output = winograd_output, .activation_gradient = activation_gradient,
+    .norm_gradient = norm_gradient, .softmax_gradient = softmax_gradient
   };
   return &functions;
 }

@@ -92,11 +92,16 @@ HWY_INLINE void start_tile(const Block& block, int64_t first, const float* (&row
   }
 }
 
+template <int kVectors>
 HWY_INLINE void prefetch_results(const Block& block, int64_t first, int rows) {
 #pragma GCC unroll 8
   for (int r = 0; r < rows; ++r) {
-    __builtin_prefetch(block.c + (first + r) * block.c_stride, 1);
-    if (block.addend) __builtin_prefetch(block.addend + (first + r) * block.addend_stride);
+#pragma GCC unroll 4
+    for (int column = 0; column < kVectors * kLanes; column += 16) {
+      __builtin_prefetch(block.c + (first + r) * block.c_stride + column, 1);
+      if (block.addend)
+        __builtin_prefetch(block.addend + (first + r) * block.addend_stride + column);
+    }
   }
 }
 
@@ -152,6 +157,7 @@ void tile(const Block& block, int64_t first, Prefetcher& shared) {
   const float* rows[kRows];
   Vector sums[kRows][kVectors];
   start_tile(block, first, rows, sums);
+  if (block.has_distant_results) prefetch_results<kVectors>(block, first, kRows);
   const float* b = block.b;
   const int64_t b_stride = block.b_stride;
   Prefetcher prefetcher = shared;
@@ -172,7 +178,7 @@ void unrolled_tile(const Block& block, int64_t first, Prefetcher& shared) {
   const float* rows[kRows];
   Vector sums[kRows][kPanelVectors];
   start_tile(block, first, rows, sums);
-  prefetch_results(block, first, kRows);
+  prefetch_results<kPanelVectors>(block, first, kRows);
   const float* b = block.b;
   Prefetcher prefetcher = shared;
   for (const int64_t segment : block.segments) {
