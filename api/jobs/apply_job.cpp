@@ -79,7 +79,8 @@ ApplyOutcome run_job(const ApplyJob& job, const lang::Program& given, Model& mod
   const explain::OpCounts ops_before =
       reports ? explain::count_ops(model.graph) : explain::OpCounts();
   explain::History history(model.ops);
-  explain::NearMissWatch watch(model, reports || job.traces ? &history : nullptr);
+  explain::NearMissWatch watch(model, reference_evaluator(),
+                               reports || job.traces ? &history : nullptr);
   const auto rewrite = [&](Model& subject, rewrite::RewriteObserver& observer) {
     sites.next = &observer;
     return rewrite::rewrite_for_target(
@@ -128,7 +129,7 @@ ApplyOutcome run_job(const ApplyJob& job, const lang::Program& given, Model& mod
   std::ranges::transform(mistakes, warnings, lang::render);
   std::ranges::copy(rivals.warnings(), warnings);
   // A lowered model no longer shows which fusions were missed.
-  if (job.target.empty()) std::ranges::copy(watch.warnings(stats, reference_evaluator()), warnings);
+  if (job.target.empty()) std::ranges::copy(watch.warnings(stats), warnings);
   std::ranges::copy(explain::advise_on_unknown_ops(model, rules), warnings);
   if (check) std::ranges::copy(check->caveats(), warnings);
   return outcome;

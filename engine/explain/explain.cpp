@@ -4,8 +4,8 @@
 
 #include "engine/base/text.h"
 #include "engine/explain/miss_groups.h"
+#include "engine/explain/places.h"
 #include "engine/explain/rivals.h"
-#include "engine/explain/sites/places.h"
 #include "engine/explain/unknown_ops.h"
 #include "engine/lang/analysis.h"
 #include "engine/ops/dim_survey.h"

@@ -4,6 +4,7 @@
 
 #include "engine/base/text.h"
 #include "engine/explain/miss_groups.h"
+#include "engine/ops/presumption.h"
 #include "engine/rewrite/match/rule_index.h"
 
 namespace rw::explain {
@@ -37,20 +38,26 @@ class Prober {
         interpreter_(builder_),
         matcher_(interpreter_, nullptr) {}
 
-  rewrite::Miss probe(const lang::Definition& rule, Node& root) {
+  /// Empty if the pattern and its guards match.
+  std::optional<rewrite::Miss> match(const lang::Definition& rule, Node& root) {
     const uint32_t nodes = graph_.node_id_limit(), values = graph_.value_id_limit();
     rewrite::Miss miss;
     matcher_.record_misses(&miss);
     lang::Frame frame(rule.variables.size());
     const bool matches = matcher_.match_rule(rule, root, frame, [] { return true; });
     graph_.truncate(nodes, values);
-    if (!matches) return miss;
+    return matches ? std::nullopt : std::optional(std::move(miss));
+  }
+
+  rewrite::Miss probe(const lang::Definition& rule, Node& root) {
+    if (std::optional<rewrite::Miss> miss = match(rule, root)) return std::move(*miss);
     // A rewriter takes a pass over the graph, and is seldom needed.
     if (!applier_) {
-      applier_.emplace(rewriter_.emplace(graph_, builder_.ops(), evaluator_, worklist_));
-      worklist_.pop();  // the matcher's watches need an item to belong to
+      applier_.emplace(rewriter_.emplace(graph_, builder_.ops(), evaluator_,
+                                         worklist_.emplace(graph_, no_rules_, std::nullopt)));
+      worklist_->pop();  // the matcher's watches need an item to belong to
     }
-    miss = {};
+    rewrite::Miss miss;
     applier_->apply(
         rule, root, [](const rewrite::Rewrite&) { return false; }, &miss);
     return miss;
@@ -63,7 +70,7 @@ class Prober {
   lang::Interpreter interpreter_;
   rewrite::Matcher matcher_;
   rewrite::RuleIndex no_rules_{{}, lang::Phase::Fuse, lang::Phase::Fuse};
-  rewrite::Worklist worklist_{graph_, no_rules_, std::nullopt};
+  std::optional<rewrite::Worklist> worklist_;
   std::optional<rewrite::Rewriter> rewriter_;
   std::optional<rewrite::RuleApplier> applier_;
 };
@@ -84,6 +91,23 @@ struct SearchSpace {
   std::unordered_map<uint32_t, std::vector<Node*>> roots;
 };
 
+/// A look at the graph in the midst of its rewriting, which costs far less than a copy to search
+/// later. It may err only toward true.
+bool may_have_near_miss(const lang::Definition& rule, const NearMissWatch::Sites& sites,
+                        SearchSpace& space) {
+  bool found = false;
+  // These comparisons are no part of the rewrite that is under way.
+  Presumption({}, {}).leans([&] {
+    for (const OpName op : sites.root_ops) {
+      found = found || std::ranges::any_of(space.roots[op.index()], [&](Node* root) {
+                const std::optional<rewrite::Miss> miss = space.prober.match(rule, *root);
+                return !miss || is_narrow(*miss, sites);
+              });
+    }
+  });
+  return found;
+}
+
 /// Without the nodes that the rewrite has drafted, which nothing reads yet.
 std::shared_ptr<Graph> copy_before(const rewrite::Rewrite& rewrite) {
   auto copy = std::make_shared<Graph>(rewrite.graph.clone());
@@ -99,13 +123,17 @@ std::shared_ptr<Graph> copy_before(const rewrite::Rewrite& rewrite) {
 void NearMissWatch::end_turns_before(const rewrite::Rewrite& rewrite) {
   if (&rewrite.graph != &model_.graph || rewrite.graph.node_count() > kMostCopiedNodes) return;
   std::shared_ptr<Graph> copy;
+  std::optional<SearchSpace> space;
   for (auto& [rule, sites] : sites_) {
     if (sites.has_had_turn || sites.count < kHitsPerMiss || sites.fewest_nodes < kLargeFusion)
       continue;
     if (rewrite.rule.rank.phase == rule->rank.phase && rewrite.rule.rank <= rule->rank) continue;
+    sites.has_had_turn = true;
+    if (!space) space.emplace(model_.graph, model_.ops, evaluator_);
+    sites.missed_none = !may_have_near_miss(*rule, sites, *space);
+    if (sites.missed_none) continue;
     if (!copy) copy = copy_before(rewrite);
     sites.after_turn = copy;
-    sites.has_had_turn = true;
   }
 }
 
@@ -115,6 +143,7 @@ bool NearMissWatch::approve(const rewrite::Rewrite& rewrite) {
     Sites& sites = sites_[&rewrite.rule];
     ++sites.count;
     sites.after_turn = nullptr;
+    sites.missed_none = false;
     sites.fewest_nodes = std::min(sites.fewest_nodes, rewrite.matched.size());
     const OpName op = rewrite.matched[0]->op;
     if (std::ranges::count(sites.root_ops, op) == 0) sites.root_ops.push_back(op);
@@ -122,8 +151,7 @@ bool NearMissWatch::approve(const rewrite::Rewrite& rewrite) {
   return !next_ || next_->approve(rewrite);
 }
 
-std::vector<std::string> NearMissWatch::warnings(const rewrite::RewriteStats& stats,
-                                                 const Evaluator& evaluator) const {
+std::vector<std::string> NearMissWatch::warnings(const rewrite::RewriteStats& stats) const {
   std::unordered_map<const Graph*, SearchSpace> spaces;
   std::vector<std::string> warnings;
   for (const rewrite::RuleStats& fusion : stats.rules) {
@@ -131,8 +159,9 @@ std::vector<std::string> NearMissWatch::warnings(const rewrite::RewriteStats& st
     if (fusion.hits < kHitsPerMiss || found == sites_.end() || found->second.fewest_nodes < 2)
       continue;
     const Sites& sites = found->second;
+    if (sites.missed_none) continue;
     Graph& graph = sites.after_turn ? *sites.after_turn : model_.graph;
-    SearchSpace& space = spaces.try_emplace(&graph, graph, model_.ops, evaluator).first->second;
+    SearchSpace& space = spaces.try_emplace(&graph, graph, model_.ops, evaluator_).first->second;
     MissGroups misses;
     for (const OpName op : sites.root_ops) {
       for (Node* root : space.roots[op.index()]) {

@@ -15,7 +15,8 @@ namespace rw::explain {
 class NearMissWatch : public rewrite::RewriteObserver {
  public:
   /// `next`, which may be null, sees the rewrites too.
-  NearMissWatch(Model& model, rewrite::RewriteObserver* next) : model_(model), next_(next) {}
+  NearMissWatch(Model& model, const Evaluator& evaluator, rewrite::RewriteObserver* next)
+      : model_(model), evaluator_(evaluator), next_(next) {}
 
   bool approve(const rewrite::Rewrite& rewrite) override;
   void committed() override {
@@ -23,8 +24,7 @@ class NearMissWatch : public rewrite::RewriteObserver {
   }
 
   /// A warning for each such rule, from a bounded search once the model is rewritten.
-  std::vector<std::string> warnings(const rewrite::RewriteStats& stats,
-                                    const Evaluator& evaluator) const;
+  std::vector<std::string> warnings(const rewrite::RewriteStats& stats) const;
 
   /// What a rule's sites were like.
   struct Sites {
@@ -34,13 +34,14 @@ class NearMissWatch : public rewrite::RewriteObserver {
     /// For a large fusion: the graph when its turn ended, before smaller rules took apart what it
     /// had missed. Null if it fired again later.
     std::shared_ptr<Graph> after_turn;
-    bool has_had_turn = false;
+    bool has_had_turn = false, missed_none = false;
   };
 
  private:
   void end_turns_before(const rewrite::Rewrite& rewrite);
 
   Model& model_;
+  const Evaluator& evaluator_;
   rewrite::RewriteObserver* next_;
   std::unordered_map<const lang::Definition*, Sites> sites_;
 };

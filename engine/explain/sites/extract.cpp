@@ -7,8 +7,8 @@
 
 #include "engine/base/text.h"
 #include "engine/explain/history.h"
+#include "engine/explain/places.h"
 #include "engine/explain/rule_text.h"
-#include "engine/explain/sites/places.h"
 #include "engine/lang/load/definitions.h"
 #include "engine/lang/syntax/format.h"
 

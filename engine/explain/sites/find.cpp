@@ -4,7 +4,7 @@
 #include "engine/explain/history.h"
 #include "engine/explain/miss_groups.h"
 #include "engine/explain/mistakes/mistakes.h"
-#include "engine/explain/sites/places.h"
+#include "engine/explain/places.h"
 #include "engine/io/listing.h"
 #include "engine/lang/analysis.h"
 #include "engine/lang/load/linker.h"

@@ -5,7 +5,7 @@
 
 #include "engine/base/text.h"
 #include "engine/explain/miss_groups.h"
-#include "engine/explain/sites/places.h"
+#include "engine/explain/places.h"
 #include "engine/lang/analysis.h"
 
 namespace rw::explain {

@@ -330,7 +330,8 @@ class OnnxReader {
   }
 
   TensorStores stores_;
-  onnx::ModelProto proto_;
+  google::protobuf::Arena arena_;
+  onnx::ModelProto& proto_ = *google::protobuf::Arena::CreateMessage<onnx::ModelProto>(&arena_);
   Model model_;
   /// By the name of a function that we exported, the node that it stands for.
   std::map<std::string, onnx::NodeProto> exported_;

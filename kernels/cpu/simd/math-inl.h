@@ -52,14 +52,60 @@ HWY_INLINE Vector hyperbolic_tangent(Vector x) {
   return hn::Div(expm1, hn::Add(expm1, splat(2)));
 }
 
-/// The normal distribution's tail is the exponential of a polynomial, which needs no division.
+/// The normal distribution's tail is a power of two by a polynomial, which needs no division. That
+/// is one long chain of steps, so several vectors take each step in turn.
+template <int kCount>
+HWY_INLINE void normal_cdf(const Vector (&x)[kCount], Vector (&y)[kCount]) {
+  const auto step = [](const auto& of) HWY_ATTR {
+#pragma GCC unroll 4
+    for (int i = 0; i < kCount; ++i) of(i);
+  };
+  const auto evaluate = [&](const Vector* at, Vector* sums, const auto& coefficients) HWY_ATTR {
+    step([&](int i) HWY_ATTR { sums[i] = splat(coefficients[0]); });
+#pragma GCC unroll 8
+    for (size_t k = 1; k < sizeof coefficients / sizeof(float); ++k)
+      step([&](int i) HWY_ATTR { sums[i] = hn::MulAdd(sums[i], at[i], splat(coefficients[k])); });
+  };
+  // The highest power comes first.
+  constexpr float kLog2Tail[]{2.17487426e-06F, 4.08592879e-06F, -0.000622863324F, 0.00772171807F,
+                              -0.0529585016F,  -0.45905663F,    -1.15112316F,     -0.999999663F};
+  constexpr float kPowerOfTwo[]{0.00132647272F, 0.00967151281F, 0.0555073374F,
+                                0.240222421F,   0.693146978F,   1};
+  const Vector magic = splat(12582912.0F + 127);
+  Vector at[kCount], shifted[kCount];
+  step([&](int i) HWY_ATTR { at[i] = hn::Min(splat(6), hn::Abs(x[i])); });
+  evaluate(at, y, kLog2Tail);
+  step([&](int i) HWY_ATTR {
+    shifted[i] = hn::Add(y[i], magic);
+    at[i] = hn::Sub(y[i], hn::Sub(shifted[i], magic));
+  });
+  evaluate(at, y, kPowerOfTwo);
+  step([&](int i) HWY_ATTR {
+    const Vector power = hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kInts, shifted[i])));
+    const Vector tail = hn::IfThenZeroElse(hn::Gt(hn::Abs(x[i]), splat(6)), hn::Mul(y[i], power));
+    y[i] = hn::IfThenElse(hn::Lt(x[i], zero()), tail, hn::Sub(splat(1), tail));
+  });
+}
+
 HWY_INLINE Vector normal_cdf(Vector x) {
-  const auto far = hn::Gt(hn::Abs(x), splat(6));
-  const Vector log_tail = polynomial(hn::IfThenZeroElse(far, hn::Abs(x)), -0.693146947F,
-                                     -0.797897771F, -0.318193809F, -0.0367080361F, 0.00535228711F,
-                                     -0.000431735957F, 2.83215002e-06F, 1.50750796e-06F);
-  const Vector tail = hn::IfThenZeroElse(far, exp_in_range(log_tail));
-  return hn::IfThenElse(hn::Lt(x, zero()), tail, hn::Sub(splat(1), tail));
+  const Vector given[]{x};
+  Vector result[1];
+  normal_cdf(given, result);
+  return result[0];
+}
+
+/// Does the whole fours of vectors in a row, and gives how many elements those are.
+HWY_INLINE int64_t gelu_by_fours(const float* x, float* y, int64_t count) {
+  int64_t done = 0;
+  for (; done + 4 * kLanes <= count; done += 4 * kLanes) {
+    const Vector given[]{load(x + done), load(x + done + kLanes), load(x + done + 2 * kLanes),
+                         load(x + done + 3 * kLanes)};
+    Vector shares[4];
+    normal_cdf(given, shares);
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i) store(hn::Mul(given[i], shares[i]), y + done + i * kLanes);
+  }
+  return done;
 }
 
 HWY_INLINE Vector gelu(Vector x) { return hn::Mul(x, normal_cdf(x)); }
@@ -85,9 +131,10 @@ HWY_NOINLINE void activate_rows(const Activation& activation, const float* x, fl
                                 int64_t rows, int64_t count, int64_t stride) {
   const Vector alpha = splat(activation.alpha);
   const Vector beta = splat(activation.beta);
-  const auto map = [=](const auto& function) HWY_ATTR {
+  int64_t done = 0;
+  const auto map = [&](const auto& function) HWY_ATTR {
     for (int64_t row = 0; row < rows; ++row) {
-      for (int64_t i = 0; i < count; i += kLanes) {
+      for (int64_t i = done; i < count; i += kLanes) {
         const int64_t lanes = std::min(kLanes, count - i);
         store(function(load(x + row * stride + i, lanes)), y + row * stride + i, lanes);
       }
@@ -104,7 +151,10 @@ HWY_NOINLINE void activate_rows(const Activation& activation, const float* x, fl
     case Kind::Sigmoid: return map([](Vector v) HWY_ATTR { return sigmoid(v); });
     case Kind::Sqrt: return map([](Vector v) HWY_ATTR { return hn::Sqrt(v); });
     case Kind::Abs: return map([](Vector v) HWY_ATTR { return hn::Abs(v); });
-    case Kind::Gelu: return map([](Vector v) HWY_ATTR { return gelu(v); });
+    case Kind::Gelu:
+      for (int64_t row = 0; row < rows; ++row)
+        done = gelu_by_fours(x + row * stride, y + row * stride, count);
+      return map([](Vector v) HWY_ATTR { return gelu(v); });
     case Kind::GeluTanh: return map([](Vector v) HWY_ATTR { return gelu_tanh(v); });
     case Kind::Swish:
       return map([=](Vector v) HWY_ATTR { return hn::Mul(v, sigmoid(hn::Mul(v, alpha))); });

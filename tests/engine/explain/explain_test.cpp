@@ -38,8 +38,8 @@ struct Scene {
         stats.hits());
   }
   std::vector<std::string> near_misses() {
-    explain::NearMissWatch watch(model, nullptr);
-    return watch.warnings(rewrite(&watch), reference_evaluator());
+    explain::NearMissWatch watch(model, reference_evaluator(), nullptr);
+    return watch.warnings(rewrite(&watch));
   }
   std::string explain(const std::string& rule) const {
     return explain::explain_rule(explain::find_rule(program.rules, rule), program, target,

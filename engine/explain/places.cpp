@@ -1,4 +1,4 @@
-#include "engine/explain/sites/places.h"
+#include "engine/explain/places.h"
 
 #include "engine/base/text.h"
 #include "engine/graph/walk.h"
