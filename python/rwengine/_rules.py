@@ -14,7 +14,16 @@ from . import _core, _program
 from ._arguments import sizes, whole
 from ._arrays import flatten
 from ._model import Model, ModelLike, PathLike, as_model
-from ._results import Applied, Differentiated, Explanation, Obstacle, RuleTestResult, Site, Verdict, VerificationError
+from ._results import (
+    Applied,
+    Differentiated,
+    Explanation,
+    Obstacle,
+    RuleTestResult,
+    Site,
+    Verdict,
+    VerificationError,
+)
 
 if TYPE_CHECKING:
     import onnx
@@ -158,7 +167,13 @@ class Rules:
         """
         causes = whole("causes", causes)
         hits, found, text = self._program.native.explain(
-            as_model(model, self._program.native)._native, rule or "", target or "", _listed(lossy), sizes(dims), causes, at or ""
+            as_model(model, self._program.native)._native,
+            rule or "",
+            target or "",
+            _listed(lossy),
+            sizes(dims),
+            causes,
+            at or "",
         )
         obstacles = [Obstacle(*row[:2], row[2] or None, *row[3:]) for row in found]
         return Explanation(hits, obstacles, text)
@@ -178,7 +193,10 @@ class Rules:
         """Searches for graphs that a rule gets wrong: each rule, or those that `only` is in."""
         seed, effort = whole("seed", seed), whole("effort", effort, 1, 1 << 20)
         rows = self._program.native.verify(_listed(only), seed, effort)
-        return [Verdict(*row[:3], row[3] or None, row[4] or None, row[5], row[6] or None) for row in rows]
+        return [
+            Verdict(*row[:3], row[3] or None, row[4] or None, row[5], row[6] or None)
+            for row in rows
+        ]
 
     @property
     def warnings(self) -> list[str]:

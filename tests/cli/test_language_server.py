@@ -107,9 +107,13 @@ class Editor(unittest.TestCase):
 
     def test_definition(self) -> None:
         found = self.after("definition", "twi")
-        self.assertEqual((found["uri"], found["range"]["start"]["line"]), (self.library.as_uri(), 1))
+        self.assertEqual(
+            (found["uri"], found["range"]["start"]["line"]), (self.library.as_uri(), 1)
+        )
         self.assertEqual(self.after("definition", '"the')["uri"], self.library.as_uri())
-        self.assertEqual(self.after("definition", "Softmax(")["range"]["start"], {"line": 2, "character": 16})
+        self.assertEqual(
+            self.after("definition", "Softmax(")["range"]["start"], {"line": 2, "character": 16}
+        )
         shipped = self.after("definition", "rw.Lin")
         lines = Path(shipped["uri"].removeprefix("file://")).read_text().split("\n")
         self.assertIn("op rw.Linear(", lines[shipped["range"]["start"]["line"]])

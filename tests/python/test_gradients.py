@@ -17,7 +17,9 @@ def test_a_step_against_the_gradient_lowers_the_loss(bert: Model) -> None:
         outputs = session.run(inputs | seeds | weights)
         for name in weights:
             weights[name] -= 1e-3 * outputs[f"{name}.grad"]
-        return sum(float(np.sum(outputs[port.name] * seeds[f"{port.name}.grad"])) for port in bert.outputs)
+        return sum(
+            float(np.sum(outputs[port.name] * seeds[f"{port.name}.grad"])) for port in bert.outputs
+        )
 
     assert step() > step() > step()
 

@@ -12,10 +12,10 @@
 #include "kernels/cpu/thread_pool.h"
 #include "runtime/backends/reference/evaluator.h"
 #include "verify/gradients/slope_check.h"
-#include "verify/rules/flat_graph.h"
 #include "verify/rules/instances/generator.h"
 #include "verify/rules/instances/mutation.h"
 #include "verify/rules/instances/test_block.h"
+#include "verify/rules/judge/flat_graph.h"
 
 namespace rw::verify {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "engine/base/refusable.h"
 #include "engine/ops/fold.h"
-#include "verify/rules/exact_run.h"
+#include "verify/rules/judge/exact_run.h"
 
 namespace rw::verify {
 namespace {

@@ -2,7 +2,7 @@
 
 // The search for numbers that a sound rule handles worse than the original did.
 
-#include "verify/rules/trial.h"
+#include "verify/rules/judge/trial.h"
 
 namespace rw::verify {
 

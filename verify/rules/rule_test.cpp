@@ -13,8 +13,8 @@
 #include "runtime/session.h"
 #include "verify/compare.h"
 #include "verify/model/sample_inputs.h"
-#include "verify/rules/bound_check.h"
-#include "verify/rules/judge.h"
+#include "verify/rules/judge/bound_check.h"
+#include "verify/rules/judge/judge.h"
 
 namespace rw::verify {
 namespace {

@@ -12,7 +12,7 @@
 #include "verify/rules/instances/mutation.h"
 #include "verify/rules/instances/test_block.h"
 #include "verify/rules/instances/validity.h"
-#include "verify/rules/judge.h"
+#include "verify/rules/judge/judge.h"
 #include "verify/rules/proof/symbolic_run.h"
 #include "verify/rules/witnesses.h"
 

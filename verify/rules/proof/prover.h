@@ -5,7 +5,7 @@
 #include <optional>
 #include <set>
 
-#include "verify/rules/trial.h"
+#include "verify/rules/judge/trial.h"
 
 namespace rw::verify {
 

@@ -2,7 +2,7 @@
 
 // Runs a small graph on terms.
 
-#include "verify/rules/flat_graph.h"
+#include "verify/rules/judge/flat_graph.h"
 #include "verify/rules/proof/symbolic_step.h"
 
 namespace rw::verify {

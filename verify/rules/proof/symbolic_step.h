@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "verify/rules/flat_graph.h"
+#include "verify/rules/judge/flat_graph.h"
 #include "verify/rules/proof/number_reader.h"
 
 namespace rw::verify {

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "verify/rules/trial.h"
+#include "verify/rules/judge/trial.h"
 
 namespace rw::verify {
 

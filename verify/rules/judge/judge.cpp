@@ -1,4 +1,4 @@
-#include "verify/rules/judge.h"
+#include "verify/rules/judge/judge.h"
 
 #include <algorithm>
 #include <cmath>

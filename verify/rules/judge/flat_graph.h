@@ -7,7 +7,7 @@
 
 #include "engine/base/error.h"
 #include "engine/ops/op_set.h"
-#include "verify/rules/fold_log.h"
+#include "verify/rules/judge/fold_log.h"
 
 namespace rw::verify {
 

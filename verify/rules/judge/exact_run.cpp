@@ -1,4 +1,4 @@
-#include "verify/rules/exact_run.h"
+#include "verify/rules/judge/exact_run.h"
 
 #include <algorithm>
 #include <bit>

@@ -1,4 +1,4 @@
-#include "verify/rules/trial.h"
+#include "verify/rules/judge/trial.h"
 
 #include "engine/base/refusable.h"
 #include "engine/base/text.h"

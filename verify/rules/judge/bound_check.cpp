@@ -1,4 +1,4 @@
-#include "verify/rules/bound_check.h"
+#include "verify/rules/judge/bound_check.h"
 
 namespace rw::verify {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <memory>
 
-#include "verify/rules/bound_check.h"
 #include "verify/rules/instances/instance.h"
+#include "verify/rules/judge/bound_check.h"
 
 namespace rw::verify {
 

@@ -1,4 +1,4 @@
-#include "verify/rules/flat_graph.h"
+#include "verify/rules/judge/flat_graph.h"
 
 #include <algorithm>
 

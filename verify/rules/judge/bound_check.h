@@ -3,7 +3,7 @@
 // Holds lossy rewrites to the bounds that they state.
 
 #include "engine/rewrite/apply/driver.h"
-#include "verify/rules/judge.h"
+#include "verify/rules/judge/judge.h"
 
 namespace rw::verify {
 

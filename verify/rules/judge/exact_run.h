@@ -2,7 +2,7 @@
 
 // Runs a small graph at higher precision.
 
-#include "verify/rules/flat_graph.h"
+#include "verify/rules/judge/flat_graph.h"
 
 namespace rw::verify {
 

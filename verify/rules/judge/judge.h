@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "verify/rules/exact_run.h"
+#include "verify/rules/judge/exact_run.h"
 
 namespace rw::verify {
 
