@@ -185,6 +185,19 @@ Dim operator-(Dim a) { return a * -1; }
 
 Dim operator-(Dim a, Dim b) { return a == b ? 0 : a + -b; }
 
+/// `size * min(size, 1)` is `size`. Reshape's reading of a 0 gives such terms.
+static void drop_implied_filledness(DimTerm& term) {
+  if (term.factors.size() < 2) return;
+  const std::vector<const DimAtom*> all = term.factors;
+  std::erase_if(term.factors, [&](const DimAtom* cap) {
+    if (cap->kind != AtomKind::Min || (cap->left != 1 && cap->right != 1)) return false;
+    const Dim size = cap->left == 1 ? cap->right : cap->left;
+    return std::ranges::any_of(all, [&](const DimAtom* other) {
+      return other->bounds.low >= 0 && dim_of_atom(other) == size;
+    });
+  });
+}
+
 Dim operator*(Dim a, Dim b) {
   if (a == 1 || b == 1) return a == 1 ? b : a;
   if (int64_t result = 0; a.is_constant() && b.is_constant()) {
@@ -198,6 +211,7 @@ Dim operator*(Dim a, Dim b) {
     for (const DimTerm& y : right) {
       DimTerm& term = terms.emplace_back(x);
       term.factors.insert(term.factors.end(), y.factors.begin(), y.factors.end());
+      drop_implied_filledness(term);
       if (__builtin_mul_overflow(x.coefficient, y.coefficient, &term.coefficient)) {
         return Dim::unknown({});
       }

@@ -19,8 +19,8 @@ TEST_CASE("a wrong derivative gets a counterexample, which can be pasted into it
            "match y = Exp(x: f32) grad x = Mul(Mul(y.grad, y), 1.001)",
            "match y = Add(a, b) grad a = y.grad grad b = y.grad",
            "match y = Transpose(x, perm = p) grad x = Transpose(y.grad, perm = p)",
-           "match y = Softmax(x, ...) grad x = Mul(y, Sub(y.grad, ReduceSum(Mul(y.grad, y), "
-           "[-1])))",
+           ("match y = Softmax(x, ...) "
+            "grad x = Mul(y, Sub(y.grad, ReduceSum(Mul(y.grad, y), [-1])))"),
            "match Relu(x) grad x = none",
        }) {
     INFO(lines);

@@ -38,6 +38,11 @@ bool makes_integers_of_floats(const FlatGraph& graph) {
   });
 }
 
+int64_t count_sums(const FlatGraph& graph) {
+  return std::ranges::count_if(graph.steps,
+                               [](const FlatGraph::Step& step) { return step.op == "ReduceSum"; });
+}
+
 class StressTest {
  public:
   StressTest(Instance& instance, const Trial& trial, const OpSet& ops, Sampler& sampler)
@@ -80,9 +85,12 @@ class StressTest {
     if (floats_.empty() || after_.is_random || makes_integers_of_floats(before_)) return {};
     const DType dtype = sampler_.pick(floats_)->dtype();
     const bool is_short = dtype_bits(dtype) == 16, is_narrow = dtype == DType::F16;
-    // None of these, nor its square, lies at the edge of the type, where any order may overflow.
-    const double huge =
-        is_narrow ? sampler_.one_of({100.0, 400.0, 8000.0}) : sampler_.one_of({1e4, 1e10, 1e25});
+    // Instances are short, so large numbers stand in for a long sum.
+    const bool has_new_sum = count_sums(after_) > count_sums(before_);
+    // None of the others, nor its square, lies at the edge of the type, where any order may
+    // overflow.
+    const double huge = is_narrow ? sampler_.one_of({100.0, 400.0, has_new_sum ? 3e4 : 400.0})
+                                  : sampler_.one_of({1e4, 1e10, 1e25});
     const double tiny = is_narrow ? 1e-2 : sampler_.one_of({1e-6, 1e-6, 1e-25});
     for (const auto& [spread, centre] : {std::pair(is_narrow ? 20.0 : 100.0, 0.0),
                                          {huge / 4, huge},

@@ -195,7 +195,7 @@ class RuleVerifier {
   }
 
   void prove(std::vector<const Instance*> instances) {
-    if (witnesses_.largest_tensor() > kMostSymbolicElements) return;
+    if (!witnesses_.cover_the_rule() || witnesses_.largest_tensor() > kMostSymbolicElements) return;
     std::ranges::copy(witnesses_.instances(), std::back_inserter(instances));
     verdict_.proof = prove_on(instances, runner_, sampler_);
     for (const int64_t bound : Vocabulary(rule_, nullptr).bounds) {

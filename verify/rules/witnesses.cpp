@@ -4,7 +4,7 @@
 
 namespace rw::verify {
 
-Witnesses::Witnesses(const lang::Definition& rule) {
+Witnesses::Witnesses(const lang::Definition& rule) : rule_(rule) {
   for (const lang::Definition* definition : lang::with_callees(rule)) {
     lang::for_each_expr(*definition, [&](const lang::Expr& expr) {
       if (expr.kind == lang::Expr::Kind::If) places_.emplace(&expr, places_.size());
@@ -37,6 +37,16 @@ std::vector<const Instance*> Witnesses::instances() const {
     if (std::ranges::count(all, witness.instance.get()) == 0) all.push_back(witness.instance.get());
   }
   return all;
+}
+
+bool Witnesses::cover_the_rule() const {
+  bool covers = true;
+  lang::for_each_expr(rule_, [&](const lang::Expr& expr) {
+    if (expr.kind != lang::Expr::Kind::If) return;
+    const size_t place = places_.at(&expr);
+    covers &= by_branch_.contains({place, true}) == by_branch_.contains({place, false});
+  });
+  return covers;
 }
 
 int64_t Witnesses::largest_tensor() const {

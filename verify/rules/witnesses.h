@@ -18,6 +18,8 @@ class Witnesses {
   void offer(const Instance& instance, const lang::BranchLog& log);
   /// In the order of the rule's text.
   std::vector<const Instance*> instances() const;
+  /// False if an `if` in the rule's own lines has gone only one way.
+  bool cover_the_rule() const;
   /// The most elements in a tensor of any of them.
   int64_t largest_tensor() const;
 
@@ -27,6 +29,7 @@ class Witnesses {
     std::shared_ptr<const Instance> instance;
   };
 
+  const lang::Definition& rule_;
   std::map<const lang::Expr*, size_t> places_;
   std::map<std::pair<size_t, bool>, Witness> by_branch_;
 };

@@ -11,6 +11,7 @@ TEST_CASE("dims have one normal form") {
   const Dim past = Dim::symbol("past", {0, INT64_MAX});
   CHECK((seq + past) * batch == batch * past + seq * batch);
   CHECK(floor_div(batch * (seq + past) * 48, (past + seq) * batch * 12) == 4);
+  CHECK(batch * past * min(past, 1) == batch * past);
   CHECK(floor_div(seq * 2 + 3, 2) == seq + 1);
   CHECK(min(seq, INT64_MAX) == seq);
   CHECK(max(seq, min(seq, 64)) == seq);

@@ -53,7 +53,7 @@ Value* Generator::node(const Pattern& call, Scope& scope, const TypeHint& hint,
 
 std::vector<Generator::Place> Generator::places_of(const Pattern& call, Scope& scope, Site& site) {
   std::vector<Place> places;
-  const auto add = [&](Place place, Value* value) {
+  const auto add = [&](const Place& place, Value* value) {
     places.push_back(place);
     site.inputs.push_back(value);
   };

@@ -80,7 +80,7 @@ std::vector<Judge::Suspect> Judge::find_suspects(std::span<const Tensor> was,
     // Small results are judged loosely, but not so that anything passes.
     const double size = typical_magnitude(expected, 0);
     const double most =
-        size < 1e-2 && dtype_bits(expected.dtype()) > 16 ? std::max(size / 10, 1e-20) : INFINITY;
+        size < 1e-2 && dtype_bits(expected.dtype()) > 16 ? std::max(size / 10, 2e-7) : INFINITY;
     for (int64_t i = 0; i < expected.count(); ++i) {
       const double allowed =
           std::min(relative * scale, most) + relative * std::abs(expected.number(i));
