@@ -120,7 +120,9 @@ class QueryTile {
     if (a_.keep.data) {
       const Vector<float, kCount> keep = pack_of(a_.keep, Element::Bool);
 #pragma unroll
-      for (int i = 0; i < kCount; ++i) dropped |= (keep.at[i] == 0 ? 1U : 0U) << i;
+      for (int i = 0; i < kCount; ++i) {
+        if (keep.at[i] == 0) dropped |= 1U << i;
+      }
     }
     // A sum with a large fill is rounded as in the op's body: that decides a row that is all
     // hidden.

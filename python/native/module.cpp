@@ -3,6 +3,8 @@
 #include <cxxabi.h>
 #include <unistd.h>
 
+#include <atomic>
+
 #include "engine/base/error.h"
 #include "python/native/binding.h"
 
@@ -24,10 +26,23 @@ void translate(const std::exception_ptr& problem, void* error_class) {
 }
 
 thread_local PyThreadState* thread_state = nullptr;
+/// The threads that run a job, and neither hold the GIL nor wait for it.
+std::atomic<int> working_threads = 0;
+
+void release_gil() {
+  ++working_threads;
+  thread_state = PyEval_SaveThread();
+}
+
+/// Static objects are destroyed next, so a daemon thread gets a while to reach `take_gil`.
+void await_working_threads() {
+  for (int waited_ms = 0; working_threads > 0 && waited_ms < 3000; ++waited_ms) usleep(1000);
+}
 
 /// At exit Python ends a daemon thread that asks for the GIL by unwinding its stack, which C++
 /// does not survive. So that thread waits here for the process to end.
 void take_gil() {
+  --working_threads;
   try {
     PyEval_RestoreThread(thread_state);
   } catch (const abi::__forced_unwind&) {
@@ -39,13 +54,13 @@ void take_gil() {
 void poll_signals() {
   take_gil();
   const bool raised = PyErr_CheckSignals() != 0;
-  PyEval_SaveThread();
+  release_gil();
   if (raised) throw Signalled();
 }
 
 }  // namespace
 
-LongJob::LongJob() : interruptible_(poll_signals) { thread_state = PyEval_SaveThread(); }
+LongJob::LongJob() : interruptible_(poll_signals) { release_gil(); }
 
 LongJob::~LongJob() { take_gil(); }
 
@@ -80,6 +95,7 @@ NB_MODULE(_core, module) {
   using namespace rw::python;
   // A daemon thread or a global may hold our objects until the process ends.
   nb::set_leak_warnings(false);
+  Py_AtExit(await_working_threads);
   PyObject* error_class = PyErr_NewExceptionWithDoc(
       "rwengine.Error", "Bad input. The message says what is wrong, and where.", nullptr, nullptr);
   module.attr("Error") = nb::handle(error_class);

@@ -56,7 +56,7 @@ TEST_CASE("a rewrite that needs two dims equal says so, and each format keeps th
   const NamedTensors unequal{{"a", ones({1})}, {"b", ones({3})}};
   CHECK(first_output(forms[0], unequal).numbers() == std::vector{6.0});
   for (const Model& model : std::span(forms).subspan(1)) {
-    CHECK(describe_assumptions(model.graph) == "assumes: n >= 1, the same in every input\n");
+    CHECK(describe_assumptions(model.graph) == "assumes: n, the same in every input\n");
     CHECK(Text{error_of([&] { first_output(model, unequal); })} ==
           doctest::Contains("rewritten for those being equal"));
   }

@@ -94,7 +94,7 @@ TEST_CASE("each target keeps the results, and at odd sizes only a stated assumpt
 
 TEST_CASE("the random models reach most shipped rules") {
   std::map<std::string, int64_t> hits;
-  for (const uint64_t seed : seeds(300)) {
+  for (uint64_t seed = 0; seed < 300; ++seed) {
     Model model = random_model(seed, seed % 3 + 2);
     for (const rewrite::RuleStats& stats : apply_shipped_rules(model).rules) {
       hits[stats.rule->name] += stats.hits;

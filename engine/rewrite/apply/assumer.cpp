@@ -17,7 +17,8 @@ Assumer::Assumer(Graph& branch, const Node& holder, const Assumer& outer)
 
 void Assumer::start(const DimSurvey* outer) {
   for_each_node(region_.graph, [&](const Node& node) {
-    has_layers_ |= has_trait(node.op, Trait::Product) || region_.ops.has_own_body(node);
+    has_layers_ |= has_trait(node.op, Trait::Product) || region_.ops.has_own_body(node) ||
+                   node.op == "InstanceNormalization";
   });
   earlier_ = region_.graph.assumptions;
   survey_ = survey_dims(region_, outer);

@@ -1,1 +1,1 @@
-rwengine_test(io_test rwengine_io rwengine_jobs rwengine_onnx_schema)
+rwengine_test(io_test rwengine_io rwengine_onnx_schema)

@@ -46,8 +46,8 @@ void on_each_target(const Check& check) {
 template <class Problem>
 void run_with_scratch(const Problem& problem, ThreadPool& pool) {
   const size_t bytes = scratch_bytes(problem, pool.size());
-  const std::unique_ptr<void, decltype(&std::free)> memory(std::aligned_alloc(64, bytes),
-                                                           std::free);
+  const std::unique_ptr<void, decltype(&std::free)> memory(
+      std::aligned_alloc(64, round_up(static_cast<int64_t>(bytes), 64)), std::free);
   std::fill_n(static_cast<unsigned char*>(memory.get()), bytes, 0xff);
   run(problem, static_cast<std::byte*>(memory.get()), pool);
 }

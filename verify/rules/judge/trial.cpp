@@ -2,6 +2,8 @@
 
 #include "engine/base/refusable.h"
 #include "engine/base/text.h"
+#include "engine/lang/analysis.h"
+#include "engine/lang/eval/branch_log.h"
 #include "engine/ops/filled_dims.h"
 
 namespace rw::verify {
@@ -22,10 +24,16 @@ std::unique_ptr<Trial> TrialRunner::run(const Instance& instance) {
 }
 
 std::string TrialRunner::outcome_on(const Instance& instance) {
+  const lang::BranchLog branches;
   const auto trial = refusing_bad_input([&] { return run(instance); });
   if (!trial || !*trial) return "";
+  std::string ways;
+  lang::for_each_expr(rule_, [&](const lang::Expr& expr) {
+    if (expr.kind == lang::Expr::Kind::If)
+      ways += branches.taken.contains({&expr, true}) ? '1' : '0';
+  });
   const auto op_of = [](const Node* node) { return node->op.str(); };
-  return join(instance.graph.sorted_nodes(), " ", op_of) + ">" +
+  return ways + join(instance.graph.sorted_nodes(), " ", op_of) + ">" +
          join((*trial)->rewritten.sorted_nodes(), " ", op_of);
 }
 

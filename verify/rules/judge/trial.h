@@ -27,7 +27,7 @@ class TrialRunner {
   const OpSet& ops() const { return shell_.ops; }
   /// Null if the rule does not fire. Throws if the instance is ill formed.
   std::unique_ptr<Trial> run(const Instance& instance);
-  /// The ops before and after, or empty if the rule does not fire.
+  /// The ways of the rule's `if`s and the ops before and after, or empty if the rule does not fire.
   std::string outcome_on(const Instance& instance);
   /// Why `apply` would give up on the instance, if it would.
   std::optional<std::string> find_runaway(const Instance& instance);
