@@ -25,6 +25,8 @@ constexpr int kInputDraws = 3, kFruitlessShrinkings = 300;
 /// What building, inferring and rewriting a node costs, against running it once.
 constexpr int64_t kWorkPerNode = 8, kWorkPerAttempt = 25, kMostShrinkingWork = 1'000'000;
 
+constexpr int64_t kDrawsPerWork = 40;
+
 /// For each this much work, one more instance is proved and stressed, and has its attributes
 /// varied.
 constexpr int64_t kWorkPerProof = 2'500, kWorkPerSweep = 20'000;
@@ -151,7 +153,11 @@ class RuleVerifier {
  private:
   Refusable<Instance> attempt(absl::FunctionRef<InstanceDraft()> draw) {
     work_ += kWorkPerAttempt;
-    return refusing_bad_input([&] { return finish(draw(), shell_, sampler_); });
+    const int64_t drawn = sampler_.elements_drawn;
+    Refusable<Instance> instance =
+        refusing_bad_input([&] { return finish(draw(), shell_, sampler_); });
+    work_ += (sampler_.elements_drawn - drawn) / kDrawsPerWork;
+    return instance;
   }
 
   void try_draft(absl::FunctionRef<InstanceDraft()> draw) {
@@ -285,8 +291,9 @@ class RuleVerifier {
     NamedTensors inputs = instance.inputs;
     for (int draw = 0; draw < draws && !outcome.difference; ++draw) {
       for (NamedTensor& input : inputs) {
-        if (draw > 0)
-          input.tensor = sampler_.values(input.tensor.dtype(), input.tensor.sizes(), false);
+        if (draw == 0) continue;
+        input.tensor = sampler_.values(input.tensor.dtype(), input.tensor.sizes(), false);
+        work_ += input.tensor.count() / kDrawsPerWork;
       }
       const Judgement judgement =
           observer.has_lossy_rewrites() ? observer.compare(inputs) : judge.compare(inputs);

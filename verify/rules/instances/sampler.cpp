@@ -180,6 +180,7 @@ std::vector<int64_t> Sampler::integers(int64_t count, DType dtype, bool is_const
 
 Tensor Sampler::values(DType dtype, const Sizes& sizes, bool is_constant) {
   const int64_t count = element_count(sizes), row = sizes.empty() ? 1 : sizes.back();
+  elements_drawn += count;
   if (is_integer(dtype))
     return Tensor::from_integers(dtype, sizes, integers(count, dtype, is_constant));
   if (dtype == DType::Bool) {

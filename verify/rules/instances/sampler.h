@@ -73,6 +73,7 @@ class Sampler : public Random {
   const Vocabulary words;
   /// The most that `long_size` gives.
   int64_t longest = 64;
+  int64_t elements_drawn = 0;
 
  private:
   std::vector<double> floats(int64_t count, int64_t row, bool is_constant, bool is_narrow);

@@ -19,6 +19,15 @@ void check_small(const Type& type) {
     throw TooLarge(to_string(type) + " is too large");
 }
 
+int64_t cost_of(const FlatGraph::Step& step, std::span<const Tensor> operands,
+                const Tensor& result) {
+  constexpr int64_t kProductsPerElement = 4;
+  if (!result) return 0;
+  const bool sums =
+      step.op.is_any({"MatMul", "MatMulInteger", "Attention"}) && operands[1].rank() >= 2;
+  return result.count() * (1 + (sums ? operands[1].sizes().end()[-2] / kProductsPerElement : 0));
+}
+
 class Flattener {
  public:
   Flattener(FlatGraph& flat, const OpSet& ops, const FoldLog& log, const OpSet* formulas)
@@ -77,7 +86,6 @@ class Flattener {
     FlatGraph::Step step{node.op, node.attributes, std::move(operands)};
     for (const Value* result : node.outputs()) {
       check_small(result->type);
-      flat_.element_total += element_count(result->type.sizes().value_or(Sizes()));
       step.is_sized &= result->type.sizes().has_value();
       step.results.push_back(add_slot({result->type.dtype}));
     }
@@ -155,8 +163,11 @@ std::vector<Tensor> FlatGraph::start(const NamedTensors& given) const {
 
 std::vector<Tensor> FlatGraph::run(const NamedTensors& given) const {
   std::vector<Tensor> values = start(given);
+  element_total = 0;
   for (const Step& step : steps) {
-    std::vector<Tensor> results = run_step(step, operands_of(step, values));
+    const std::vector<Tensor> operands = operands_of(step, values);
+    std::vector<Tensor> results = run_step(step, operands);
+    element_total += cost_of(step, operands, results[0]);
     for (size_t i = 0; i < results.size(); ++i) values[step.results[i]] = std::move(results[i]);
   }
   return outputs_among(values);

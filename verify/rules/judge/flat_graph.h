@@ -55,8 +55,9 @@ struct FlatGraph {
   std::vector<Slot> slots;
   std::vector<Step> steps;
   std::vector<Port> inputs, outputs;
-  /// The elements of all the results whose sizes are known.
-  int64_t element_total = 0;
+  /// What the last `run` cost: the elements that it wrote, and a share of the products that it
+  /// summed.
+  mutable int64_t element_total = 0;
   bool is_random = false;
 };
 

@@ -26,9 +26,9 @@ class Judge {
   Judge(FlatGraph before, FlatGraph after, DTypeSet wrapping = kUnsignedDTypes);
 
   Judgement compare(const NamedTensors& inputs) const;
-  /// The least work of one comparison, in small nodes run.
+  /// The least work of the last comparison, in small nodes run.
   int64_t cost() const {
-    constexpr int64_t kElementsPerNode = 100;
+    constexpr int64_t kElementsPerNode = 50;
     return std::ssize(before_.steps) + std::ssize(after_.steps) +
            (before_.element_total + after_.element_total) / kElementsPerNode;
   }
