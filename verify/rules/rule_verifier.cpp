@@ -25,7 +25,7 @@ constexpr int kInputDraws = 3, kFruitlessShrinkings = 300;
 /// What building, inferring and rewriting a node costs, against running it once.
 constexpr int64_t kWorkPerNode = 8, kWorkPerAttempt = 25, kMostShrinkingWork = 1'000'000;
 
-constexpr int64_t kDrawsPerWork = 40;
+constexpr int64_t kDrawsPerWork = 40, kWorkOfLongInstance = 1000;
 
 /// For each this much work, one more instance is proved and stressed, and has its attributes
 /// varied.
@@ -127,10 +127,15 @@ class RuleVerifier {
     }
     sampler_.longest = work / 8;
     // A rule that seldom fires gets longer.
-    while (!guilty_ && work_ < (verdict_.fired < 20 ? 3 : 1) * work) {
+    // Long instances have a budget of their own, so that they do not crowd out the many short ones.
+    for (int64_t on_long = 0; !guilty_ && work_ - on_long < (verdict_.fired < 20 ? 3 : 1) * work;) {
       allow_interrupt();
+      const int64_t before = work_;
       try_draft([&] { return propose(); });
+      if (work_ - before > kWorkOfLongInstance && on_long < work / 2) on_long += work_ - before;
+      if (on_long >= work / 2) sampler_.longest = std::min<int64_t>(sampler_.longest, 64);
     }
+    sampler_.longest = work / 8;
     vary_attributes(work / kWorkPerSweep);
     pass_bounds(work / 4);
     if (guilty_) {
