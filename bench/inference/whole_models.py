@@ -17,7 +17,7 @@ from engines import (
     relative_error,
     time_in_turn,
 )
-from models import BERT, Model
+from models import BERT, IMAGE, Model
 
 OURS, UNFUSED, BF16 = "rwengine", "rwengine, unfused", "rwengine, bf16"
 ORT, ORT_OPTIMISED, OPENVINO = "ONNX Runtime", "ONNX Runtime + optimiser", "OpenVINO"
@@ -56,7 +56,7 @@ def measure(product: Product, model: Model, file: Path, rounds: int) -> Iterator
     for threads in (1, 2):
         ours = Ours(product, graph, threads)
         engines: dict[str, Engine] = {OURS: ours, UNFUSED: Ours(product, file, threads)}
-        if model is BERT:
+        if model is BERT or model.inputs == IMAGE:
             engines[BF16] = Ours(product, graph, threads, "bf16")
         engines |= {ORT: OnnxRuntime(file, threads), OPENVINO: OpenVino(file, threads)}
         if optimised:
