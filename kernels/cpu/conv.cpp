@@ -73,11 +73,11 @@ class DirectConv {
     height_ = w_.rows.pad_before + w_.rows.input + w_.rows.pad_after;
     width_ = w_.columns.pad_before + w_.columns.input + w_.columns.pad_after;
     is_pointwise_ = w_.taps() == 1 && w_.output_pixels() == height_ * width_;
-    pads_ = height_ * width_ != w_.input_pixels();
+    const bool pads = height_ * width_ != w_.input_pixels();
     // A Linear rounds plain rows by itself.
-    rounds_ = conv.weights->step != Step::Fma && (pads_ || !is_pointwise_ || w_.channels % 2 == 1);
+    rounds_ = conv.weights->step != Step::Fma && (pads || !is_pointwise_ || w_.channels % 2 == 1);
     pixel_ = rounds_ ? ceil_div(w_.channels, 2) : w_.channels;
-    if (pads_ || rounds_) copy_ = scratch.take(w_.batch * height_ * width_ * pixel_);
+    if (pads || rounds_) copy_ = scratch.take(w_.batch * height_ * width_ * pixel_);
 
     linear_ = {.rows = w_.batch * w_.output_pixels(),
                .x_stride = pixel_,
@@ -170,7 +170,7 @@ class DirectConv {
   const Window& w_;
   /// With the padding.
   int64_t height_, width_;
-  bool pads_, rounds_, is_pointwise_;
+  bool rounds_, is_pointwise_;
   /// The floats of a pixel, which hold pairs of bf16 if it `rounds_`.
   int64_t pixel_;
   int64_t segments_across_ = 1;

@@ -12,6 +12,14 @@ HWY_INLINE Vector polynomial(Vector x, float constant, Higher... higher) {
   }
 }
 
+/// Adding 1.5 * 2^23 rounds to a whole number, and leaves it, biased, in the lowest bits.
+constexpr float kExponentShift = 12582912.0F + 127;
+
+/// Two to the power of that whole number.
+HWY_INLINE Vector power_of_shifted(Vector shifted) {
+  return hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kInts, shifted)));
+}
+
 /// exp(x) is `power * (1 + fraction)`.
 struct ExpParts {
   Vector power, fraction;
@@ -19,15 +27,13 @@ struct ExpParts {
 
 /// For x in [-87, 88], or NaN.
 HWY_INLINE ExpParts exp_parts(Vector x) {
-  // Adding 1.5 * 2^23 rounds to a whole number, and leaves it, biased, in the lowest bits.
-  const Vector magic = splat(12582912.0F + 127);
+  const Vector magic = splat(kExponentShift);
   const Vector shifted = hn::MulAdd(x, splat(1.44269504F), magic);
   const Vector n = hn::Sub(shifted, magic);
   const Vector r = hn::MulAdd(n, splat(2.12194440e-4F), hn::MulAdd(n, splat(-0.693359375F), x));
   const Vector tail =
       polynomial(r, 0.5F, 0.166665431F, 0.0416662825F, 0.00836656995F, 0.00139464241F);
-  return {hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kInts, shifted))),
-          hn::MulAdd(hn::Mul(r, r), tail, r)};
+  return {power_of_shifted(shifted), hn::MulAdd(hn::Mul(r, r), tail, r)};
 }
 
 HWY_INLINE Vector exp_in_range(Vector x) {
@@ -52,39 +58,51 @@ HWY_INLINE Vector hyperbolic_tangent(Vector x) {
   return hn::Div(expm1, hn::Add(expm1, splat(2)));
 }
 
-/// The normal distribution's tail is a power of two by a polynomial, which needs no division. That
-/// is one long chain of steps, so several vectors take each step in turn.
+/// A polynomial is one long chain of steps, so several vectors take each step in turn. Here the
+/// highest power comes first.
+template <int kCount, int kTerms>
+HWY_INLINE void polynomials(const Vector (&x)[kCount], const float (&coefficients)[kTerms],
+                            Vector (&y)[kCount]) {
+#pragma GCC unroll 4
+  for (int i = 0; i < kCount; ++i) y[i] = splat(coefficients[0]);
+#pragma GCC unroll 8
+  for (int k = 1; k < kTerms; ++k) {
+#pragma GCC unroll 4
+    for (int i = 0; i < kCount; ++i) y[i] = hn::MulAdd(y[i], x[i], splat(coefficients[k]));
+  }
+}
+
+/// In place, for exponents in [-127, 0], or NaN. The lowest gives 0.
+template <int kCount>
+HWY_INLINE void powers_of_two(Vector (&x)[kCount]) {
+  constexpr float kNearZero[]{0.00132647272F, 0.00967151281F, 0.0555073374F,
+                              0.240222421F,   0.693146978F,   1};
+  Vector shifted[kCount], fractions[kCount];
+#pragma GCC unroll 4
+  for (int i = 0; i < kCount; ++i) {
+    shifted[i] = hn::Add(x[i], splat(kExponentShift));
+    fractions[i] = hn::Sub(x[i], hn::Sub(shifted[i], splat(kExponentShift)));
+  }
+  polynomials(fractions, kNearZero, x);
+#pragma GCC unroll 4
+  for (int i = 0; i < kCount; ++i) x[i] = hn::Mul(x[i], power_of_shifted(shifted[i]));
+}
+
+/// The normal distribution's tail is a power of two by a polynomial, which needs no division.
 template <int kCount>
 HWY_INLINE void normal_cdf(const Vector (&x)[kCount], Vector (&y)[kCount]) {
-  const auto step = [](const auto& of) HWY_ATTR {
-#pragma GCC unroll 4
-    for (int i = 0; i < kCount; ++i) of(i);
-  };
-  const auto evaluate = [&](const Vector* at, Vector* sums, const auto& coefficients) HWY_ATTR {
-    step([&](int i) HWY_ATTR { sums[i] = splat(coefficients[0]); });
-#pragma GCC unroll 8
-    for (size_t k = 1; k < sizeof coefficients / sizeof(float); ++k)
-      step([&](int i) HWY_ATTR { sums[i] = hn::MulAdd(sums[i], at[i], splat(coefficients[k])); });
-  };
-  // The highest power comes first.
   constexpr float kLog2Tail[]{2.17487426e-06F, 4.08592879e-06F, -0.000622863324F, 0.00772171807F,
                               -0.0529585016F,  -0.45905663F,    -1.15112316F,     -0.999999663F};
-  constexpr float kPowerOfTwo[]{0.00132647272F, 0.00967151281F, 0.0555073374F,
-                                0.240222421F,   0.693146978F,   1};
-  const Vector magic = splat(12582912.0F + 127);
-  Vector at[kCount], shifted[kCount];
-  step([&](int i) HWY_ATTR { at[i] = hn::Min(splat(6), hn::Abs(x[i])); });
-  evaluate(at, y, kLog2Tail);
-  step([&](int i) HWY_ATTR {
-    shifted[i] = hn::Add(y[i], magic);
-    at[i] = hn::Sub(y[i], hn::Sub(shifted[i], magic));
-  });
-  evaluate(at, y, kPowerOfTwo);
-  step([&](int i) HWY_ATTR {
-    const Vector power = hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kInts, shifted[i])));
-    const Vector tail = hn::IfThenZeroElse(hn::Gt(hn::Abs(x[i]), splat(6)), hn::Mul(y[i], power));
+  Vector distances[kCount];
+#pragma GCC unroll 4
+  for (int i = 0; i < kCount; ++i) distances[i] = hn::Min(splat(6), hn::Abs(x[i]));
+  polynomials(distances, kLog2Tail, y);
+  powers_of_two(y);
+#pragma GCC unroll 4
+  for (int i = 0; i < kCount; ++i) {
+    const Vector tail = hn::IfThenZeroElse(hn::Gt(hn::Abs(x[i]), splat(6)), y[i]);
     y[i] = hn::IfThenElse(hn::Lt(x[i], zero()), tail, hn::Sub(splat(1), tail));
-  });
+  }
 }
 
 HWY_INLINE Vector normal_cdf(Vector x) {

@@ -5,13 +5,9 @@ namespace rw::cpu::HWY_NAMESPACE {
 /// exp(x) for x <= 0, in fewer steps than `exp_negative`. Its error grows with -x, to 4e-6 where
 /// the result vanishes, which no sum of weights shows.
 HWY_INLINE Vector softmax_weight(Vector x) {
-  const Vector exponent = clamp(hn::Mul(x, splat(1.44269504F)), splat(-127), splat(INFINITY));
-  // Adding 1.5 * 2^23 rounds to a whole number, and leaves it, biased, in the lowest bits.
-  const Vector magic = splat(12582912.0F + 127);
-  const Vector shifted = hn::Add(exponent, magic);
-  const Vector fraction = polynomial(hn::Sub(exponent, hn::Sub(shifted, magic)), 1.0F, 0.693146978F,
-                                     0.240222421F, 0.0555073374F, 0.00967151281F, 0.00132647272F);
-  return hn::Mul(fraction, hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kInts, shifted))));
+  Vector weight[]{clamp(hn::Mul(x, splat(1.44269504F)), splat(-127), splat(INFINITY))};
+  powers_of_two(weight);
+  return weight[0];
 }
 
 void scale_rows(const float* x, int64_t x_stride, const float* factors, int64_t factor_step,
