@@ -3,16 +3,15 @@
 #include "engine/base/interrupt.h"
 #include "engine/base/refusable.h"
 #include "engine/base/text.h"
-#include "engine/ops/infer.h"
 #include "engine/rewrite/apply/test_case.h"
-#include "runtime/session.h"
-#include "verify/compare.h"
 #include "verify/rules/fragility.h"
 #include "verify/rules/instances/generator.h"
 #include "verify/rules/instances/mutation.h"
+#include "verify/rules/instances/ranking.h"
 #include "verify/rules/instances/test_block.h"
 #include "verify/rules/instances/validity.h"
 #include "verify/rules/judge/judge.h"
+#include "verify/rules/judge/session_judge.h"
 #include "verify/rules/proof/symbolic_run.h"
 #include "verify/rules/witnesses.h"
 
@@ -30,82 +29,6 @@ constexpr int64_t kDrawsPerWork = 40, kWorkOfLongInstance = 1000;
 /// For each this much work, one more instance is proved and stressed, and has its attributes
 /// varied.
 constexpr int64_t kWorkPerProof = 2'500, kWorkPerSweep = 20'000;
-
-/// Shrinking makes this smaller.
-int64_t bulk_of(const Instance& instance, const OpSet& ops) {
-  auto bulk = static_cast<int64_t>(to_test_block(instance, ops).size() +
-                                   40 * instance.graph.node_count() + 5000 * instance.sizes.size());
-  for (const Value* input : instance.graph.inputs())
-    bulk += input->type.dtype == DType::F32 ? 0 : input->type.dtype == DType::I32 ? 4 : 8;
-  for (const NamedTensor& input : instance.inputs) bulk += 2 * input.tensor.count();
-  // A test would fold such a node before the rule saw it.
-  for (const Node* node : instance.graph.sorted_nodes())
-    bulk += std::ranges::all_of(node->inputs(),
-                                [](const Value* input) { return !input || input->is_constant; })
-                ? 100'000
-                : 0;
-  return bulk;
-}
-
-/// Instances that differ in this are worth keeping side by side.
-std::string character_of(const Instance& instance) {
-  std::string text;
-  for (const Node* node : instance.graph.sorted_nodes()) {
-    text += node->op.str();
-    for (const auto& [name, value] : node->attributes) text += name;
-    for (const Value* input : node->inputs()) {
-      if (input && !input->producer())
-        text += fmt::format("{}{}", dtype_name(input->type.dtype), input->type.rank());
-    }
-  }
-  return text;
-}
-
-/// Symbolic dims may take sizes that an op forbids, and its kernel need not notice.
-bool is_valid_at_its_sizes(const Instance& instance, const OpSet& ops) {
-  Graph graph = instance.graph.clone();
-  for (size_t i = 0; i < instance.inputs.size(); ++i)
-    graph.inputs()[i]->type = type_of(instance.inputs[i].tensor);
-  return bool(refusing_bad_input([&] { infer_graph(ops, graph); })) &&
-         is_standard_conforming(instance);
-}
-
-bool has_sequences(const Graph& graph) {
-  return std::ranges::any_of(graph.sorted_nodes(), [](const Node* node) {
-    return has_trait(node->op, Trait::OnSequences);
-  });
-}
-
-/// For graphs that hold more than tensors, which a Judge cannot run. Throws if the instance fails.
-Judgement compare_sessions(const Instance& instance, const Graph& rewritten, const OpSet& ops) {
-  const auto run = [&](const Graph& graph) {
-    Model model{.ops = ops};
-    model.graph = graph.clone();
-    return Session(CompiledModel(std::move(model), {.device = Device::Reference, .threads = 1}))
-        .run(instance.inputs);
-  };
-  const NamedTensors expected = run(instance.graph);
-  const Refusable<NamedTensors> found = refusing_bad_input([&] { return run(rewritten); });
-  return {true, found ? find_difference(expected, *found) : found.refusal().reason};
-}
-
-/// Up to `count`, taking in turn from each group with the same ops and the same type of result.
-std::vector<const Instance*> most_varied(const std::vector<Instance>& instances, int64_t count) {
-  std::map<std::string, int> op_counts, type_counts;
-  std::vector<std::tuple<int, int, const Instance*>> ranked;
-  for (const Instance& instance : instances) {
-    const std::string ops =
-        join(instance.graph.sorted_nodes(), "", [](const Node* node) { return node->op.str(); });
-    const std::string dtype(dtype_name(instance.graph.outputs()[0].value->type.dtype));
-    const int same_ops = op_counts[ops]++, same_type = type_counts[dtype]++;
-    ranked.emplace_back(std::min(same_ops, same_type), same_ops + same_type, &instance);
-  }
-  std::ranges::sort(ranked);
-  std::vector<const Instance*> chosen;
-  for (const auto& entry : std::span(ranked).first(std::min(count, std::ssize(ranked))))
-    chosen.push_back(std::get<2>(entry));
-  return chosen;
-}
 
 class RuleVerifier {
  public:

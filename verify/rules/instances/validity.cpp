@@ -2,6 +2,9 @@
 
 #include <set>
 
+#include "engine/base/refusable.h"
+#include "engine/ops/infer.h"
+
 namespace rw::verify {
 namespace {
 
@@ -81,6 +84,14 @@ bool is_conforming(const Node& node, const Instance& instance) {
 bool is_standard_conforming(const Instance& instance) {
   return std::ranges::all_of(instance.graph.sorted_nodes(),
                              [&](const Node* node) { return is_conforming(*node, instance); });
+}
+
+bool is_valid_at_its_sizes(const Instance& instance, const OpSet& ops) {
+  Graph graph = instance.graph.clone();
+  for (size_t i = 0; i < instance.inputs.size(); ++i)
+    graph.inputs()[i]->type = type_of(instance.inputs[i].tensor);
+  return bool(refusing_bad_input([&] { infer_graph(ops, graph); })) &&
+         is_standard_conforming(instance);
 }
 
 }  // namespace rw::verify

@@ -10,4 +10,7 @@ namespace rw::verify {
 /// graph whose results the standard defines.
 bool is_standard_conforming(const Instance& instance);
 
+/// Symbolic dims may take sizes that an op forbids, and its kernel need not notice.
+bool is_valid_at_its_sizes(const Instance& instance, const OpSet& ops);
+
 }  // namespace rw::verify
