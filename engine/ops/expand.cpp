@@ -1,9 +1,9 @@
 #include "engine/ops/expand.h"
 
 #include <algorithm>
-#include <deque>
 
 #include "engine/base/error.h"
+#include "engine/ops/body_memo.h"
 #include "engine/ops/builder.h"
 #include "engine/ops/inference.h"
 #include "engine/ops/presumption.h"
@@ -43,29 +43,9 @@ std::vector<Value*> expand_extensions(Builder& builder, const Node& node,
   return results;
 }
 
-/// What a node's results depend on, and what they came to. Models repeat their layers, so the
-/// last few answers spare most expansions.
-struct BodyInference {
-  OpName op;
-  std::vector<uint64_t> fingerprints;
-  Attributes attributes;
-  std::vector<std::optional<Value>> inputs;
-  std::vector<Value> results;
-};
-
-/// A body may read a constant this small, say for its scale; a larger one counts by its type.
-constexpr int64_t kSteeringElements = 256;
-
-bool same_facts(const std::optional<Value>& seen, const Value* input) {
-  if (!seen || !input) return !seen && !input;
-  if (seen->type != input->type || seen->elements != input->elements) return false;
-  return seen->is_constant == input->is_constant &&
-         (!seen->tensor || seen->tensor == input->tensor);
-}
-
 }  // namespace
 
-Graph expand_node(const OpSet& ops, const Node& node) {
+Graph expand_node(const OpSet& ops, const Node& node, LargeConstants large) {
   const ExpansionDepth depth(node);
   const Schema* schema = ops.find(node.op);
   const bool extended = !ops.extensions_on(node).empty();
@@ -77,7 +57,13 @@ Graph expand_node(const OpSet& ops, const Node& node) {
   for (const Value* outer : node.inputs()) {
     const size_t slot = inputs.size();
     inputs.push_back(outer ? graph.add_input(fmt::format("input{}", slot), {}) : nullptr);
-    if (outer) copy_facts(*outer, *inputs.back());
+    if (!outer) continue;
+    if (large == LargeConstants::Hidden && outer->is_constant &&
+        outer->tensor.count() > kSteeringElements) {
+      inputs.back()->type = outer->type;
+    } else {
+      copy_facts(*outer, *inputs.back());
+    }
   }
   Builder builder(graph, ops);
   const std::vector<Value*> results = extended
@@ -99,45 +85,27 @@ Graph expand_node(const OpSet& ops, const Node& node) {
 }
 
 void infer_through_body(const OpSet& ops, Node& node) {
-  constexpr size_t kRemembered = 32;
-  static thread_local std::deque<BodyInference> recent;
-
-  std::vector<uint64_t> fingerprints;
-  if (const auto& body = ops.find(node.op)->body) fingerprints.push_back(body->fingerprint);
-  for (const Extension* extension : ops.extensions_on(node))
-    fingerprints.push_back(extension->body->fingerprint);
-  auto found = std::ranges::find_if(recent, [&](const BodyInference& seen) {
-    return seen.op == node.op && seen.results.size() == node.outputs().size() &&
-           seen.fingerprints == fingerprints && seen.attributes == node.attributes &&
-           std::ranges::equal(seen.inputs, node.inputs(), same_facts);
-  });
-  const bool is_new = found == recent.end();
-  if (!is_new && !is_watching_meetings()) {
-    for (Value* result : node.outputs()) copy_facts(found->results[result->index()], *result);
+  static thread_local BodyMemo<std::vector<Value>> memo;
+  const std::vector<Value>* known = memo.find(ops, node);
+  if (known && !is_watching_meetings()) {
+    for (Value* result : node.outputs()) copy_facts((*known)[result->index()], *result);
     return;
   }
 
   const size_t presumed = Presumption::count();
   const Graph body = expand_node(ops, node);
-  BodyInference inference{node.op, std::move(fingerprints), node.attributes};
-  bool reusable = is_new && Presumption::count() == presumed;
+  std::vector<Value> results;
+  bool reusable = !known && Presumption::count() == presumed;
   for (Value* result : node.outputs()) {
     const Value& inner = *body.outputs()[result->index()].value;
     result->type = inner.type;
     result->elements = inner.elements;
-    copy_facts(*result, inference.results.emplace_back());
+    copy_facts(*result, results.emplace_back());
     // An unknown dim belongs to one node alone.
     reusable &= std::ranges::none_of(inner.type.shape.value_or(Shape()), &Dim::is_opaque) &&
                 std::ranges::none_of(inner.elements.value_or(Shape()), &Dim::is_opaque);
   }
-  if (!reusable) return;
-  for (const Value* input : node.inputs()) {
-    std::optional<Value>& seen = inference.inputs.emplace_back();
-    if (input) copy_facts(*input, seen.emplace());
-    if (input && seen->tensor.count() > kSteeringElements) seen->tensor = Tensor();
-  }
-  if (recent.size() == kRemembered) recent.pop_back();
-  recent.push_front(std::move(inference));
+  if (reusable) memo.add(ops, node, std::move(results));
 }
 
 }  // namespace rw

@@ -2,6 +2,7 @@
 
 // Looks ops up by name.
 
+#include <algorithm>
 #include <memory>
 #include <string>
 #include <vector>
@@ -29,6 +30,11 @@ class OpSet {
     return !schema || (schema->is_foreign && node.output()->type.dtype == DType::Undefined);
   }
 
+  template <class Test>
+  bool has_schema_that(const Test& test) const {
+    return std::ranges::any_of(by_name_,
+                               [&](const auto& schema) { return schema && test(*schema); });
+  }
   /// Sorted by name.
   std::vector<const Schema*> schemas() const;
   const std::vector<std::shared_ptr<const Extension>>& extensions() const { return extensions_; }

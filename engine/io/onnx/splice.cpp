@@ -87,10 +87,12 @@ std::string skim_model(std::string_view file) {
             wire::integer(kRawLengthField, field.payload.size())};
   };
   const auto is_large = [](std::string_view message) { return message.size() > kSmallTensorBytes; };
+  const std::vector<Piece> pieces = TensorEditor(edit, is_large).copy_model(file);
+  size_t size = 0;
+  for (const Piece& piece : pieces) size += piece.bytes.size();
   std::string skimmed;
-  for (const Piece& piece : TensorEditor(edit, is_large).copy_model(file)) {
-    skimmed += piece.bytes;
-  }
+  skimmed.reserve(size);
+  for (const Piece& piece : pieces) skimmed += piece.bytes;
   return skimmed;
 }
 

@@ -17,6 +17,7 @@
 #include "engine/io/shared/layout.h"
 #include "engine/io/shared/saved_bodies.h"
 #include "engine/lang/load/op_definition.h"
+#include "engine/ops/body_memo.h"
 #include "engine/ops/expand.h"
 #include "engine/passes/opsets/downgrade.h"
 #include "engine/passes/opsets/opset_history.h"
@@ -114,7 +115,7 @@ class OnnxExport {
       if (schema && schema->is_foreign) declare_results(*node);
       if (extended || (schema && schema->is_fused() && !is_runtime_op(*schema))) {
         Node& call = without_unsaved_results(model_.ops, graph, *node);
-        call_function(graph, call, expand_node(model_.ops, call));
+        call_function(graph, call, function_for(call));
         continue;
       }
       for (Graph* subgraph : node->subgraphs()) {
@@ -131,7 +132,7 @@ class OnnxExport {
     Node& call = without_unsaved_results(model_.ops, graph, node);
     if (!schema.body) return need(first, call);
     Refusable<Graph> body = try_expand_node(model_.ops, call);
-    body ? call_function(graph, call, std::move(*body)) : need(first, call);
+    body ? call_function(graph, call, function_from(call, std::move(*body))) : need(first, call);
   }
 
   void need(int64_t opset, const Node& node) {
@@ -140,7 +141,27 @@ class OnnxExport {
     needy_node_ = describe(node);
   }
 
-  void call_function(Graph& graph, Node& node, Graph body) {
+  struct Function {
+    std::string name;
+    bool has_foreign_ops;
+  };
+
+  /// Like nodes share one expansion, unless their body needs to read their weights.
+  Function function_for(const Node& node) {
+    if (const Function* known = depth_ == 0 ? recent_functions_.find(model_.ops, node) : nullptr)
+      return *known;
+    // Inside a function, its caller has chosen what is hidden.
+    if (depth_ > 0 || lang::asks_about_constants(model_.ops, node))
+      return function_from(node, expand_node(model_.ops, node));
+    Refusable<Function> general = refusing_bad_input(
+        [&] { return function_from(node, expand_node(model_.ops, node, LargeConstants::Hidden)); });
+    depth_ = 0;
+    if (!general) return function_from(node, expand_node(model_.ops, node));
+    recent_functions_.add(model_.ops, node, *general);
+    return *general;
+  }
+
+  Function function_from(const Node& node, Graph body) {
     constexpr int kMaxBodyDepth = 32;
     if (++depth_ > kMaxBodyDepth) fail("the bodies under {} nest too deep", describe(node));
     lower(body);
@@ -148,18 +169,20 @@ class OnnxExport {
     onnx::FunctionProto function;
     GraphWriter writer(nullptr);
     writer.write(Layout(model_.ops, body), function);
-    if (std::ranges::any_of(writer.domains(), [](const std::string& domain) {
-          return domain != "ai.onnx" && domain != "rw";
-        }))
-      declare_results(node);
     const std::string original = GraphWriter(nullptr).node_without_values(node);
     auto [known, is_new] = function_names_.try_emplace(original + function.SerializeAsString());
     if (is_new) known->second = add_function(node, original, function, writer.domains());
+    return {known->second, std::ranges::any_of(writer.domains(), [](const std::string& domain) {
+              return domain != "ai.onnx" && domain != "rw";
+            })};
+  }
 
+  static void call_function(Graph& graph, Node& node, const Function& function) {
+    if (function.has_foreign_ops) declare_results(node);
     std::vector<Value*> present(node.inputs().begin(), node.inputs().end());
     std::erase(present, nullptr);
     graph.set_inputs(node, present);
-    node.op = known->second;
+    node.op = function.name;
     node.attributes = {};
     for (Value* result : node.outputs()) {
       if (result->name.empty() && !result->is_read()) result->name = "unused";
@@ -235,6 +258,7 @@ class OnnxExport {
   std::vector<std::pair<std::string, std::string>> records_;
   /// By the node and the body that a function stands for.
   std::map<std::string, std::string> function_names_;
+  BodyMemo<Function> recent_functions_;
   UniqueNames unique_functions_;
 };
 

@@ -93,6 +93,11 @@ void check_against_schema(Expr& call, const Schema& schema, bool in_pattern, con
 
 /// The op is known only once a rule matches, but a keyword that no op has is surely misspelt.
 void check_against_any_op(const Expr& keyword, const OpSet& ops, Diagnostics& diagnostics) {
+  if (ops.find_extension(keyword.text)) return;
+  const auto has_it = [&](const Schema& schema) {
+    return schema.find_attribute(keyword.text) || find_input_slot(schema, keyword.text) >= 0;
+  };
+  if (ops.has_schema_that(has_it)) return;
   std::vector<std::string> known;
   const std::vector<const Schema*> schemas = ops.schemas();
   for (auto schema = schemas.rbegin(); schema != schemas.rend(); ++schema) {
@@ -114,9 +119,10 @@ bool suits_op(Expr call, OpName op, const OpSet& ops) {
 }
 
 void check_attribute_name(const Expr& field, const OpSet& ops, Diagnostics& diagnostics) {
+  if (ops.has_schema_that([&](const Schema& schema) { return schema.find_attribute(field.text); }))
+    return;
   std::vector<std::string> known;
   for (const Schema* schema : ops.schemas()) {
-    if (schema->find_attribute(field.text)) return;
     for (const AttributeSpec& spec : schema->attributes) known.push_back(spec.name);
   }
   diagnostics.misspelt(field.span, fmt::format("no op has an attribute '{}'", field.text),

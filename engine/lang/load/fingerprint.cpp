@@ -81,11 +81,12 @@ std::string canonical_text(const Definition& definition,
   }
   for (const Expr& host : definition.hosts) text += " on " + host.text;
   for_each_expr(definition, [&](const Expr& expr) {
-    text += fmt::format(" {}{}/{}", word_for(expr), expr.optional_node ? "?" : "",
-                        expr.children.size());
+    text.append(" ").append(word_for(expr)).append(expr.optional_node ? "?/" : "/");
+    text += std::to_string(expr.children.size());
     if (expr.kind == Expr::Kind::Literal) text += " " + canonical_literal(expr.literal);
     if (expr.kind == Expr::Kind::Name)
-      text += fmt::format(" {}", locals.emplace(expr.slot, locals.size()).first->second);
+      text.append(" ") +=
+          std::to_string(locals.try_emplace(expr.slot, locals.size()).first->second);
     if (expr.kind == Expr::Kind::Field || expr.kind == Expr::Kind::Keyword || expr.builtin)
       text += " " + expr.text;
     if (expr.callee)

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "engine/lang/analysis.h"
 #include "engine/lang/eval/conversion.h"
 #include "engine/lang/eval/interpreter.h"
 #include "engine/lang/eval/op_call.h"
+#include "engine/lang/load/fingerprint.h"
 
 namespace rw::lang {
 namespace {
@@ -83,6 +85,22 @@ AttributeSpec spec_of(const Parameter& parameter, std::string name, size_t frame
 std::string_view target_of(const Schema& schema) {
   if (!schema.body) return {};
   return static_cast<const DefinedBody&>(*schema.body).definition->target;
+}
+
+bool asks_about_constants(const OpSet& ops, const Node& node) {
+  bool asks = false;
+  const auto search = [&](const Body& body) {
+    const Definition& definition = *static_cast<const DefinedBody&>(body).definition;
+    for (const Definition* part : closure_of(definition, ops, false)) {
+      for_each_expr(*part, [&](const Expr& expr) {
+        asks |= expr.builtin &&
+                (expr.text == "is_const" || expr.text == "is_filled" || expr.text == "fill_of");
+      });
+    }
+  };
+  if (const auto& body = ops.find(node.op)->body) search(*body);
+  for (const Extension* extension : ops.extensions_on(node)) search(*extension->body);
+  return asks;
 }
 
 Schema schema_of(const Definition& op) {

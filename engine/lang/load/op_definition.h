@@ -25,6 +25,9 @@ class DefinedBody : public Body {
 /// The target whose file defines the op, and whose runtime has a kernel for it; else empty.
 std::string_view target_of(const Schema& schema);
 
+/// Whether the node's bodies may take another path, and not just fail, if a constant is hidden.
+bool asks_about_constants(const OpSet& ops, const Node& node);
+
 /// The inputs, attributes and results that an `op` or `fuse` declares; no body yet.
 Schema schema_of(const Definition& op);
 Extension extension_of(const Definition& attr);

@@ -4,6 +4,8 @@
 #include "engine/base/error.h"
 #include "engine/base/text.h"
 #include "engine/io/shared/formats.h"
+#include "engine/lang/load/definitions.h"
+#include "engine/ops/infer.h"
 #include "tests/engine/io/scratch.h"
 
 using namespace rw;
@@ -194,6 +196,29 @@ TEST_CASE("what an opset lacks is written as functions, which import turns back"
     const std::string nodes = list_nodes(scratch.load(proto.SerializeAsString(), "edited.onnx"));
     CHECK(Text{nodes} == Contains("d: f32[2, 4, 6] = Abs("));
     CHECK(nodes.find("rw.") == std::string::npos);
+  }
+}
+
+TEST_CASE("like nodes get functions of their own if their body looks at their weights") {
+  for (const char* test : {"is_filled(w, 0)", "fill_of(w) == 0", "max(w) == 0"}) {
+    INFO(test);
+    const Scratch scratch;
+    Model model{.ops = lang::shipped_ops()};
+    lang::define_ops(model.ops,
+                     fmt::format("op my.Shift(x, w) = if {} then Relu(x) else Add(x, w)", test),
+                     "shift.rw");
+    Value* x = model.graph.add_input("x", {DType::F32, Shape{300}});
+    for (const double fill : {0.0, 1.0, 0.0}) {
+      Value* w =
+          model.graph.add_constant(Tensor::from_numbers(DType::F32, {300}, std::vector(300, fill)));
+      x = model.graph.add_node("my.Shift", std::array{x, w})->output();
+    }
+    model.graph.add_output(x);
+    infer_model(model);
+    const onnx::ModelProto proto = exported(scratch, model);
+    CHECK(written_nodes(proto.graph()) == "Shift(2) Shift_1(2) Shift(2)");
+    CHECK(written_nodes(proto.functions(0)) == "Relu(1)");
+    CHECK(written_nodes(proto.functions(1)) == "Add(2)");
   }
 }
 
