@@ -9,8 +9,8 @@
 namespace rw::cpu {
 namespace {
 
-constexpr int64_t kTileKeys = 256;
-constexpr int64_t kMaxBlockRows = 96;
+constexpr int64_t kTileKeys = 512;
+constexpr int64_t kMaxBlockRows = 48;
 /// A score this far below its row's maximum has a weight of exactly 0.
 constexpr double kVanishingGap = 110;
 /// Keys that are never read are taken to be finite, and to score less than this.
@@ -43,7 +43,7 @@ void copy_rotated(const Attention& a, const Heads<const float>& x, int64_t batch
 int64_t AttentionWorker::block_rows(const Attention& a) {
   // Short blocks follow a causal mask's diagonal closely; long ones use each tile of keys more.
   const int64_t span = a.behind < 0 ? a.keys() : std::min(a.keys(), a.behind);
-  const bool diagonal = (a.hides_by_place() || a.keep.row_stride) && span <= 2 * kTileKeys;
+  const bool diagonal = (a.hides_by_place() || a.keep.row_stride) && span <= kTileKeys;
   return std::min<int64_t>(a.queries, diagonal ? 36 : kMaxBlockRows);
 }
 
@@ -82,11 +82,11 @@ void AttentionWorker::start(int64_t batch, int64_t head, int64_t first_query, in
   batch_ = batch;
   head_ = head;
   kv_head_ = head / (a_.heads / a_.kv_heads);
-  ends_group_ = (head + 1) % (a_.heads / a_.kv_heads) == 0;
   first_ = first_query;
   rows_ = end_query - first_query;
   if (packs_ && packed_->index != batch * a_.kv_heads + kv_head_) pack_head();
   load_queries();
+  ahead_ = rows_ahead();
 }
 
 void AttentionWorker::attend_to_part(int64_t batch, int64_t head, int64_t part, int64_t parts,
@@ -242,43 +242,42 @@ void AttentionWorker::absorb(KeyRange keys) {
     const int64_t count = end - first;
     compute_scores(first, count);
     const bool is_plain = only_adds_mask(first, count);
-    for (int64_t top = 0; top < rows_; top += kSoftmaxRows) {
-      const int64_t rows = std::min(kSoftmaxRows, rows_ - top);
-      for (int64_t row = top; row < top + rows; ++row) {
-        if (!started_) prefetch_row(row);
-        if (!is_plain) mask_scores(row, first, count);
-      }
-      table_.softmax_step(
-          {.rows = rows,
-           .keys = count,
-           .scores = scores_ + top * score_stride_,
-           .score_stride = score_stride_,
-           .mask = is_plain && a_.mask ? a_.mask.row(batch_, head_, first_ + top) + first : nullptr,
-           .mask_stride = a_.mask.row_stride,
-           .maxima = maxima_ + top,
-           .sums = sums_ + top,
-           .totals = started_ ? totals_ + top * total_stride_ : nullptr,
-           .total_stride = total_stride_,
-           .total_columns = a_.value_size});
-      for (int64_t row = top; row < top + rows && !started_; ++row) prefetch_keys(row);
-    }
+    for (int64_t row = 0; row < rows_ && !is_plain; ++row) mask_scores(row, first, count);
+    table_.softmax_step({.rows = rows_,
+                         .keys = count,
+                         .scores = scores_,
+                         .score_stride = score_stride_,
+                         .mask = is_plain ? mask_to_add(first, count) : nullptr,
+                         .mask_stride = a_.mask.row_stride,
+                         .maxima = maxima_,
+                         .sums = sums_,
+                         .totals = started_ ? totals_ : nullptr,
+                         .total_stride = total_stride_,
+                         .total_columns = a_.value_size});
     add_values(first, count);
     started_ = true;
   }
 }
 
-/// A head's rows lie too far apart for the hardware to fetch them ahead. These two ask, between
-/// the softmax's steps, for this block's results and for what the next head will read.
-void AttentionWorker::prefetch_row(int64_t row) const {
-  prefetch_floats(a_.y.row(batch_, head_, first_ + row), a_.value_size);
-  if (head_ + 1 < a_.heads) prefetch_floats(a_.q.row(batch_, head_ + 1, first_ + row), a_.key_size);
+/// Null where there is none, or one row for all queries that is 0 here, as in unpadded text.
+const float* AttentionWorker::mask_to_add(int64_t first_key, int64_t count) const {
+  if (!a_.mask) return nullptr;
+  const float* mask = a_.mask.row(batch_, head_, first_) + first_key;
+  return a_.mask.row_stride == 0 && table_.max_magnitude(mask, count) == 0 ? nullptr : mask;
 }
 
-void AttentionWorker::prefetch_keys(int64_t row) const {
-  const int64_t key = first_ + row;
-  if (!ends_group_ || kv_head_ + 1 == a_.kv_heads || key >= a_.keys()) return;
-  prefetch_floats(k_.row(batch_, kv_head_ + 1, key), a_.key_size);
-  prefetch_floats(v_.row(batch_, kv_head_ + 1, key), a_.value_size);
+/// This block's results, and its share of what the next head will read.
+std::array<DistantRows, 4> AttentionWorker::rows_ahead() const {
+  std::array<DistantRows, 4> ahead{
+      {{a_.y.row(batch_, head_, first_), a_.y.row_stride, rows_, a_.value_size}}};
+  const int64_t head = (head_ + 1) % a_.heads, batch = batch_ + (head == 0);
+  if (batch == a_.batch) return ahead;
+  ahead[1] = {a_.q.row(batch, head, first_), a_.q.row_stride, rows_, a_.key_size};
+  const int64_t group = a_.heads / a_.kv_heads, keys = std::min(rows_, a_.keys() - first_);
+  if (head % group != 0 || keys <= 0) return ahead;
+  ahead[2] = {k_.row(batch, head / group, first_), k_.row_stride, keys, a_.key_size};
+  ahead[3] = {v_.row(batch, head / group, first_), v_.row_stride, keys, a_.value_size};
+  return ahead;
 }
 
 /// This waits for memory. So all queries meet a few keys while those are in the L1 cache, and the
@@ -313,6 +312,7 @@ void AttentionWorker::compute_scores(int64_t first_key, int64_t count) {
     block.columns = std::min(width, round_up(count - done, table_.lanes));
     block.b = packed_k_ + key / width * width * a_.key_size + key % width;
     block.c = scores_ + done;
+    block.distant = std::span(ahead_).first(started_ || done > 0 ? 0 : 2);
     multiply_block(block, a_.use_blas);
   }
 }
@@ -388,6 +388,7 @@ void AttentionWorker::add_values(int64_t first_key, int64_t count) {
                      : v_.row(batch_, kv_head_, first_key) + column;
     block.c = totals_ + column;
     block.addend = started_ ? block.c : nullptr;
+    block.distant = std::span(ahead_).last(started_ || column > 0 ? 0 : 2);
     multiply_block(block, a_.use_blas);
   }
 }

@@ -2,6 +2,8 @@
 
 // One thread's share of attention.
 
+#include <array>
+
 #include "kernels/cpu/attention.h"
 #include "kernels/cpu/sizes.h"
 
@@ -53,8 +55,8 @@ class AttentionWorker {
   double product_bound() const;
   bool vanishes(KeyRange hidden) const;
   void absorb(KeyRange keys);
-  void prefetch_row(int64_t row) const;
-  void prefetch_keys(int64_t row) const;
+  const float* mask_to_add(int64_t first_key, int64_t count) const;
+  std::array<DistantRows, 4> rows_ahead() const;
   void stream_scores(int64_t first_key, int64_t count);
   void compute_scores(int64_t first_key, int64_t count);
   bool only_adds_mask(int64_t first_key, int64_t count) const;
@@ -76,8 +78,8 @@ class AttentionWorker {
   float *queries_, *scores_, *maxima_, *sums_, *totals_;
 
   int64_t batch_ = 0, head_ = 0, kv_head_ = 0, first_ = 0, rows_ = 0;
-  /// Whether the next head has other keys.
-  bool ends_group_ = false;
+  /// They are fetched during the first tile's products.
+  std::array<DistantRows, 4> ahead_;
   bool started_ = false;
 };
 

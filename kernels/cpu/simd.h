@@ -53,6 +53,12 @@ constexpr int kMaxPanelWidth = 64;
 constexpr int kFewRows = 4;
 inline constexpr int64_t kOneSegment[] = {0};
 
+/// Rows that lie too far apart for the hardware to fetch them ahead.
+struct DistantRows {
+  const float* start = nullptr;
+  int64_t stride = 0, rows = 0, columns = 0;
+};
+
 /// `c = activation(a b + bias + addend)`, for at most one panel's columns.
 struct Block {
   int64_t rows = 0, columns = 0, depth = 0;
@@ -75,6 +81,8 @@ struct Block {
   Step step = Step::Fma;
   /// What the next block will read. It is fetched into the cache while this one computes.
   std::span<const std::byte> upcoming;
+  /// These are fetched too, each tile taking the rows that have its own numbers.
+  std::span<const DistantRows> distant;
   /// `c` and `addend` are likely not in the cache, so each tile asks for its part as it starts.
   bool has_distant_results = false;
 
@@ -108,9 +116,7 @@ struct DepthwiseRow {
   float high = std::numeric_limits<float>::infinity();
 };
 
-constexpr int64_t kSoftmaxRows = 16;
-
-/// Takes one more tile of scores into a running softmax, for at most kSoftmaxRows rows. The scores
+/// Takes one more tile of scores into a running softmax. The scores
 /// become weights relative to the new maxima, and the sums and totals are brought to that scale.
 struct SoftmaxStep {
   int64_t rows, keys;

@@ -142,14 +142,15 @@ class OnnxExport {
   }
 
   struct Function {
-    std::string name;
+    std::string name, original;
     bool has_foreign_ops;
   };
 
   /// Like nodes share one expansion, unless their body needs to read their weights.
   Function function_for(const Node& node) {
-    if (const Function* known = depth_ == 0 ? recent_functions_.find(model_.ops, node) : nullptr)
-      return *known;
+    const Function* known = depth_ == 0 ? recent_functions_.find(model_.ops, node) : nullptr;
+    // Equal attributes may yet differ, in the sign of a zero.
+    if (known && known->original == GraphWriter(nullptr).node_without_values(node)) return *known;
     // Inside a function, its caller has chosen what is hidden.
     if (depth_ > 0 || lang::asks_about_constants(model_.ops, node))
       return function_from(node, expand_node(model_.ops, node));
@@ -172,7 +173,7 @@ class OnnxExport {
     const std::string original = GraphWriter(nullptr).node_without_values(node);
     auto [known, is_new] = function_names_.try_emplace(original + function.SerializeAsString());
     if (is_new) known->second = add_function(node, original, function, writer.domains());
-    return {known->second, std::ranges::any_of(writer.domains(), [](const std::string& domain) {
+    return {known->second, original, std::ranges::any_of(writer.domains(), [](const std::string& domain) {
               return domain != "ai.onnx" && domain != "rw";
             })};
   }

@@ -263,6 +263,13 @@ void ragged_tile(TileFunction function, const Block& block, int64_t first, int64
   finish_rows(block, first, rows, sums, kPanelWidth);
 }
 
+HWY_INLINE void prefetch_rows(const DistantRows& distant, int64_t first, int64_t count) {
+  for (int64_t row = first; row < std::min(first + count, distant.rows); ++row) {
+    for (int64_t i = 0; i < distant.columns; i += 16)
+      __builtin_prefetch(distant.start + row * distant.stride + i, 0, 2);
+  }
+}
+
 /// Each tile takes `steps` steps.
 void run_tiles(const Block& block, const TileSet& set, int64_t steps) {
   if (block.rows == 0) return;
@@ -274,6 +281,7 @@ void run_tiles(const Block& block, const TileSet& set, int64_t steps) {
   Prefetcher prefetcher(block, tiles * steps);
   for (int64_t index = 0, first = 0; index < tiles; ++index) {
     const int64_t rows = height + (index < taller);
+    for (const DistantRows& distant : block.distant) prefetch_rows(distant, first, rows);
     if (set.width != block.columns) {
       ragged_tile(set.by_height[rows - 1], block, first, rows, prefetcher);
     } else {

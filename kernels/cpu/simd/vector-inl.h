@@ -59,12 +59,20 @@ HWY_INLINE void each_vector(int64_t count, const Body& body) {
 
 HWY_INLINE float lane_sum(Vector value) { return hn::GetLane(hn::SumOfLanes(kFloats, value)); }
 
-/// A NaN stays.
-HWY_INLINE Vector clamp(Vector x, Vector low, Vector high) {
+/// In these two, a NaN stays.
+HWY_INLINE Vector at_least(Vector x, Vector low) {
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
-  return hn::Min(high, hn::Max(low, x));
+  return hn::Max(low, x);
 #else
-  const Vector raised = hn::IfThenElse(hn::Lt(x, low), low, x);
+  return hn::IfThenElse(hn::Lt(x, low), low, x);
+#endif
+}
+
+HWY_INLINE Vector clamp(Vector x, Vector low, Vector high) {
+  const Vector raised = at_least(x, low);
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  return hn::Min(high, raised);
+#else
   return hn::IfThenElse(hn::Gt(raised, high), high, raised);
 #endif
 }
