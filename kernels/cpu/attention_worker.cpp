@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "kernels/cpu/attention_scores.h"
 #include "kernels/cpu/blas.h"
 #include "kernels/cpu/weights.h"
 
@@ -241,29 +242,22 @@ void AttentionWorker::absorb(KeyRange keys) {
     end = std::min(keys.end, first % width ? round_up(first, width) : first + kTileKeys);
     const int64_t count = end - first;
     compute_scores(first, count);
-    const bool is_plain = only_adds_mask(first, count);
-    for (int64_t row = 0; row < rows_ && !is_plain; ++row) mask_scores(row, first, count);
-    table_.softmax_step({.rows = rows_,
-                         .keys = count,
-                         .scores = scores_,
-                         .score_stride = score_stride_,
-                         .mask = is_plain ? mask_to_add(first, count) : nullptr,
-                         .mask_stride = a_.mask.row_stride,
-                         .maxima = maxima_,
-                         .sums = sums_,
-                         .totals = started_ ? totals_ : nullptr,
-                         .total_stride = total_stride_,
-                         .total_columns = a_.value_size});
+    for (int64_t row = 0; row < rows_ && a_.softcap > 0; ++row) {
+      float* scores = scores_ + row * score_stride_;
+      table_.activate({Activation::Tanh}, scores, scores, count);
+      table_.binary(BinaryOp::Mul, scores, 1, &a_.softcap, 0, scores, count);
+    }
+    SoftmaxStep step =
+        mask_scores(a_, {batch_, head_, first_, rows_, first, count, scores_, score_stride_});
+    step.maxima = maxima_;
+    step.sums = sums_;
+    step.totals = started_ ? totals_ : nullptr;
+    step.total_stride = total_stride_;
+    step.total_columns = a_.value_size;
+    table_.softmax_step(step);
     add_values(first, count);
     started_ = true;
   }
-}
-
-/// Null where there is none, or one row for all queries that is 0 here, as in unpadded text.
-const float* AttentionWorker::mask_to_add(int64_t first_key, int64_t count) const {
-  if (!a_.mask) return nullptr;
-  const float* mask = a_.mask.row(batch_, head_, first_) + first_key;
-  return a_.mask.row_stride == 0 && table_.max_magnitude(mask, count) == 0 ? nullptr : mask;
 }
 
 /// This block's results, and its share of what the next head will read.
@@ -314,62 +308,6 @@ void AttentionWorker::compute_scores(int64_t first_key, int64_t count) {
     block.c = scores_ + done;
     block.distant = std::span(ahead_).first(started_ || done > 0 ? 0 : 2);
     multiply_block(block, a_.use_blas);
-  }
-}
-
-/// Whether nothing but `mask` changes these scores, for any query of the block.
-bool AttentionWorker::only_adds_mask(int64_t first_key, int64_t count) const {
-  if (a_.softcap > 0 || a_.bias || a_.score_element != Element::F32 || a_.mask.broadcasts_columns)
-    return false;
-  if (a_.first_seen(first_ + rows_ - 1) > first_key || a_.end_seen(first_) < first_key + count)
-    return false;
-  return !a_.keep || (a_.keep.row_stride == 0 && !a_.keep.broadcasts_columns &&
-                      !std::memchr(a_.keep.row(batch_, head_, 0) + first_key, 0, count));
-}
-
-void AttentionWorker::mask_scores(int64_t row, int64_t first_key, int64_t count) {
-  float* scores = scores_ + row * score_stride_;
-  const int64_t query = first_ + row;
-  const auto add = [&](const Heads<const float>& term) {
-    const int64_t step = term.broadcasts_columns ? 0 : 1;
-    table_.binary(BinaryOp::Add, scores, 1, term.row(batch_, head_, query) + first_key * step, step,
-                  scores, count);
-  };
-  const auto round = [&] {
-    if (a_.score_element == Element::F32) return;
-    uint16_t halves[kTileKeys];
-    table_.narrow(a_.score_element, scores, halves, count);
-    table_.widen(a_.score_element, halves, scores, count);
-  };
-  const auto hide = [&](float* first, int64_t hidden) {
-    if (a_.replace) {
-      std::fill_n(first, hidden, a_.fill);
-    } else if (hidden > 0) {
-      table_.binary(BinaryOp::Add, first, 1, &a_.fill, 0, first, hidden);
-    }
-  };
-  if (a_.softcap > 0) {
-    table_.activate({Activation::Tanh}, scores, scores, count);
-    table_.binary(BinaryOp::Mul, scores, 1, &a_.softcap, 0, scores, count);
-  }
-  if (a_.bias) add(a_.bias);
-
-  const int64_t begin = std::clamp<int64_t>(a_.first_seen(query) - first_key, 0, count);
-  int64_t end = std::clamp(a_.end_seen(query) - first_key, begin, count);
-  if (a_.keep) {
-    const uint8_t* keep = a_.keep.row(batch_, head_, query);
-    if (!a_.keep.broadcasts_columns) {
-      table_.hide(keep + first_key + begin, a_.fill, a_.replace, scores + begin, end - begin);
-    } else if (!*keep) {
-      end = begin;
-    }
-  }
-  hide(scores, begin);
-  hide(scores + end, count - end);
-  if (a_.keep || a_.hides_by_place() || a_.bias) round();
-  if (a_.mask) {
-    add(a_.mask);
-    round();
   }
 }
 

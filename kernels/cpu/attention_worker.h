@@ -55,12 +55,9 @@ class AttentionWorker {
   double product_bound() const;
   bool vanishes(KeyRange hidden) const;
   void absorb(KeyRange keys);
-  const float* mask_to_add(int64_t first_key, int64_t count) const;
   std::array<DistantRows, 4> rows_ahead() const;
   void stream_scores(int64_t first_key, int64_t count);
   void compute_scores(int64_t first_key, int64_t count);
-  bool only_adds_mask(int64_t first_key, int64_t count) const;
-  void mask_scores(int64_t row, int64_t first_key, int64_t count);
   void add_values(int64_t first_key, int64_t count);
   void finish(KeyRange absorbed);
   void write_results() const;

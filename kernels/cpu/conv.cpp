@@ -27,7 +27,7 @@ void each_output_row(const Window& window, const float* x, ThreadPool& pool, con
 void run_depthwise(const Conv& conv, ThreadPool& pool) {
   const Simd& table = simd();
   const int64_t length = conv.window.columns.output * conv.window.channels;
-  const bool clips = conv.activation.kind == Activation::Kind::Clip && !conv.residual;
+  const bool clips = conv.only_clamps();
   each_output_row(conv.window, conv.x, pool, [&](const float* image, int64_t row, int64_t offset) {
     float* y = conv.y + offset;
     DepthwiseRow work{image, conv.weights->depthwise.data(), conv.bias, row, y};

@@ -52,6 +52,9 @@ struct Conv {
   float* y = nullptr;
   Activation activation;
   bool use_blas = false;
+
+  /// Whether a clamp is all that follows the bias, so that a kernel can do it in registers.
+  bool only_clamps() const { return activation.kind == Activation::Clip && !residual; }
 };
 
 /// Reads only sizes and the weights' form.

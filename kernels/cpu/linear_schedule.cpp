@@ -58,7 +58,10 @@ LinearSchedule::LinearSchedule(const Linear& linear, int threads)
 
   const bool rows_stay = ceil_rows_ * depth <= resident_floats() * packing;
   const bool alone = linear.is_gated() || whole_blas || (rows_stay && !small) || rows_ <= 32;
-  share_panels(threads, alone ? 1 : small ? panels_ : 6);
+  // Narrower tasks let a thread take over from a slower one. Under bf16, a task that has its rows
+  // to itself gains more, by rounding them in its own cache.
+  const int64_t group = threads > 1 && linear.step == Step::Fma && width_ >= 64 ? 2 : 6;
+  share_panels(threads, alone ? 1 : small ? panels_ : group);
 }
 
 void LinearSchedule::cut_depth(int64_t limit) {

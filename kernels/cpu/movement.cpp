@@ -21,25 +21,26 @@ void permute_rows(Extents rows, const Strided<const float>& x, float* y, ThreadP
 /// Otherwise squares are transposed between the result's last axis and the source's, `across`.
 void permute_squares(const Extents& extents, int across, const Strided<const float>& x,
                      const Strided<float>& y, ThreadPool& pool) {
-  constexpr int64_t kSide = 64;
   const int last = extents.rank - 1;
+  // Where one axis is very short, a piece is longer along the other.
+  const int64_t side = std::min(extents.sizes[across], extents.sizes[last]) <= 4 ? 1024 : 64;
   Extents squares = extents;
   Strides x_steps = x.strides;
   Strides y_steps = y.strides;
   Strides row_steps{};
   Strides column_steps{};
   for (const int axis : {across, last}) {
-    squares.sizes[axis] = ceil_div(extents.sizes[axis], kSide);
-    x_steps[axis] *= kSide;
-    y_steps[axis] *= kSide;
+    squares.sizes[axis] = ceil_div(extents.sizes[axis], side);
+    x_steps[axis] *= side;
+    y_steps[axis] *= side;
   }
-  row_steps[last] = column_steps[across] = kSide;
+  row_steps[last] = column_steps[across] = side;
   const int64_t grain = kElementGrain * squares.count() / extents.count();
   pool.run_ranges(squares.count(), grain, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       simd().transpose(x.data + squares.offset(i, x_steps), x.strides[last],
-                       std::min(kSide, extents.sizes[last] - squares.offset(i, row_steps)),
-                       std::min(kSide, extents.sizes[across] - squares.offset(i, column_steps)),
+                       std::min(side, extents.sizes[last] - squares.offset(i, row_steps)),
+                       std::min(side, extents.sizes[across] - squares.offset(i, column_steps)),
                        y.data + squares.offset(i, y_steps), y.strides[across]);
     }
   });
@@ -71,18 +72,15 @@ void transpose_each(const uint8_t* x, uint8_t* y, int64_t batch, int64_t rows, i
                     ThreadPool& pool) {
   constexpr int64_t kStrip = 256;
   const int64_t strips = ceil_div(columns, kStrip);
-  pool.run_ranges(batch * strips, kElementGrain / (kStrip * std::max<int64_t>(rows, 1)),
-                  [=](int64_t begin, int64_t end) {
-                    for (int64_t index = begin; index < end; ++index) {
-                      const int64_t start = index / strips * rows * columns,
-                                    first = index % strips * kStrip;
-                      const int64_t last = std::min(first + kStrip, columns);
-                      for (int64_t row = 0; row < rows; ++row) {
-                        for (int64_t i = first; i < last; ++i)
-                          y[start + i * rows + row] = x[start + row * columns + i];
-                      }
-                    }
-                  });
+  pool.run_ranges(
+      batch * strips, kElementGrain / (kStrip * std::max<int64_t>(rows, 1)),
+      [=](int64_t begin, int64_t end) {
+        for (int64_t index = begin; index < end; ++index) {
+          const int64_t start = index / strips * rows * columns, first = index % strips * kStrip;
+          simd().transpose_bytes(x + start + first, columns, rows,
+                                 std::min(kStrip, columns - first), y + start + first * rows);
+        }
+      });
 }
 
 void run(const Gather& gather, ThreadPool& pool) {

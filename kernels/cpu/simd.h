@@ -188,6 +188,9 @@ struct Simd {
   /// `x` has `rows` rows and `y` has `columns`.
   void (*transpose)(const float* x, int64_t x_stride, int64_t rows, int64_t columns, float* y,
                     int64_t y_stride);
+  /// The same, into rows that follow each other.
+  void (*transpose_bytes)(const uint8_t* x, int64_t x_stride, int64_t rows, int64_t columns,
+                          uint8_t* y);
   void (*rotate)(const float* x, const float* cos, const float* sin, bool interleaved, float* y,
                  int64_t width);
   void (*widen)(Element element, const void* x, float* y, int64_t count);

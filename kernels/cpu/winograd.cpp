@@ -150,7 +150,7 @@ class WinogradConv {
       }
     }
     WinogradTile shape{size_, count, product_stride_, conv_.bias ? conv_.bias + first : nullptr};
-    const bool clips = conv_.activation.kind == Activation::Kind::Clip && !conv_.residual;
+    const bool clips = conv_.only_clamps();
     if (clips) {
       shape.low = conv_.activation.alpha;
       shape.high = conv_.activation.beta;

@@ -166,46 +166,23 @@ void AttentionGradientWorker::bend(float* products, int64_t count) const {
   table_.activate({Activation::Tanh}, products, products, count);
 }
 
-void AttentionGradientWorker::hide_keys(int64_t row, const Tile& tile, float fill, bool replace,
-                                        float* scores) const {
-  const int64_t query = first_ + row;
-  const int64_t begin = std::clamp<int64_t>(a_.first_seen(query) - tile.first_key, 0, tile.keys);
-  int64_t end = std::clamp(a_.end_seen(query) - tile.first_key, begin, tile.keys);
-  const uint8_t* keep = a_.keep ? a_.keep.row(batch_, head_, query) : nullptr;
-  if (keep && a_.keep.broadcasts_columns && !*keep) end = begin;
-  if (keep && !a_.keep.broadcasts_columns)
-    table_.hide(keep + tile.first_key + begin, fill, replace, scores + begin, end - begin);
-  for (const std::span hidden :
-       {std::span(scores, begin), std::span(scores + end, tile.keys - end)}) {
-    if (replace) std::ranges::fill(hidden, fill);
-    if (!replace)
-      table_.binary(BinaryOp::Add, hidden.data(), 1, &fill, 0, hidden.data(), std::ssize(hidden));
-  }
+ScoreTile AttentionGradientWorker::scores_at(const Tile& tile, float* scores) const {
+  return {batch_, head_, first_, rows_, tile.first_key, tile.keys, scores, score_stride_};
 }
 
 void AttentionGradientWorker::weigh(const Tile& tile) {
   multiply_keys(queries_, a_.key_size, turned_k_, tile, tile.weights);
-  for (int64_t row = 0; row < rows_; ++row) {
+  for (int64_t row = 0; row < rows_ && a_.softcap > 0; ++row) {
     float* scores = tile.weights + row * score_stride_;
-    const auto add = [&](const Heads<const float>& term) {
-      if (!term) return;
-      const int64_t step = !term.broadcasts_columns;
-      const float* terms = term.row(batch_, head_, first_ + row) + tile.first_key * step;
-      table_.binary(BinaryOp::Add, scores, 1, terms, step, scores, tile.keys);
-    };
-    if (a_.softcap > 0) {
-      bend(scores, tile.keys);
-      table_.binary(BinaryOp::Mul, scores, 1, &a_.softcap, 0, scores, tile.keys);
-    }
-    add(a_.bias);
-    if (a_.keep || a_.hides_by_place()) hide_keys(row, tile, a_.fill, a_.replace, scores);
-    add(a_.mask);
-    tile.shifts[row] = std::max(maxima_[row], table_.max_value(scores, tile.keys));
+    bend(scores, tile.keys);
+    table_.binary(BinaryOp::Mul, scores, 1, &a_.softcap, 0, scores, tile.keys);
   }
+  SoftmaxStep step = mask_scores(a_, scores_at(tile, tile.weights));
+  std::copy_n(maxima_, rows_, step.maxima = tile.shifts);
+  std::fill_n(step.sums = tile.sums, rows_, 0.0F);
+  table_.softmax_step(step);
   for (int64_t row = 0; row < rows_; ++row) {
-    float* scores = tile.weights + row * score_stride_;
     const float shift = tile.shifts[row];
-    tile.sums[row] = table_.exp_sum(scores, shift == -INFINITY ? 0 : shift, scores, tile.keys);
     if (shift > maxima_[row] && totals_[row] != 0) totals_[row] *= std::exp(maxima_[row] - shift);
     totals_[row] += tile.sums[row];
     maxima_[row] = shift;
@@ -239,9 +216,9 @@ void AttentionGradientWorker::differentiate_scores(const Tile& tile) {
     float* dscores = dscores_ + row * score_stride_;
     table_.softmax_gradient(tile.weights + row * score_stride_, factors_[row], dscores, means_[row],
                             tile.keys);
-    // A score that was replaced has no say, even in a row that is wholly hidden.
-    if (a_.replace && (a_.keep || a_.hides_by_place())) hide_keys(row, tile, 0, true, dscores);
   }
+  // A score that was replaced has no say, even in a row that is wholly hidden.
+  if (a_.replace) hide_keys(a_, scores_at(tile, dscores_), 0, true);
 }
 
 /// The cap's slope is `1 - tanh^2`. The weights have lost it, so the products are computed again.

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "kernels/cpu/attention_scores.h"
 #include "kernels/cpu/backward/attention_gradient.h"
 #include "kernels/cpu/sizes.h"
 
@@ -41,7 +42,7 @@ class AttentionGradientWorker {
   void multiply_keys(const float* rows, int64_t size, const float* packed, const Tile& tile,
                      float* out) const;
   void bend(float* products, int64_t count) const;
-  void hide_keys(int64_t row, const Tile& tile, float fill, bool replace, float* scores) const;
+  ScoreTile scores_at(const Tile& tile, float* scores) const;
   void weigh(const Tile& tile);
   bool set_factors(const Tile& tile);
   void differentiate_scores(const Tile& tile);

@@ -7,6 +7,114 @@
 namespace rw::cpu {
 namespace {
 
+/// An i8 is multiplied as the u8 that is 128 more.
+int32_t flip_of(const ByteProduct& product) {
+  return product.x_levels.storage == Storage::I8 ? 128 : 0;
+}
+
+/// Takes whole eights of bytes.
+void flip_signs(uint8_t* bytes, int64_t count) {
+  for (uint8_t* end = bytes + count; bytes < end; bytes += 8) {
+    uint64_t eight = 0;
+    std::memcpy(&eight, bytes, 8);
+    eight ^= 0x8080808080808080;
+    std::memcpy(bytes, &eight, 8);
+  }
+}
+
+bool is_pointwise(const Window& window) {
+  const auto is_plain = [](const WindowAxis& axis) {
+    return axis.kernel == 1 && axis.stride == 1 && axis.pad_before == 0 && axis.pad_after == 0;
+  };
+  return is_plain(window.rows) && is_plain(window.columns);
+}
+
+bool reads_windows(const Window& window, int64_t groups) {
+  return quantized_loops().takes_windows && groups == 1 && window.columns.dilation == 1;
+}
+
+/// Computes one group's results for `rows` pixels from `first` on. `rows_of(tile, offsets)` gives a
+/// tile's operand, and may use the room for its offsets.
+template <class RowsOf>
+void multiply_rows(const ByteProduct& p, int64_t first, int64_t rows, int64_t group,
+                   ThreadPool& pool, const RowsOf& rows_of) {
+  const int64_t columns = p.weights[0].columns();
+  for_each_tile(rows, columns, p.weights[0].padded_depth(), pool, [&](const TilePlace& tile, int) {
+    const TilePlace place{first + tile.first_row, tile.rows, group * columns + tile.first_column,
+                          tile.columns};
+    int64_t offsets[kSumRows];
+    const ByteRows a = rows_of(tile, offsets);
+    multiply_and_finish(p.epilogue, place, place.first_column, columns, [&](int half, float* sums) {
+      const ByteWeights& weights = p.weights[group + half];
+      weights.multiply(a, tile.first_column, tile.columns, reinterpret_cast<int32_t*>(sums),
+                       tile.turn);
+      return TileSums{sums, kSumColumns, weights.column_sums() + tile.first_column,
+                      static_cast<int32_t>(p.x_levels.zero) + flip_of(p)};
+    });
+  });
+}
+
+/// The rows of the product are the windows, where they lie in the image or in a padded copy of it.
+class WindowProduct {
+ public:
+  explicit WindowProduct(const ByteProduct& product) : p_(product), w_(product.window) {
+    height_ = w_.rows.pad_before + w_.rows.input + w_.rows.pad_after;
+    const int64_t width = w_.columns.pad_before + w_.columns.input + w_.columns.pad_after;
+    // A window's lines are read in whole eights of bytes.
+    copies_ = height_ * width != w_.input_pixels() || flip_of(p_) != 0 ||
+              w_.columns.kernel * w_.channels % 8 != 0;
+    line_ = copies_ ? round_up(width * w_.channels + 7, 64) : width * w_.channels;
+  }
+
+  static bool takes(const ByteProduct& product) {
+    return reads_windows(product.window, std::ssize(product.weights)) &&
+           !is_pointwise(product.window);
+  }
+
+  size_t scratch_bytes() const { return copies_ ? w_.batch * height_ * line_ : 0; }
+
+  void run(uint8_t* copy, ThreadPool& pool) const {
+    if (copies_) {
+      pool.run_ranges(w_.batch * height_, 4 * kElementGrain / line_,
+                      [&](int64_t begin, int64_t end) {
+                        for (int64_t i = begin; i < end; ++i) copy_line(i, copy + i * line_);
+                      });
+    }
+    multiply_rows(p_, 0, w_.batch * w_.output_pixels(), 0, pool,
+                  [&](const TilePlace& tile, int64_t* offsets) {
+                    locate_windows(tile.first_row, tile.rows, offsets);
+                    return ByteRows{copies_ ? copy : p_.x,   tile.rows, 0, offsets, w_.rows.kernel,
+                                    w_.rows.dilation * line_};
+                  });
+  }
+
+ private:
+  void copy_line(int64_t index, uint8_t* to) const {
+    const int64_t row = index % height_ - w_.rows.pad_before,
+                  bytes = w_.columns.input * w_.channels;
+    std::memset(to, static_cast<int>(p_.x_levels.zero), line_);
+    if (row >= 0 && row < w_.rows.input)
+      std::copy_n(p_.x + (index / height_ * w_.rows.input + row) * bytes, bytes,
+                  to + w_.columns.pad_before * w_.channels);
+    if (flip_of(p_) != 0) flip_signs(to, line_);
+  }
+
+  void locate_windows(int64_t first, int64_t count, int64_t* offsets) const {
+    const int64_t width = w_.columns.output, step = w_.columns.stride * w_.channels;
+    for (int64_t line = first / width, column = first % width; count > 0; ++line, column = 0) {
+      const int64_t top = line / w_.rows.output * height_ + line % w_.rows.output * w_.rows.stride;
+      for (const int64_t start = top * line_; column < width && count > 0; ++column, --count)
+        *offsets++ = start + column * step;
+    }
+  }
+
+  const ByteProduct& p_;
+  const Window& w_;
+  /// With the padding, in rows and in bytes.
+  int64_t height_, line_;
+  bool copies_;
+};
+
 /// The product as a matrix of patches times the weights. Unless the image is that matrix already,
 /// the patches are written out, a part of the rows at a time.
 class PatchProduct {
@@ -18,12 +126,8 @@ class PatchProduct {
         channels_(window_.channels / groups_),
         stride_(product.weights[0].padded_depth()),
         rows_(window_.batch * window_.output_pixels()),
-        flip_(product.x_levels.storage == Storage::I8 ? 128 : 0) {
-    const auto is_plain = [](const WindowAxis& axis) {
-      return axis.kernel == 1 && axis.stride == 1 && axis.pad_before == 0 && axis.pad_after == 0;
-    };
-    in_place_ =
-        flip_ == 0 && stride_ == channels_ && is_plain(window_.rows) && is_plain(window_.columns);
+        flip_(flip_of(product)) {
+    in_place_ = flip_ == 0 && stride_ == channels_ && is_pointwise(window_);
     constexpr int64_t kPatchBytes = 512 << 10;
     const int64_t parts =
         in_place_ ? 1 : ceil_div(rows_, std::max(kPatchBytes / stride_, 4 * kSumRows));
@@ -94,29 +198,10 @@ class PatchProduct {
                                              : std::memcpy(to, from, bytes);
   }
 
-  static void flip_signs(uint8_t* bytes, int64_t count) {
-    for (uint8_t* end = bytes + count; bytes < end; bytes += 8) {
-      uint64_t eight = 0;
-      std::memcpy(&eight, bytes, 8);
-      eight ^= 0x8080808080808080;
-      std::memcpy(bytes, &eight, 8);
-    }
-  }
-
   void multiply(const uint8_t* a, int64_t stride, int64_t first, int64_t rows, int64_t group,
                 ThreadPool& pool) const {
-    const int64_t columns = p_.weights[0].columns();
-    for_each_tile(rows, columns, stride_, pool, [&](const TilePlace& tile, int) {
-      const TilePlace place{first + tile.first_row, tile.rows, group * columns + tile.first_column,
-                            tile.columns};
-      multiply_and_finish(
-          p_.epilogue, place, place.first_column, columns, [&](int half, float* sums) {
-            const ByteWeights& weights = p_.weights[group + half];
-            weights.multiply(a + tile.first_row * stride, stride, tile.rows, tile.first_column,
-                             tile.columns, reinterpret_cast<int32_t*>(sums), tile.turn);
-            return TileSums{sums, kSumColumns, weights.column_sums() + tile.first_column,
-                            static_cast<int32_t>(p_.x_levels.zero) + flip_};
-          });
+    multiply_rows(p_, first, rows, group, pool, [&](const TilePlace& tile, int64_t*) {
+      return ByteRows{a + tile.first_row * stride, tile.rows, stride};
     });
   }
 
@@ -191,15 +276,22 @@ class DepthwiseProduct {
 
 }  // namespace
 
+int64_t lines_for(const Window& window, int64_t groups) {
+  return reads_windows(window, groups) ? window.rows.kernel : 1;
+}
+
 size_t scratch_bytes(const ByteProduct& product, int threads) {
-  return product.depthwise ? DepthwiseProduct(product).scratch_bytes(threads)
-                           : PatchProduct(product).scratch_bytes();
+  if (product.depthwise) return DepthwiseProduct(product).scratch_bytes(threads);
+  return WindowProduct::takes(product) ? WindowProduct(product).scratch_bytes()
+                                       : PatchProduct(product).scratch_bytes();
 }
 
 void run(const ByteProduct& product, std::byte* scratch, ThreadPool& pool) {
   if (product.depthwise)
     return DepthwiseProduct(product).run(reinterpret_cast<float*>(scratch), pool);
-  PatchProduct(product).run(reinterpret_cast<uint8_t*>(scratch), pool);
+  auto* bytes = reinterpret_cast<uint8_t*>(scratch);
+  WindowProduct::takes(product) ? WindowProduct(product).run(bytes, pool)
+                                : PatchProduct(product).run(bytes, pool);
 }
 
 }  // namespace rw::cpu

@@ -24,6 +24,10 @@ struct ByteProduct {
 /// A depthwise window of at most this many taps has sums that f32 holds exactly.
 constexpr int64_t kMostDepthwiseTaps = (1 << 24) / (255 * 255);
 
+/// The `ByteMatrix::lines` that a convolution's weights are to be packed with. Only the window's
+/// kernel and dilation count.
+int64_t lines_for(const Window& window, int64_t groups);
+
 /// Reads only sizes and types.
 size_t scratch_bytes(const ByteProduct& product, int threads);
 void run(const ByteProduct& product, std::byte* scratch, ThreadPool& pool);

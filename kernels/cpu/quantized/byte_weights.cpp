@@ -71,7 +71,7 @@ ByteMatrix ByteMatrix::some_columns(int64_t first, int64_t count) const {
 ByteWeights::ByteWeights(const ByteMatrix& matrix, ThreadPool& pool)
     : depth_(matrix.depth),
       columns_(matrix.columns),
-      steps_(round_up(depth_, quantized_loops().depth_unit) / 4),
+      steps_(matrix.lines * round_up(depth_ / matrix.lines, quantized_loops().depth_unit) / 4),
       run_(quantized_loops().has_byte_dot ? ShortRun::One : cheapest_run(matrix)),
       leftovers_(ceil_div(columns_, kLevelPanel)),
       column_sums_(leftovers_.size() * kLevelPanel) {
@@ -106,9 +106,12 @@ ByteWeights::Leftovers ByteWeights::pack_panel(const ByteMatrix& matrix, int64_t
     zeros[i] = static_cast<int16_t>((i < part.columns ? part.zero(i) : 0) + flip);
   uint32_t totals[kLevelPanel] = {};
   Leftovers leftovers;
-  for (int64_t start = 0; start < padded_depth(); start += 8, to += 2 * kStepBytes) {
+  const int64_t line_depth = depth_ / matrix.lines, line_bytes = padded_depth() / matrix.lines;
+  for (int64_t done = 0; done < padded_depth(); done += 8, to += 2 * kStepBytes) {
+    const int64_t line = done / line_bytes, byte = done % line_bytes;
+    const int64_t start = line * line_depth + byte;
     StepPair rest = {}, taken;
-    for (int64_t k = start; k < std::min(start + 8, depth_); ++k) {
+    for (int64_t k = start; k < std::min(start + 8, (line + 1) * line_depth); ++k) {
       const int64_t place = part.taps == 1 ? k : k % channels * part.taps + k / channels;
       const uint8_t* row = part.data + place * part.depth_stride;
       uint8_t levels[kLevelPanel] = {};
@@ -134,7 +137,8 @@ ByteWeights::Leftovers ByteWeights::pack_panel(const ByteMatrix& matrix, int64_t
         take_safe_step(rest, step, run, taken);
         leftovers.steps.resize(leftovers.steps.size() + kStepBytes);
         write_step(taken, step, &*(leftovers.steps.end() - kStepBytes));
-        leftovers.places.push_back(static_cast<int32_t>(start) + 4 * step);
+        leftovers.places.push_back(
+            {static_cast<int32_t>(line), static_cast<int32_t>(byte) + 4 * step});
       }
     }
   }
@@ -143,18 +147,21 @@ ByteWeights::Leftovers ByteWeights::pack_panel(const ByteMatrix& matrix, int64_t
   return leftovers;
 }
 
-void ByteWeights::multiply(const uint8_t* a, int64_t a_stride, int64_t rows, int64_t first_column,
-                           int64_t columns, int32_t* sums, Turn turn) const {
+void ByteWeights::multiply(const ByteRows& a, int64_t first_column, int64_t columns, int32_t* sums,
+                           Turn turn) const {
   const QuantizedLoops& loops = quantized_loops();
   const int64_t first = first_column / kLevelPanel, panels = ceil_div(columns, kLevelPanel);
   const auto* w = reinterpret_cast<const int8_t*>(memory_.get()) + first * steps_ * kStepBytes;
-  loops.multiply_bytes({a, a_stride, rows, w, panels, steps_, run_, sums, turn});
+  for (int64_t panel = first; panel < first + panels; ++panel) {
+    __builtin_prefetch(&column_sums_[panel * kLevelPanel]);
+    __builtin_prefetch(&leftovers_[panel].places);
+  }
+  loops.multiply_bytes({a, w, panels, steps_, run_, sums, turn});
   for (int64_t panel = 0; panel < panels; ++panel) {
     const auto& [steps, places] = leftovers_[first + panel];
     if (places.empty()) continue;
     loops.add_scattered_steps(
-        {a, a_stride, rows, steps.data(), 1, std::ssize(places), run_, sums + panel * kLevelPanel},
-        places.data());
+        {a, steps.data(), 1, std::ssize(places), run_, sums + panel * kLevelPanel}, places.data());
   }
 }
 

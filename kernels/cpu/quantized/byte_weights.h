@@ -19,6 +19,8 @@ struct ByteMatrix {
   int64_t taps = 1;
   const uint8_t* zeros = nullptr;
   int64_t zero_step = 0;
+  /// The rows that they meet come in this many runs, each of which is padded by itself.
+  int64_t lines = 1;
 
   ByteMatrix some_columns(int64_t first, int64_t count) const;
   int zero(int64_t column) const { return zeros ? number(zeros[column * zero_step]) : 0; }
@@ -35,19 +37,18 @@ class ByteWeights {
  public:
   ByteWeights(const ByteMatrix& matrix, ThreadPool& pool);
 
-  int64_t depth() const { return depth_; }
   /// How many bytes of each row `multiply` reads.
   int64_t padded_depth() const { return 4 * steps_; }
   int64_t columns() const { return columns_; }
   const int32_t* column_sums() const { return column_sums_.data(); }
   /// At most `kSumColumns` columns, from the start of a panel.
-  void multiply(const uint8_t* a, int64_t a_stride, int64_t rows, int64_t first_column,
-                int64_t columns, int32_t* sums, Turn turn) const;
+  void multiply(const ByteRows& a, int64_t first_column, int64_t columns, int32_t* sums,
+                Turn turn) const;
 
  private:
   struct Leftovers {
     std::vector<int8_t> steps;
-    std::vector<int32_t> places;
+    std::vector<StepPlace> places;
   };
 
   ShortRun cheapest_run(const ByteMatrix& matrix) const;

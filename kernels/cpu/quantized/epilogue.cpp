@@ -7,43 +7,59 @@
 namespace rw::cpu {
 namespace {
 
-/// A tile's share of what each column has, padded to whole panels.
+/// A tile's share of what each column has, in whole panels. What needs no change stays where it is.
 class ColumnTerms {
  public:
-  ColumnTerms(const Epilogue& e, int64_t first, int64_t count, const TileSums& sums) {
-    // Loops of a fixed length become vector code.
-    if (e.level_bias) std::copy_n(e.level_bias + first, count, offsets);
-    if (sums.column_sums) {
-      uint32_t columns[kSumColumns] = {};
-      std::memcpy(columns, sums.column_sums, count * sizeof(int32_t));
-      for (int64_t i = 0; i < kSumColumns; ++i)
-        offsets[i] =
-            static_cast<int32_t>(offsets[i] - static_cast<uint32_t>(sums.zero) * columns[i]);
-    }
+  ColumnTerms(const Epilogue& e, int64_t first, int64_t count, const TileSums& sums)
+      : head{.columns = round_up(count, kLevelPanel),
+             .sums = sums.data,
+             .sums_stride = sums.stride},
+        count_(count) {
+    if (sums.column_sums) set_offsets(e.level_bias ? e.level_bias + first : nullptr, sums);
     if (e.w_scales) {
-      e.w_scale_step == 0 ? std::fill_n(scales_, kSumColumns, *e.w_scales)
-                          : std::copy_n(e.w_scales + first, count, scales_);
-      const float x_scale = e.x_scale;
-      for (float& scale : scales_) scale *= x_scale;
+      simd().binary(BinaryOp::Mul, e.w_scales + first * e.w_scale_step, e.w_scale_step, &e.x_scale,
+                    0, scales_, count);
+      std::fill(scales_ + count, scales_ + head.columns, 0);
+      head.scales = scales_;
     }
-    if (e.bias) std::copy_n(e.bias + first, count, bias_);
     const bool has_late_bias = e.level_bias && !sums.column_sums;
-    for (int64_t i = 0; i < count && has_late_bias; ++i)
-      bias_[i] += static_cast<float>(e.level_bias[first + i]) * scales_[i];
-    head = {.columns = round_up(count, kLevelPanel),
-            .sums = sums.data,
-            .sums_stride = sums.stride,
-            .offsets = sums.column_sums ? offsets : nullptr,
-            .scales = e.w_scales ? scales_ : nullptr,
-            .bias = e.bias || has_late_bias ? bias_ : nullptr};
+    if (e.bias && !has_late_bias && count == head.columns) {
+      head.bias = e.bias + first;
+    } else if (e.bias || has_late_bias) {
+      head.bias = padded_copy(e.bias ? e.bias + first : nullptr, bias_);
+      for (int64_t i = 0; i < count && has_late_bias && e.w_scales; ++i)
+        bias_[i] += static_cast<float>(e.level_bias[first + i]) * scales_[i];
+    }
   }
 
-  int32_t offsets[kSumColumns] = {};
   /// The steps up to the bias.
   TileFinish head;
 
  private:
-  float scales_[kSumColumns] = {}, bias_[kSumColumns] = {};
+  template <class T>
+  T* padded_copy(const T* from, T* to) const {
+    std::fill(from ? std::copy_n(from, count_, to) : to, to + head.columns, 0);
+    return to;
+  }
+
+  void set_offsets(const int32_t* level_bias, const TileSums& sums) {
+    if (level_bias && sums.zero == 0 && count_ == head.columns)
+      return void(head.offsets = level_bias);
+    head.offsets = padded_copy(level_bias, offsets_);
+    const auto zero = static_cast<uint32_t>(sums.zero);
+    for (int64_t panel = 0; panel < head.columns && zero != 0; panel += kLevelPanel) {
+      // A loop of a fixed length over a copy becomes vector code.
+      uint32_t columns[kLevelPanel];
+      std::memcpy(columns, sums.column_sums + panel, sizeof columns);
+      int32_t* offsets = offsets_ + panel;
+      for (int64_t i = 0; i < kLevelPanel; ++i)
+        offsets[i] = static_cast<int32_t>(offsets[i] - zero * columns[i]);
+    }
+  }
+
+  int64_t count_;
+  alignas(64) int32_t offsets_[kSumColumns];
+  alignas(64) float scales_[kSumColumns], bias_[kSumColumns];
 };
 
 void copy_rows(const void* from, int64_t from_bytes, void* to, int64_t to_bytes, int64_t rows,
@@ -76,6 +92,14 @@ void activate_into(TileFinish tile, const Activation& activation, float* buffer)
 
 }  // namespace
 
+void prefetch_epilogue(const Epilogue& e, const TilePlace& place, int64_t first_weight) {
+  for (int64_t i = first_weight; i < first_weight + place.columns; i += kLevelPanel) {
+    if (e.w_scales) __builtin_prefetch(e.w_scales + i * e.w_scale_step);
+    if (e.level_bias) __builtin_prefetch(e.level_bias + i);
+    if (e.bias) __builtin_prefetch(e.bias + i);
+  }
+}
+
 void open_gate(const Epilogue& e, const TilePlace& place, const TileSums& sums) {
   ColumnTerms terms(e, place.first_column, place.columns, sums);
   terms.head.rows = place.rows;
@@ -86,7 +110,8 @@ void open_gate(const Epilogue& e, const TilePlace& place, const TileSums& sums) 
 void finish_tile(const Epilogue& e, const TilePlace& place, int64_t first_weight,
                  const TileSums& sums, const float* gate) {
   const ColumnTerms terms(e, first_weight, place.columns, sums);
-  if (e.y_levels.storage == Storage::I32) return write_bare_sums(e, place, sums, terms.offsets);
+  if (e.y_levels.storage == Storage::I32)
+    return write_bare_sums(e, place, sums, terms.head.offsets);
   TileFinish tile = terms.head;
   tile.rows = place.rows;
   if (e.row_scales) tile.row_scales = e.row_scales + place.first_row;

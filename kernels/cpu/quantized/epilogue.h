@@ -51,6 +51,8 @@ struct TileSums {
 /// column among the scales and biases. `gate` is what `open_gate` gave.
 void finish_tile(const Epilogue& epilogue, const TilePlace& place, int64_t first_weight,
                  const TileSums& sums, const float* gate = nullptr);
+/// Asks for the columns' scales and biases, so that they come during the tile's products.
+void prefetch_epilogue(const Epilogue& epilogue, const TilePlace& place, int64_t first_weight);
 /// Leaves the activated gate in the place of its sums.
 void open_gate(const Epilogue& epilogue, const TilePlace& place, const TileSums& sums);
 
@@ -89,6 +91,7 @@ template <class Multiply>
 void multiply_and_finish(const Epilogue& epilogue, const TilePlace& place, int64_t first_weight,
                          int64_t columns, const Multiply& multiply) {
   alignas(64) float sums[kSumRows * kSumColumns], gate[kSumRows * kSumColumns];
+  prefetch_epilogue(epilogue, place, first_weight);
   if (!epilogue.is_gated) return finish_tile(epilogue, place, first_weight, multiply(0, sums));
   open_gate(epilogue, place, multiply(0, gate));
   finish_tile(epilogue, place, columns + first_weight, multiply(1, sums), gate);

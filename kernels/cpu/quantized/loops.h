@@ -25,11 +25,27 @@ struct Turn {
   int64_t index = 0, count = 1;
 };
 
+/// Rows of u8. Each is `lines` runs of one length, as a window of an image is.
+struct ByteRows {
+  const uint8_t* start;
+  int64_t count, stride;
+  /// Where each row starts, in place of `stride`.
+  const int64_t* offsets = nullptr;
+  int64_t lines = 1, line_stride = 0;
+
+  const uint8_t* row(int64_t index) const {
+    return start + (offsets ? offsets[index] : index * stride);
+  }
+};
+
+struct StepPlace {
+  int32_t line, byte;
+};
+
 /// `sums = a w`, in i32, for u8 rows and panels of i8.
 struct ByteBlock {
-  const uint8_t* a;
-  int64_t a_stride, rows;
-  /// The panels follow each other, and have an even number of steps.
+  ByteRows a;
+  /// The panels follow each other, and have an even number of steps for each line.
   const int8_t* w;
   int64_t panels, steps;
   ShortRun run;
@@ -98,10 +114,12 @@ struct QuantizedLoops {
   bool has_byte_dot;
   /// `multiply_bytes` needs a multiple of this depth, and is fastest for a multiple of these rows.
   int64_t depth_unit = 8, row_unit = 12;
+  /// It takes rows with offsets and several lines.
+  bool takes_windows = true;
 
   void (*multiply_bytes)(const ByteBlock& block);
   /// For one panel, whose steps are those at `places` in the rows. It adds to the sums.
-  void (*add_scattered_steps)(const ByteBlock& block, const int32_t* places);
+  void (*add_scattered_steps)(const ByteBlock& block, const StepPlace* places);
   /// For 4-bit weights. Rows of `sums` are `kSumColumns` apart.
   void (*multiply_nibbles)(const LevelBlock& block, const RoundedRows& x, int64_t rows,
                            float* sums);

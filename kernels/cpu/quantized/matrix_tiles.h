@@ -21,15 +21,15 @@ class TiledProduct {
     const int64_t lines = ceil_div(block.panels * block.steps, block.turn.count);
     ahead_ = reinterpret_cast<uintptr_t>(block.w) + block.panels * panel_bytes_ +
              block.turn.index * lines * kStepBytes;
-    pace_ = ceil_div(lines, ceil_div(block.rows, 2 * kMatrixRows) * ceil_div(block.panels, 2) *
+    pace_ = ceil_div(lines, ceil_div(block.a.count, 2 * kMatrixRows) * ceil_div(block.panels, 2) *
                                 (block.steps / kMatrixRows));
   }
 
   void run() {
     Tiles::configure();
-    for (int64_t row = 0; row < block_.rows; row += 2 * kMatrixRows) {
+    for (int64_t row = 0; row < block_.a.count; row += 2 * kMatrixRows) {
       // A last tile that is not full starts early, and sums some rows again.
-      const int64_t last = block_.rows - kMatrixRows;
+      const int64_t last = block_.a.count - kMatrixRows;
       const int64_t upper = std::min(row, last), lower = std::min(row + kMatrixRows, last);
       for (int64_t panel = 0; panel < block_.panels; panel += 2) {
         if (panel + 1 < block_.panels) {
@@ -46,8 +46,8 @@ class TiledProduct {
   /// Registers 0 to 3 hold the sums, 4 and 5 the rows, and 6 and 7 the weights.
   template <bool kTall, bool kWide>
   void sum(int64_t upper, int64_t lower, int64_t panel) {
-    const int64_t stride = block_.a_stride, below = (lower - upper) * stride;
-    const uint8_t* a = block_.a + upper * stride;
+    const int64_t stride = block_.a.stride, below = (lower - upper) * stride;
+    const uint8_t* a = block_.a.start + upper * stride;
     const int8_t *w = block_.w + panel * panel_bytes_, *end = w + panel_bytes_;
     Tiles::template zero<0>();
     if (kWide) Tiles::template zero<1>();
@@ -87,8 +87,9 @@ constexpr QuantizedLoops with_tiles(const char* name) {
   loops.name = name;
   loops.depth_unit = kMatrixBytes;
   loops.row_unit = kMatrixRows;
+  loops.takes_windows = false;
   loops.multiply_bytes = [](const ByteBlock& block) {
-    block.rows < kMatrixRows ? kVectors.multiply_bytes(block) : TiledProduct<Tiles>(block).run();
+    block.a.count < kMatrixRows ? kVectors.multiply_bytes(block) : TiledProduct<Tiles>(block).run();
   };
   return loops;
 }

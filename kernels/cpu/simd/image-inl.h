@@ -28,8 +28,32 @@ HWY_INLINE void transpose_square(const float* x, int64_t x_stride, int64_t rows,
   }
 }
 
+/// Three planes, such as a picture's colours, become pixels. They would fill little of a square.
+template <class T>
+void interleave_three(const T* x, int64_t x_stride, int64_t count, T* y) {
+  const hn::ScalableTag<T> lanes;
+  constexpr int64_t kCount = hn::MaxLanes(lanes);
+  int64_t i = 0;
+  for (; i + kCount <= count; i += kCount) {
+    hn::StoreInterleaved3(hn::LoadU(lanes, x + i), hn::LoadU(lanes, x + x_stride + i),
+                          hn::LoadU(lanes, x + 2 * x_stride + i), lanes, y + 3 * i);
+  }
+  for (; i < count; ++i) {
+    for (int64_t plane = 0; plane < 3; ++plane) y[3 * i + plane] = x[plane * x_stride + i];
+  }
+}
+
+void transpose_bytes(const uint8_t* x, int64_t x_stride, int64_t rows, int64_t columns,
+                     uint8_t* y) {
+  if (rows == 3) return interleave_three(x, x_stride, columns, y);
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t i = 0; i < columns; ++i) y[i * rows + row] = x[row * x_stride + i];
+  }
+}
+
 void transpose(const float* x, int64_t x_stride, int64_t rows, int64_t columns, float* y,
                int64_t y_stride) {
+  if (rows == 3 && y_stride == 3) return interleave_three(x, x_stride, columns, y);
   for (int64_t r = 0; r < rows; r += kLanes) {
     for (int64_t c = 0; c < columns; c += kLanes) {
       const float* from = x + r * x_stride + c;

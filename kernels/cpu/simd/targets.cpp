@@ -58,12 +58,13 @@ const Simd* table() {
     .expand = expand, .finish = finish, .dot_rows = dot_rows, .activate = activate,
     .binary = binary, .map_unary = map_unary, .map_choice = map_choice, .normalize = normalize,
     .standardize = standardize, .exp_sum = exp_sum, .softmax_step = softmax_step,
-    .scale_rows = scale_rows, .hide = hide, .transpose = transpose, .rotate = rotate,
-    .widen = widen, .narrow = narrow, .sum = sum, .squared_deviations = squared_deviations,
-    .column_moments = column_moments, .max_value = max_value, .max_magnitude = max_magnitude,
-    .slide = slide, .depthwise = depthwise, .winograd_input = winograd_input,
-    .winograd_output = winograd_output, .activation_gradient = activation_gradient,
-    .norm_gradient = norm_gradient, .softmax_gradient = softmax_gradient
+    .scale_rows = scale_rows, .hide = hide, .transpose = transpose,
+    .transpose_bytes = transpose_bytes, .rotate = rotate, .widen = widen, .narrow = narrow,
+    .sum = sum, .squared_deviations = squared_deviations, .column_moments = column_moments,
+    .max_value = max_value, .max_magnitude = max_magnitude, .slide = slide, .depthwise = depthwise,
+    .winograd_input = winograd_input, .winograd_output = winograd_output,
+    .activation_gradient = activation_gradient, .norm_gradient = norm_gradient,
+    .softmax_gradient = softmax_gradient
   };
   return &functions;
 }

@@ -105,7 +105,10 @@ HWY_INLINE void prefetch_results(const Block& block, int64_t first, int rows) {
   }
 }
 
-/// Writes whole vectors to `c`. It clamps, but does no other activation.
+/// Where masks are cheap, a block's columns may end within a tile's last vector.
+constexpr bool kMasksColumns = HWY_TARGET == HWY_AVX3;
+
+/// It clamps, but does no other activation.
 template <int kRows, int kVectors>
 HWY_INLINE void store_tile(const Block& block, int64_t first, Vector (&sums)[kRows][kVectors]) {
   const float* bias = block.bias;
@@ -116,16 +119,22 @@ HWY_INLINE void store_tile(const Block& block, int64_t first, Vector (&sums)[kRo
   const bool clips = block.activation.kind == Activation::Kind::Clip;
   const Vector low = splat(block.activation.alpha);
   const Vector high = splat(block.activation.beta);
+  const int64_t last_lanes = block.columns - (kVectors - 1) * kLanes;
+  const auto lanes = [=](int v) {
+    return kMasksColumns && v == kVectors - 1 ? last_lanes : kLanes;
+  };
 #pragma GCC unroll 8
   for (int r = 0; r < kRows; ++r) {
     Vector(&row)[kVectors] = sums[r];
     if (bias) {
 #pragma GCC unroll 8
-      for (int v = 0; v < kVectors; ++v) row[v] = hn::Add(row[v], load(bias + v * kLanes));
+      for (int v = 0; v < kVectors; ++v)
+        row[v] = hn::Add(row[v], load(bias + v * kLanes, lanes(v)));
     }
     if (addend) {
 #pragma GCC unroll 8
-      for (int v = 0; v < kVectors; ++v) row[v] = hn::Add(row[v], load(addend + v * kLanes));
+      for (int v = 0; v < kVectors; ++v)
+        row[v] = hn::Add(row[v], load(addend + v * kLanes, lanes(v)));
       addend += addend_stride;
     }
     if (clips) {
@@ -133,7 +142,7 @@ HWY_INLINE void store_tile(const Block& block, int64_t first, Vector (&sums)[kRo
       for (int v = 0; v < kVectors; ++v) row[v] = clamp(row[v], low, high);
     }
 #pragma GCC unroll 8
-    for (int v = 0; v < kVectors; ++v) store(row[v], c + r * c_stride + v * kLanes);
+    for (int v = 0; v < kVectors; ++v) store(row[v], c + r * c_stride + v * kLanes, lanes(v));
   }
 }
 
@@ -246,8 +255,8 @@ void finish(const Block& block, const float* sums, int64_t sums_stride) {
 }
 
 /// A tile that is wider than the block's columns goes through a buffer.
-void ragged_tile(TileFunction function, const Block& block, int64_t first, int64_t rows,
-                 Prefetcher& prefetcher) {
+void ragged_tile(TileFunction function, int64_t width, const Block& block, int64_t first,
+                 int64_t rows, Prefetcher& prefetcher) {
   HWY_ALIGN float sums[kTileRows * kPanelWidth];
   Block bare = block;
   if (block.row_offsets) {
@@ -255,6 +264,7 @@ void ragged_tile(TileFunction function, const Block& block, int64_t first, int64
   } else {
     bare.a = block.row(first);
   }
+  bare.columns = width;
   bare.c = sums;
   bare.c_stride = kPanelWidth;
   bare.bias = bare.addend = nullptr;
@@ -282,8 +292,8 @@ void run_tiles(const Block& block, const TileSet& set, int64_t steps) {
   for (int64_t index = 0, first = 0; index < tiles; ++index) {
     const int64_t rows = height + (index < taller);
     for (const DistantRows& distant : block.distant) prefetch_rows(distant, first, rows);
-    if (set.width != block.columns) {
-      ragged_tile(set.by_height[rows - 1], block, first, rows, prefetcher);
+    if (set.width - block.columns >= (kMasksColumns ? kLanes : 1)) {
+      ragged_tile(set.by_height[rows - 1], set.width, block, first, rows, prefetcher);
     } else {
       set.by_height[rows - 1](block, first, prefetcher);
       float* c = block.c + first * block.c_stride;

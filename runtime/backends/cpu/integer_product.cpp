@@ -30,8 +30,13 @@ ByteMatrix byte_matrix_of(NodeInfo& node, const calls::IntegerProduct& call) {
 std::shared_ptr<const PackedBytes> pack_bytes(NodeInfo& node, const calls::IntegerProduct& call) {
   const int64_t parts = call.conv ? call.conv->groups : call.gated ? 2 : 1;
   const bool gives_floats = node.output().dtype != DType::I32;
+  const int64_t lines =
+      call.conv
+          ? lines_for(call.conv->window.over(node.input(call.x).dims, node.output().dims), parts)
+          : 1;
   const auto make = [&]() -> std::shared_ptr<const void> {
-    const ByteMatrix m = byte_matrix_of(node, call);
+    ByteMatrix m = byte_matrix_of(node, call);
+    m.lines = lines;
     auto packed = std::make_shared<PackedBytes>();
     if (call.conv && gives_floats && parts == m.columns && m.depth == m.taps &&
         m.taps <= kMostDepthwiseTaps) {
@@ -47,7 +52,7 @@ std::shared_ptr<const PackedBytes> pack_bytes(NodeInfo& node, const calls::Integ
     return packed;
   };
   const std::string form =
-      fmt::format("bytes {} {} {}", parts, gives_floats, digest_of(node, call.of_w.zero));
+      fmt::format("bytes {} {} {} {}", parts, lines, gives_floats, digest_of(node, call.of_w.zero));
   return std::static_pointer_cast<const PackedBytes>(node.shared_form(call.w, form, make));
 }
 

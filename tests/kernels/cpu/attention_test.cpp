@@ -116,7 +116,7 @@ struct AttentionCase {
 TEST_CASE("attention on odd sizes, with grouped heads, a cache and rotary embedding") {
   for (const bool interleaved : {false, true}) {
     for (const Attention& sizes :
-         {Attention{2, 4, 2, 7, 7, 5, 22, 9}, Attention{1, 3, 1, 1, 1, 300, 20, 64},
+         {Attention{2, 4, 2, 7, 7, 5, 22, 9}, Attention{1, 3, 1, 1, 1, 560, 20, 64},
           Attention{1, 2, 2, 2, 2, 0, 18, 128}, Attention{1, 2, 1, 41, 41, 530, 18, 3}}) {
       Attention rotated = sizes;
       rotated.rotary_width = 18;
@@ -127,14 +127,22 @@ TEST_CASE("attention on odd sizes, with grouped heads, a cache and rotary embedd
 }
 
 TEST_CASE("attention with a bias and a mask, broadcast or not") {
-  AttentionCase c({2, 2, 2, 5, 270, 0, 5, 70});
-  c.a.bias = c.random_heads(2, 5, 270);
-  c.a.mask = c.random_heads(1, 1, 270);
+  AttentionCase c({2, 2, 2, 5, 540, 0, 5, 70});
+  c.a.bias = c.random_heads(2, 5, 540);
+  c.a.mask = c.random_heads(1, 1, 540);
   c.a.mask.row_stride = 0;
   c.check();
   c.a.bias.broadcasts_columns = true;
   c.set_keep([](int64_t i, int64_t) { return i != 2; });
   c.a.keep.broadcasts_columns = true;
+  c.check();
+}
+
+TEST_CASE("a padding mask counts where only some tiles of keys have padding") {
+  AttentionCase c({2, 2, 2, 23, 600, 0, 5, 7});
+  Floats padding(2 * 600);
+  std::fill(padding.end() - 50, padding.end(), -FLT_MAX);
+  c.a.mask = {padding.data(), 600};
   c.check();
 }
 

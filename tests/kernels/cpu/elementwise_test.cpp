@@ -94,4 +94,20 @@ TEST_CASE("every order of four axes") {
   } while (std::next_permutation(order, order + 4));
 }
 
+TEST_CASE("planes of bytes become pixels") {
+  for (const int64_t planes : {1, 3, 5}) {
+    constexpr int64_t kImages = 2, kPixels = 331;
+    std::vector<uint8_t> x(kImages * planes * kPixels), want(x.size());
+    for (int64_t i = 0; i < std::ssize(x); ++i) {
+      const int64_t image = i / kPixels / planes, plane = i / kPixels % planes;
+      want[(image * kPixels + i % kPixels) * planes + plane] = x[i] = static_cast<uint8_t>(i * 7);
+    }
+    on_each_target([&](ThreadPool& pool) {
+      std::vector<uint8_t> y(x.size());
+      transpose_each(x.data(), y.data(), kImages, planes, kPixels, pool);
+      CHECK(y == want);
+    });
+  }
+}
+
 }  // namespace rw::cpu

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <random>
 
 #include "kernels/cpu/quantized/byte_product.h"
 #include "kernels/cpu/quantized/quantize.h"
@@ -96,6 +97,64 @@ TEST_CASE("sums of bytes are exact for any sizes, weights and zero points") {
     ByteLayer(rows, depth, x, random_bytes(depth * columns), true).check_sums();
     ByteLayer(rows, depth, x, random_bytes(depth * columns), false, random_bytes(columns))
         .check_sums();
+  }
+}
+
+TEST_CASE("sums of a byte convolution are exact for any window, in place or through patches") {
+  std::mt19937 random(17);
+  const auto between = [&](int64_t low, int64_t high) {
+    return low + static_cast<int64_t>(random() % (high - low + 1));
+  };
+  for (int round = 0; round < 40; ++round) {
+    INFO("round ", round);
+    Window window{.batch = between(1, 2), .channels = round % 2 ? 8 : between(1, 11)};
+    for (WindowAxis* axis : {&window.rows, &window.columns}) {
+      const int64_t most_pad = round % 3;
+      *axis = {0,
+               0,
+               between(1, 3),
+               between(1, 2),
+               between(1, 5) / 4 + 1,
+               between(0, most_pad),
+               between(0, most_pad)};
+      axis->input = axis->reach() + between(0, 9);
+      axis->output =
+          (axis->pad_before + axis->input + axis->pad_after - axis->reach()) / axis->stride + 1;
+    }
+    const auto& [batch, channels, down, across] = window;
+    const bool is_signed = round % 4 == 0;
+    const int64_t filters = between(1, 70), taps = window.taps(), depth = channels * taps;
+    const Bytes x = random_bytes(batch * window.input_pixels() * channels),
+                w = random_bytes(filters * depth);
+    constexpr int kZero = 5;
+    std::vector<int32_t> want(batch * window.output_pixels() * filters);
+    for (int64_t i = 0; i < std::ssize(want) * depth; ++i) {
+      const int64_t k = i % depth, filter = i / depth % filters, pixel = i / depth / filters;
+      const int64_t row = pixel / across.output % down.output * down.stride - down.pad_before +
+                          k % taps / across.kernel * down.dilation,
+                    column = pixel % across.output * across.stride - across.pad_before +
+                             k % across.kernel * across.dilation;
+      if (row < 0 || row >= down.input || column < 0 || column >= across.input) continue;
+      const int64_t image = pixel / window.output_pixels();
+      const uint8_t level =
+          x[((image * down.input + row) * across.input + column) * channels + k / taps];
+      want[i / depth] += ((is_signed ? static_cast<int8_t>(level) : level) - kZero) *
+                         static_cast<int8_t>(w[filter * depth + k]);
+    }
+    on_each_table([&](ThreadPool& pool) {
+      const ByteWeights packed(
+          {w.data(), true, depth, filters, 1, depth, taps, nullptr, 0, lines_for(window, 1)}, pool);
+      std::vector<int32_t> y(want.size(), -1);
+      run_with_scratch(
+          ByteProduct{window,
+                      x.data(),
+                      {is_signed ? Storage::I8 : Storage::U8, 1, kZero},
+                      {&packed, 1},
+                      nullptr,
+                      {.y = y.data(), .y_stride = filters, .y_levels = {Storage::I32}}},
+          pool);
+      CHECK(y == want);
+    });
   }
 }
 
