@@ -1,8 +1,12 @@
 // Products with weights that stay at 4 or 8 bits in memory, and are unpacked in registers.
 
 constexpr int kNibbleRows = kLanes == 16 ? 6 : 4;
-/// Far enough ahead to cover the wait for memory.
-constexpr int64_t kFetchAhead = 2048;
+
+/// Two panels are read side by side, so this asks for the same place in the next two.
+[[gnu::always_inline]] inline void fetch_next_pair(const std::byte* w, int64_t panel_bytes) {
+  __builtin_prefetch(
+      reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(w) + 2 * panel_bytes), 0, 2);
+}
 
 /// One vector of columns, out of a block's two panels.
 class LevelColumns {
@@ -34,6 +38,7 @@ template <int kRows, int kSteps>
 void nibble_tile(const LevelBlock& block, const RoundedRows& x, int64_t vector, float* out) {
   const LevelColumns columns[2]{{block, vector}, {block, vector + 1}};
   const int64_t depth = x.depth, chunks = depth / (8 * kSteps), per_block = chunks / block.blocks;
+  const int64_t panel_bytes = block.panel_bytes;
   const int8_t* a = x.levels;
   const float* chunk = x.chunks;
   Floats totals[kRows][2] = {};
@@ -41,11 +46,12 @@ void nibble_tile(const LevelBlock& block, const RoundedRows& x, int64_t vector, 
     const std::byte* w[2]{columns[0].steps(index), columns[1].steps(index)};
     for (int64_t part = 0; part < per_block; ++part, chunk += 2) {
       Ints sums[kRows][2] = {};
-      __builtin_prefetch(w[0] + kFetchAhead - kStepBytes);
+      fetch_next_pair(w[0] - kStepBytes, panel_bytes);
+      if (kPanelVectors == 1) fetch_next_pair(w[1] - kStepBytes, panel_bytes);
 #pragma GCC unroll 4
       for (int step = 0; step < kSteps; ++step, a += 8, w[0] += kStepBytes, w[1] += kStepBytes) {
-        __builtin_prefetch(w[0] + kFetchAhead);
-        if (kPanelVectors == 1) __builtin_prefetch(w[1] + kFetchAhead);
+        fetch_next_pair(w[0], panel_bytes);
+        if (kPanelVectors == 1) fetch_next_pair(w[1], panel_bytes);
 #pragma GCC unroll 2
         for (int half = 0; half < 2; ++half) {
           const Ints levels[2]{load<Ints>(w[0]) >> 4 * half & 0x0f0f0f0f,
@@ -114,11 +120,13 @@ void multiply_row_of(const LevelBlock& block, const float* x, int64_t vector, fl
   for (int64_t index = 0; index < block.blocks; ++index) {
     const Floats zeros[2]{columns[0].zeros(block, index), columns[1].zeros(block, index)};
     Floats sums[2][2] = {};
+    for (const LevelColumns& some : columns)
+      fetch_next_pair(some.steps(index) - kStepBytes, block.panel_bytes);
     for (int64_t step = 0; step < block.block_size / kRun; ++step, x += kRun) {
 #pragma GCC unroll 2
       for (int v = 0; v < 2; ++v) {
         const std::byte* w = columns[v].steps(index) + step * kStepBytes;
-        __builtin_prefetch(w + kFetchAhead);
+        fetch_next_pair(w, block.panel_bytes);
 #pragma GCC unroll 8
         for (int i = 0; i < kRun; ++i)
           sums[v][i % 2] += (level_at<kBits>(load<Ints>(w), i) - zeros[v]) * x[i];

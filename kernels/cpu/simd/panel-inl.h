@@ -50,9 +50,28 @@ void expand(const Panel& panel, int64_t depth, float* out) {
   }
 }
 
-/// One core draws a quarter more from memory when it reads several distant places in turn. A narrow
-/// panel has too few bytes for many.
-constexpr int64_t kStreams = kPanelVectors == 2 ? 4 : 8;
+/// A Xeon's core draws a quarter more from memory when it reads several distant places in turn.
+/// AMD's do best with one stream that is fetched ahead, and a narrow panel is too small to cut.
+int64_t stream_count() {
+#if HWY_TARGET == HWY_AVX3
+  if (__builtin_cpu_is("intel")) return 8;
+#endif
+  return 1;
+}
+
+/// Panels follow each other, so this runs on into the next one.
+template <PanelFormat kFormat>
+HWY_INLINE void fetch_ahead(const Panel& panel, int64_t group) {
+  constexpr int64_t kDistance = 8192;
+  constexpr int64_t kGroupBytes =
+      kPanelWidth * (kFormat == PanelFormat::Sparse ? kSparseBlockVectors
+                     : kFormat == PanelFormat::F16  ? 2
+                                                    : 4);
+  const uintptr_t start = reinterpret_cast<uintptr_t>(panel.values) + group * kGroupBytes;
+#pragma GCC unroll 16
+  for (int64_t byte = 0; byte < kGroupBytes; byte += 64)
+    __builtin_prefetch(reinterpret_cast<const void*>(start + kDistance + byte), 0, 2);
+}
 
 template <PanelFormat kFormat, int kRows>
 void few_rows(const Block& block, const Panel panel, float* out) {
@@ -61,9 +80,10 @@ void few_rows(const Block& block, const Panel panel, float* out) {
   Vector sums[kRows][kPanelVectors];
   start_tile(block, 0, x, sums);
   const int64_t groups = block.depth / kGroup;
-  const int64_t length = ceil_div(groups, kStreams);
+  const int64_t length = ceil_div(groups, stream_count());
   for (int64_t start = 0; start < length; ++start) {
     for (int64_t group = start; group < groups; group += length) {
+      if (length == groups) fetch_ahead<kFormat>(panel, group);
       if constexpr (kFormat == PanelFormat::Sparse) {
         add_sparse_group(panel.values, group, x, sums);
         continue;
