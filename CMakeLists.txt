@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(rwengine VERSION 1.0.0 LANGUAGES C CXX
+project(rwengine VERSION 1.1.0 LANGUAGES C CXX
         DESCRIPTION "Rule-based fusion and a runtime for inference graphs")
 
 option(RWENGINE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})

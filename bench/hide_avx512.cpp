@@ -1,5 +1,6 @@
 // With this in LD_PRELOAD, a program sees a CPU that ends at AVX2, and so do the peers, some of
 // which have no setting for it. Linux makes CPUID fault, and the handler answers in its place.
+// A program that handles SIGSEGV itself, as doctest does, takes that for a crash.
 
 #include <asm/prctl.h>
 #include <cpuid.h>
