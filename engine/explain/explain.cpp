@@ -54,10 +54,8 @@ std::string describe_misses(const MissGroups& misses, size_t most_causes,
                                         counted(left, "other site"));
 }
 
-/// The misses when the rule's turn ends, before later rules disturb its sites.
-MissGroups find_misses(const lang::Definition& rule, Rules rules, Model model,
-                       const Evaluator& evaluator) {
-  std::erase_if(rules, [&](const lang::Definition* other) { return other->rank > rule.rank; });
+MissGroups misses_after(const Rules& rules, const lang::Definition& rule, Model model,
+                        const Evaluator& evaluator) {
   rewrite::rewrite_model(model, rules, evaluator);
   // What the rule could have had assumed is not why it missed.
   infer_as_suggested(model);
@@ -69,6 +67,20 @@ MissGroups find_misses(const lang::Definition& rule, Rules rules, Model model,
                         });
   }
   return misses;
+}
+
+/// The misses when the rule's turn ends, before later rules disturb its sites. But a later rule of
+/// its phase may be what makes them, and then it comes nearer at the end.
+MissGroups find_misses(const lang::Definition& rule, Rules rules, const Model& model,
+                       const Evaluator& evaluator) {
+  std::erase_if(rules, [&](auto* other) { return other->rank.phase > rule.rank.phase; });
+  const MissGroups late = misses_after(rules, rule, model.clone(), evaluator);
+  if (std::erase_if(rules, [&](auto* other) { return other->rank > rule.rank; }) == 0) return late;
+  const MissGroups early = misses_after(rules, rule, model.clone(), evaluator);
+  const auto reach = [](const MissGroups& misses) {
+    return misses.count() == 0 ? 0 : misses.sorted()[0].miss.matched_nodes;
+  };
+  return reach(late) > reach(early) ? late : early;
 }
 
 }  // namespace
@@ -83,8 +95,7 @@ Explanation explain_rule(const lang::Definition& rule, const lang::Program& prog
   const int64_t hits = std::ranges::find(stats.rules, &rule, &rewrite::RuleStats::rule)->hits;
   std::vector<Obstacle> obstacles;
   std::string text = describe_losses(rule, watch, rules, obstacles);
-  text +=
-      describe_misses(find_misses(rule, rules, model.clone(), evaluator), most_causes, obstacles);
+  text += describe_misses(find_misses(rule, rules, model, evaluator), most_causes, obstacles);
   if (text.empty()) {
     const std::vector<OpName> root_ops = lang::top_ops(*lang::root_clause(rule).pattern).ops;
     text = fmt::format("when its turn ends, no {} is left for it to start from\n",

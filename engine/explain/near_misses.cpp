@@ -4,6 +4,7 @@
 
 #include "engine/base/text.h"
 #include "engine/explain/miss_groups.h"
+#include "engine/lang/load/built_in_files.h"
 #include "engine/ops/presumption.h"
 #include "engine/rewrite/match/rule_index.h"
 
@@ -26,6 +27,11 @@ bool is_narrow(const rewrite::Miss& miss, const NearMissWatch::Sites& sites) {
                         miss.cause != rewrite::Miss::Cause::Binding;
   return same_ops ? matched >= 2 && 3 * matched >= sites.fewest_nodes
                   : matched >= 4 && matched + 1 >= sites.fewest_nodes;
+}
+
+/// Such a rule tidies up around a fusion, and its misses are nothing that a user could mend.
+bool is_small_shipped_step(const lang::Definition& rule, const NearMissWatch::Sites& sites) {
+  return sites.fewest_nodes < kLargeFusion && !lang::name_as_built_in(*rule.span.source).empty();
 }
 
 /// Tries rules and changes nothing.
@@ -159,7 +165,7 @@ std::vector<std::string> NearMissWatch::warnings(const rewrite::RewriteStats& st
     if (fusion.hits < kHitsPerMiss || found == sites_.end() || found->second.fewest_nodes < 2)
       continue;
     const Sites& sites = found->second;
-    if (sites.missed_none) continue;
+    if (sites.missed_none || is_small_shipped_step(*fusion.rule, sites)) continue;
     Graph& graph = sites.after_turn ? *sites.after_turn : model_.graph;
     SearchSpace& space = spaces.try_emplace(&graph, graph, model_.ops, evaluator_).first->second;
     MissGroups misses;

@@ -107,7 +107,7 @@ struct RuleMiss {
   }
 };
 
-/// Adds the rule's nearest miss among those that `counts` takes.
+/// Adds the rule's nearest miss among those that `counts` takes, unless it has one as near.
 void add_nearest(const lang::Definition& rule, Graph& graph, const OpSet& ops,
                  const Evaluator& evaluator, absl::FunctionRef<bool(const rewrite::Miss&)> counts,
                  std::vector<RuleMiss>& misses) {
@@ -121,7 +121,10 @@ void add_nearest(const lang::Definition& rule, Graph& graph, const OpSet& ops,
           found.miss.reason = fmt::format("at {}: {}", describe(*miss->node), miss->reason);
         if (!nearest || found.nearness() > nearest->nearness()) nearest = std::move(found);
       });
-  if (nearest) misses.push_back(std::move(*nearest));
+  if (!nearest) return;
+  const auto earlier = std::ranges::find(misses, &rule, &RuleMiss::rule);
+  if (earlier == misses.end()) return misses.push_back(std::move(*nearest));
+  if (nearest->miss.matched_nodes > earlier->miss.matched_nodes) *earlier = std::move(*nearest);
 }
 
 void keep_nearest(std::vector<RuleMiss>& misses, size_t count) {
@@ -157,9 +160,13 @@ Explanation explain_node(const std::string& at, const lang::Definition* chosen, 
              (turn.phase == lang::Phase::Lower && rule->rank.phase != turn.phase);
     });
     rewrite::rewrite_model(model, so_far, evaluator, {.observer = &lineage});
+    // A later rule may make an earlier one's sites, so all look again when their phase ends.
+    const auto next = turns.upper_bound(turn);
+    const bool ends_phase = next == turns.end() || next->phase != turn.phase;
     for (const lang::Definition* rule : so_far) {
+      const bool is_due = ends_phase ? rule->rank.phase == turn.phase : rule->rank == turn;
       const bool has_fired = std::ranges::count(lineage.steps, rule, &Lineage::Step::rule) > 0;
-      if (rule->rank != turn || has_fired || (chosen && rule != chosen)) continue;
+      if (!is_due || has_fired || (chosen && rule != chosen)) continue;
       add_nearest(
           *rule, *place.graph, model.ops, evaluator,
           [&](const rewrite::Miss& miss) { return reaches(miss, lineage.heirs); }, misses);

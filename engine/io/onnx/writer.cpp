@@ -5,6 +5,7 @@
 #include <set>
 
 #include "engine/base/error.h"
+#include "engine/base/scoped.h"
 #include "engine/base/text.h"
 #include "engine/graph/walk.h"
 #include "engine/io/files/weight_files.h"
@@ -156,7 +157,6 @@ class OnnxExport {
       return function_from(node, expand_node(model_.ops, node));
     Refusable<Function> general = refusing_bad_input(
         [&] { return function_from(node, expand_node(model_.ops, node, LargeConstants::Hidden)); });
-    depth_ = 0;
     if (!general) return function_from(node, expand_node(model_.ops, node));
     recent_functions_.add(model_.ops, node, *general);
     return *general;
@@ -164,16 +164,17 @@ class OnnxExport {
 
   Function function_from(const Node& node, Graph body) {
     constexpr int kMaxBodyDepth = 32;
-    if (++depth_ > kMaxBodyDepth) fail("the bodies under {} nest too deep", describe(node));
+    const Scoped deeper(depth_, depth_ + 1);
+    if (depth_ > kMaxBodyDepth) fail("the bodies under {} nest too deep", describe(node));
     lower(body);
-    --depth_;
     onnx::FunctionProto function;
     GraphWriter writer(nullptr);
     writer.write(Layout(model_.ops, body), function);
     const std::string original = GraphWriter(nullptr).node_without_values(node);
     auto [known, is_new] = function_names_.try_emplace(original + function.SerializeAsString());
     if (is_new) known->second = add_function(node, original, function, writer.domains());
-    return {known->second, original, std::ranges::any_of(writer.domains(), [](const std::string& domain) {
+    return {known->second, original,
+            std::ranges::any_of(writer.domains(), [](const std::string& domain) {
               return domain != "ai.onnx" && domain != "rw";
             })};
   }

@@ -16,6 +16,8 @@ struct Builtin {
   size_t least_arguments, most_arguments;
   /// Null for `known`, which the interpreter evaluates itself.
   Datum (*call)(Interpreter&, const Datum::List& arguments);
+  /// It answers otherwise for a tensor that is no constant, where others fail.
+  bool asks_about_constant = false;
 };
 
 std::span<const Builtin> builtins();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/lang/analysis.h"
+#include "engine/lang/eval/builtins.h"
 #include "engine/lang/eval/conversion.h"
 #include "engine/lang/eval/interpreter.h"
 #include "engine/lang/eval/op_call.h"
@@ -93,8 +94,7 @@ bool asks_about_constants(const OpSet& ops, const Node& node) {
     const Definition& definition = *static_cast<const DefinedBody&>(body).definition;
     for (const Definition* part : closure_of(definition, ops, false)) {
       for_each_expr(*part, [&](const Expr& expr) {
-        asks |= expr.builtin &&
-                (expr.text == "is_const" || expr.text == "is_filled" || expr.text == "fill_of");
+        asks |= expr.builtin && expr.builtin->asks_about_constant;
       });
     }
   };

@@ -178,8 +178,10 @@ void AttentionGradientWorker::weigh(const Tile& tile) {
     table_.binary(BinaryOp::Mul, scores, 1, &a_.softcap, 0, scores, tile.keys);
   }
   SoftmaxStep step = mask_scores(a_, scores_at(tile, tile.weights));
-  std::copy_n(maxima_, rows_, step.maxima = tile.shifts);
-  std::fill_n(step.sums = tile.sums, rows_, 0.0F);
+  step.maxima = tile.shifts;
+  step.sums = tile.sums;
+  std::copy_n(maxima_, rows_, step.maxima);
+  std::fill_n(step.sums, rows_, 0.0F);
   table_.softmax_step(step);
   for (int64_t row = 0; row < rows_; ++row) {
     const float shift = tile.shifts[row];

@@ -67,8 +67,11 @@ class WindowProduct {
   }
 
   static bool takes(const ByteProduct& product) {
+    // A larger copy would leave the cache, and patches need little memory.
+    constexpr size_t kMostCopiedBytes = 8 << 20;
     return reads_windows(product.window, std::ssize(product.weights)) &&
-           !is_pointwise(product.window);
+           !is_pointwise(product.window) &&
+           WindowProduct(product).scratch_bytes() <= kMostCopiedBytes;
   }
 
   size_t scratch_bytes() const { return copies_ ? w_.batch * height_ * line_ : 0; }
@@ -125,6 +128,7 @@ class PatchProduct {
         groups_(product.epilogue.is_gated ? 1 : std::ssize(product.weights)),
         channels_(window_.channels / groups_),
         stride_(product.weights[0].padded_depth()),
+        lines_(product.weights[0].lines()),
         rows_(window_.batch * window_.output_pixels()),
         flip_(flip_of(product)) {
     in_place_ = flip_ == 0 && stride_ == channels_ && is_pointwise(window_);
@@ -158,6 +162,7 @@ class PatchProduct {
     const WindowAxis down = window_.rows, across = window_.columns;
     const int64_t stride = stride_, channels = channels_, pitch = window_.channels;
     const int64_t line = across.kernel * channels, line_pitch = across.input * pitch;
+    const int64_t padded_line = lines_ > 1 ? stride / lines_ : line;
     const int64_t size = window_.batch * down.input * line_pitch;
     const uint8_t* origin = p_.x + group * channels;
     const int zero = static_cast<int>(p_.x_levels.zero);
@@ -171,11 +176,11 @@ class PatchProduct {
                                    left + across.kernel <= across.input;
       for (int64_t i = 0, y = top, from = corner; i < down.kernel;
            ++i, y += down.dilation, from += down.dilation * line_pitch) {
-        uint8_t* to = patch + i * line;
+        uint8_t* to = patch + i * padded_line;
         if (y < 0 || y >= down.input) {
           std::memset(to, zero, line);
         } else if (has_whole_lines) {
-          copy_line(origin + from, to, line, std::min(size - from, stride - i * line));
+          copy_line(origin + from, to, line, std::min(size - from, stride - i * padded_line));
         } else {
           for (int64_t j = 0, x = left; j < across.kernel; ++j, x += across.dilation) {
             x < 0 || x >= across.input
@@ -201,13 +206,14 @@ class PatchProduct {
   void multiply(const uint8_t* a, int64_t stride, int64_t first, int64_t rows, int64_t group,
                 ThreadPool& pool) const {
     multiply_rows(p_, first, rows, group, pool, [&](const TilePlace& tile, int64_t*) {
-      return ByteRows{a + tile.first_row * stride, tile.rows, stride};
+      return ByteRows{
+          a + tile.first_row * stride, tile.rows, stride, nullptr, lines_, stride_ / lines_};
     });
   }
 
   const ByteProduct& p_;
   const Window& window_;
-  int64_t groups_, channels_, stride_, rows_, part_rows_ = 0;
+  int64_t groups_, channels_, stride_, lines_, rows_, part_rows_ = 0;
   int32_t flip_;
   bool in_place_ = false;
 };

@@ -71,7 +71,8 @@ ByteMatrix ByteMatrix::some_columns(int64_t first, int64_t count) const {
 ByteWeights::ByteWeights(const ByteMatrix& matrix, ThreadPool& pool)
     : depth_(matrix.depth),
       columns_(matrix.columns),
-      steps_(matrix.lines * round_up(depth_ / matrix.lines, quantized_loops().depth_unit) / 4),
+      lines_(matrix.lines),
+      steps_(lines_ * round_up(depth_ / lines_, quantized_loops().depth_unit) / 4),
       run_(quantized_loops().has_byte_dot ? ShortRun::One : cheapest_run(matrix)),
       leftovers_(ceil_div(columns_, kLevelPanel)),
       column_sums_(leftovers_.size() * kLevelPanel) {
@@ -106,7 +107,7 @@ ByteWeights::Leftovers ByteWeights::pack_panel(const ByteMatrix& matrix, int64_t
     zeros[i] = static_cast<int16_t>((i < part.columns ? part.zero(i) : 0) + flip);
   uint32_t totals[kLevelPanel] = {};
   Leftovers leftovers;
-  const int64_t line_depth = depth_ / matrix.lines, line_bytes = padded_depth() / matrix.lines;
+  const int64_t line_depth = depth_ / lines_, line_bytes = padded_depth() / lines_;
   for (int64_t done = 0; done < padded_depth(); done += 8, to += 2 * kStepBytes) {
     const int64_t line = done / line_bytes, byte = done % line_bytes;
     const int64_t start = line * line_depth + byte;

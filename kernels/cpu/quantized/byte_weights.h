@@ -39,6 +39,7 @@ class ByteWeights {
 
   /// How many bytes of each row `multiply` reads.
   int64_t padded_depth() const { return 4 * steps_; }
+  int64_t lines() const { return lines_; }
   int64_t columns() const { return columns_; }
   const int32_t* column_sums() const { return column_sums_.data(); }
   /// At most `kSumColumns` columns, from the start of a panel.
@@ -55,7 +56,7 @@ class ByteWeights {
   Leftovers pack_panel(const ByteMatrix& matrix, int64_t panel, ShortRun run, int8_t* to,
                        int32_t* sums) const;
 
-  int64_t depth_, columns_, steps_;
+  int64_t depth_, columns_, lines_, steps_;
   ShortRun run_;
   std::shared_ptr<std::byte> memory_;
   std::vector<Leftovers> leftovers_;

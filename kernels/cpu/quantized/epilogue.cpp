@@ -43,8 +43,10 @@ class ColumnTerms {
   }
 
   void set_offsets(const int32_t* level_bias, const TileSums& sums) {
-    if (level_bias && sums.zero == 0 && count_ == head.columns)
-      return void(head.offsets = level_bias);
+    if (level_bias && sums.zero == 0 && count_ == head.columns) {
+      head.offsets = level_bias;
+      return;
+    }
     head.offsets = padded_copy(level_bias, offsets_);
     const auto zero = static_cast<uint32_t>(sums.zero);
     for (int64_t panel = 0; panel < head.columns && zero != 0; panel += kLevelPanel) {

@@ -74,20 +74,21 @@ HWY_INLINE void weigh_rows(const SoftmaxStep& step, int64_t first, const float* 
     shift[r] = splat(shifts[r]);
     sum[r] = zero();
   }
-  each_vector(step.keys, [&](int64_t i, int64_t lanes) HWY_ATTR __attribute__((always_inline)) {
-    Vector weights[kRows];
+  each_vector(
+      step.keys, [&](int64_t i, int64_t lanes) HWY_ATTR __attribute__((always_inline)) {
+        Vector weights[kRows];
 #pragma GCC unroll 4
-    for (int r = 0; r < kRows; ++r) {
-      const Vector gap = hn::Sub(load(scores + r * step.score_stride + i, lanes), shift[r]);
-      weights[r] = at_least(hn::Mul(gap, splat(1.44269504F)), splat(-127));
-    }
-    powers_of_two(weights);
+        for (int r = 0; r < kRows; ++r) {
+          const Vector gap = hn::Sub(load(scores + r * step.score_stride + i, lanes), shift[r]);
+          weights[r] = at_least(hn::Mul(gap, splat(1.44269504F)), splat(-127));
+        }
+        powers_of_two(weights);
 #pragma GCC unroll 4
-    for (int r = 0; r < kRows; ++r) {
-      store(weights[r], scores + r * step.score_stride + i, lanes);
-      sum[r] = hn::Add(sum[r], first_lanes(weights[r], lanes, zero()));
-    }
-  });
+        for (int r = 0; r < kRows; ++r) {
+          store(weights[r], scores + r * step.score_stride + i, lanes);
+          sum[r] = hn::Add(sum[r], first_lanes(weights[r], lanes, zero()));
+        }
+      });
 #pragma GCC unroll 4
   for (int r = 0; r < kRows; ++r) sums[r] = sum[r];
 }
@@ -101,7 +102,8 @@ void softmax_step(const SoftmaxStep& given) {
     by_fours(rows, [&](int64_t row, auto count)
                        HWY_ATTR { mask_rows<count>(step, top + row, parts + row); });
     const Vector earlier = load(step.maxima + top, rows);
-    const Vector found = join_lanes(parts, [](Vector a, Vector b) HWY_ATTR { return hn::Max(a, b); });
+    const Vector found =
+        join_lanes(parts, [](Vector a, Vector b) HWY_ATTR { return hn::Max(a, b); });
     const auto has_grown = hn::Gt(found, earlier);
     const Vector largest = hn::IfThenElse(has_grown, found, earlier);
     const Vector decay = exp_negative(hn::IfThenElseZero(has_grown, hn::Sub(earlier, largest)));
@@ -109,10 +111,10 @@ void softmax_step(const SoftmaxStep& given) {
 
     float shifts[kLanes], decays[kLanes];
     store(hn::IfThenZeroElse(hn::Eq(largest, splat(-INFINITY)), largest), shifts);
-    by_fours(rows, [&](int64_t row, auto count) HWY_ATTR {
-      weigh_rows<count>(step, top + row, shifts + row, parts + row);
-    });
-    const Vector sums = join_lanes(parts, [](Vector a, Vector b) HWY_ATTR { return hn::Add(a, b); });
+    by_fours(rows, [&](int64_t row, auto count)
+                       HWY_ATTR { weigh_rows<count>(step, top + row, shifts + row, parts + row); });
+    const Vector sums =
+        join_lanes(parts, [](Vector a, Vector b) HWY_ATTR { return hn::Add(a, b); });
     store(hn::MulAdd(load(step.sums + top, rows), decay, sums), step.sums + top, rows);
     if (!step.totals) continue;
     store(decay, decays);

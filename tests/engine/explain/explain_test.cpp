@@ -4,6 +4,7 @@
 
 #include "engine/explain/near_misses.h"
 #include "engine/explain/report.h"
+#include "engine/explain/sites/nearest.h"
 #include "engine/explain/warnings.h"
 #include "engine/lang/syntax/format.h"
 #include "engine/rewrite/apply/target.h"
@@ -91,6 +92,17 @@ TEST_CASE("explain names the rule that took the nodes first") {
   const std::string text = scene.explain("my.Gate");
   CHECK(says(text, "1 site taken by another rule: Mul 'y'"));
   CHECK(says(text, "'early' rewrote these nodes first: its turn (priority 1) comes before"));
+}
+
+TEST_CASE("explain finds a site that only a later rule makes") {
+  const Scene scene(R"(op my.Logistic(x) = Sigmoid(x)
+    rule early priority 1 { match Neg(my.Logistic(x)) where x.rank == 2 rewrite Neg(x) }
+    rule late { match Sigmoid(x) rewrite my.Logistic(x) }
+    test "" { input a: f32[2] let y = Neg(Sigmoid(a)) output y })");
+  CHECK(says(scene.explain("early"), "1 site missed on a guard, after 2 nodes had matched"));
+  const explain::Explanation at = explain::explain_node(
+      "y", nullptr, scene.program.rules, scene.model.clone(), reference_evaluator(), 5);
+  CHECK(says(at.text, "'early' missed on a guard"));
 }
 
 TEST_CASE("a fusion that takes most sites warns of the one it missed") {

@@ -117,6 +117,10 @@ TEST_CASE("sums of a byte convolution are exact for any window, in place or thro
                between(1, 5) / 4 + 1,
                between(0, most_pad),
                between(0, most_pad)};
+      if (round % 10 == 8) {  // too much padding to copy
+        axis->stride = axis->pad_before = axis->pad_after = 4000;
+        window.channels = between(1, 11);
+      }
       axis->input = axis->reach() + between(0, 9);
       axis->output =
           (axis->pad_before + axis->input + axis->pad_after - axis->reach()) / axis->stride + 1;
