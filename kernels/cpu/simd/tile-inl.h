@@ -23,10 +23,10 @@ HWY_NOINLINE Vector emulate_bf16_dot(Vector a, Vector b, Vector sum) {
 
 template <Step kStep>
 HWY_INLINE Vector take_step(Vector a, Vector b, Vector sum) {
-#if HWY_TARGET == HWY_AVX2
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
   if constexpr (kStep == Step::Fma) {
     // Given the intrinsic, GCC moves the sums between registers in an unrolled loop.
-    asm("vfmadd231ps %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
+    asm("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
     return sum;
   }
 #endif
@@ -92,57 +92,61 @@ HWY_INLINE void start_tile(const Block& block, int64_t first, const float* (&row
   }
 }
 
-template <int kVectors>
-HWY_INLINE void prefetch_results(const Block& block, int64_t first, int rows) {
-#pragma GCC unroll 8
-  for (int r = 0; r < rows; ++r) {
-#pragma GCC unroll 4
-    for (int column = 0; column < kVectors * kLanes; column += 16) {
-      __builtin_prefetch(block.c + (first + r) * block.c_stride + column, 1);
-      if (block.addend)
-        __builtin_prefetch(block.addend + (first + r) * block.addend_stride + column);
-    }
-  }
-}
-
 /// Where masks are cheap, a block's columns may end within a tile's last vector.
 constexpr bool kMasksColumns = HWY_TARGET == HWY_AVX3;
+
+/// Reads and writes a tile's columns in one row.
+template <int kVectors>
+class TileRow {
+ public:
+  explicit TileRow(int64_t columns)
+      : last_(hn::FirstN(kFloats, columns - (kVectors - 1) * kLanes)) {}
+
+  HWY_INLINE Vector read(const float* row, int v) const {
+    return is_masked(v) ? hn::MaskedLoad(last_, kFloats, row + v * kLanes) : load(row + v * kLanes);
+  }
+  HWY_INLINE void write(Vector value, float* row, int v) const {
+    is_masked(v) ? hn::BlendedStore(value, last_, kFloats, row + v * kLanes)
+                 : store(value, row + v * kLanes);
+  }
+
+ private:
+  static constexpr bool is_masked(int v) { return kMasksColumns && v == kVectors - 1; }
+  hn::Mask<Floats> last_;
+};
 
 /// It clamps, but does no other activation.
 template <int kRows, int kVectors>
 HWY_INLINE void store_tile(const Block& block, int64_t first, Vector (&sums)[kRows][kVectors]) {
-  const float* bias = block.bias;
-  const int64_t addend_stride = block.addend_stride;
-  const float* addend = block.addend ? block.addend + first * addend_stride : nullptr;
+  const TileRow<kVectors> row(block.columns);
+  if (block.bias) {
+#pragma GCC unroll 8
+    for (int v = 0; v < kVectors; ++v) {
+      const Vector bias = row.read(block.bias, v);
+#pragma GCC unroll 8
+      for (int r = 0; r < kRows; ++r) sums[r][v] = hn::Add(sums[r][v], bias);
+    }
+  }
+  if (block.addend) {
+    const float* addend = block.addend + first * block.addend_stride;
+#pragma GCC unroll 8
+    for (int r = 0; r < kRows; ++r, addend += block.addend_stride) {
+#pragma GCC unroll 8
+      for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::Add(sums[r][v], row.read(addend, v));
+    }
+  }
+  if (block.activation.kind == Activation::Kind::Clip) {
+    const Vector low = splat(block.activation.alpha), high = splat(block.activation.beta);
+#pragma GCC unroll 32
+    for (int i = 0; i < kRows * kVectors; ++i)
+      sums[i / kVectors][i % kVectors] = clamp(sums[i / kVectors][i % kVectors], low, high);
+  }
   const int64_t c_stride = block.c_stride;
   float* c = block.c + first * c_stride;
-  const bool clips = block.activation.kind == Activation::Kind::Clip;
-  const Vector low = splat(block.activation.alpha);
-  const Vector high = splat(block.activation.beta);
-  const int64_t last_lanes = block.columns - (kVectors - 1) * kLanes;
-  const auto lanes = [=](int v) {
-    return kMasksColumns && v == kVectors - 1 ? last_lanes : kLanes;
-  };
 #pragma GCC unroll 8
-  for (int r = 0; r < kRows; ++r) {
-    Vector(&row)[kVectors] = sums[r];
-    if (bias) {
+  for (int r = 0; r < kRows; ++r, c += c_stride) {
 #pragma GCC unroll 8
-      for (int v = 0; v < kVectors; ++v)
-        row[v] = hn::Add(row[v], load(bias + v * kLanes, lanes(v)));
-    }
-    if (addend) {
-#pragma GCC unroll 8
-      for (int v = 0; v < kVectors; ++v)
-        row[v] = hn::Add(row[v], load(addend + v * kLanes, lanes(v)));
-      addend += addend_stride;
-    }
-    if (clips) {
-#pragma GCC unroll 8
-      for (int v = 0; v < kVectors; ++v) row[v] = clamp(row[v], low, high);
-    }
-#pragma GCC unroll 8
-    for (int v = 0; v < kVectors; ++v) store(row[v], c + r * c_stride + v * kLanes, lanes(v));
+    for (int v = 0; v < kVectors; ++v) row.write(sums[r][v], c, v);
   }
 }
 
@@ -166,7 +170,6 @@ void tile(const Block& block, int64_t first, Prefetcher& shared) {
   const float* rows[kRows];
   Vector sums[kRows][kVectors];
   start_tile(block, first, rows, sums);
-  if (block.has_distant_results) prefetch_results<kVectors>(block, first, kRows);
   const float* b = block.b;
   const int64_t b_stride = block.b_stride;
   Prefetcher prefetcher = shared;
@@ -180,14 +183,13 @@ void tile(const Block& block, int64_t first, Prefetcher& shared) {
   store_tile(block, first, sums);
 }
 
-/// The same for a packed panel whose depth is a multiple of four. With 16 registers a step is only
-/// 12 multiply-adds, and the loop's own work shows unless four steps share it.
+/// The same for a packed panel whose depth is a multiple of four. The loop's own work shows unless
+/// four steps share it, most of all with 16 registers.
 template <int kRows, int kLines>
 void unrolled_tile(const Block& block, int64_t first, Prefetcher& shared) {
   const float* rows[kRows];
   Vector sums[kRows][kPanelVectors];
   start_tile(block, first, rows, sums);
-  prefetch_results<kPanelVectors>(block, first, kRows);
   const float* b = block.b;
   Prefetcher prefetcher = shared;
   for (const int64_t segment : block.segments) {
@@ -280,6 +282,22 @@ HWY_INLINE void prefetch_rows(const DistantRows& distant, int64_t first, int64_t
   }
 }
 
+HWY_INLINE void prefetch_tile(const float* row, int64_t stride, int64_t rows, int64_t columns) {
+  for (; rows > 0; --rows, row += stride) {
+#pragma GCC unroll 4
+    for (int64_t column = 0; column < kPanelWidth; column += 16)
+      __builtin_prefetch(row + std::min(column, columns - 1));
+  }
+}
+
+/// This stays out of the tiles, where GCC would keep all the addresses for the stores.
+HWY_INLINE void prefetch_results(const Block& block, int64_t first, int64_t rows) {
+  prefetch_tile(block.c + first * block.c_stride, block.c_stride, rows, block.columns);
+  if (block.addend && block.addend != block.c)
+    prefetch_tile(block.addend + first * block.addend_stride, block.addend_stride, rows,
+                  block.columns);
+}
+
 /// Each tile takes `steps` steps.
 void run_tiles(const Block& block, const TileSet& set, int64_t steps) {
   if (block.rows == 0) return;
@@ -291,6 +309,7 @@ void run_tiles(const Block& block, const TileSet& set, int64_t steps) {
   Prefetcher prefetcher(block, tiles * steps);
   for (int64_t index = 0, first = 0; index < tiles; ++index) {
     const int64_t rows = height + (index < taller);
+    if (block.has_distant_results) prefetch_results(block, first, rows);
     for (const DistantRows& distant : block.distant) prefetch_rows(distant, first, rows);
     if (set.width - block.columns >= (kMasksColumns ? kLanes : 1)) {
       ragged_tile(set.by_height[rows - 1], set.width, block, first, rows, prefetcher);
@@ -305,9 +324,9 @@ void run_tiles(const Block& block, const TileSet& set, int64_t steps) {
 
 void multiply(const Block& block) {
   const int64_t steps = block.depth * std::ssize(block.segments);
-#if HWY_TARGET == HWY_AVX2
-  if (block.step == Step::Fma && block.columns > kLanes && block.b_stride == kPanelWidth &&
-      block.depth % 4 == 0) {
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  if (block.step == Step::Fma && block.columns > kPanelWidth - kLanes &&
+      block.b_stride == kPanelWidth && block.depth % 4 == 0) {
     const int64_t one_line_each = 16 * steps * ceil_div(block.rows, kTileRows);
     if (std::ssize(block.upcoming) <= one_line_each)
       return run_tiles(block, {kUnrolledTiles<1>, kPanelWidth}, steps);
