@@ -9,6 +9,7 @@
 #include "cli/rules_and_model.h"
 #include "cli/terminal.h"
 #include "engine/base/error.h"
+#include "engine/base/huge_pages.h"
 #include "engine/base/text.h"
 #include "engine/io/source_files.h"
 
@@ -68,6 +69,7 @@ class Apply : public Command {
     job_.dims = parse_dims(dims_);
     if (shuffle_ > 0) job_.shuffle_seed = shuffle_;
 
+    prefer_huge_heap();
     const lang::Program program = given_.load_rules();
     SourceFiles sources;
     // Never freed: taking a large graph apart would add a tenth to the run.

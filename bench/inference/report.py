@@ -21,7 +21,7 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def milliseconds(seconds: float | None) -> str:
-    return "" if seconds is None else f"{seconds * 1e3:.1f}"
+    return "" if seconds is None else f"{seconds * 1e3:.{1 if seconds >= 1e-3 else 3}f}"
 
 
 def speedup(case: Case | Race, peers: Sequence[str] = (ORT,)) -> float:
