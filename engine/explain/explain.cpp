@@ -74,7 +74,7 @@ MissGroups misses_after(const Rules& rules, const lang::Definition& rule, Model 
 MissGroups find_misses(const lang::Definition& rule, Rules rules, const Model& model,
                        const Evaluator& evaluator) {
   std::erase_if(rules, [&](auto* other) { return other->rank.phase > rule.rank.phase; });
-  const MissGroups late = misses_after(rules, rule, model.clone(), evaluator);
+  MissGroups late = misses_after(rules, rule, model.clone(), evaluator);
   if (std::erase_if(rules, [&](auto* other) { return other->rank > rule.rank; }) == 0) return late;
   const MissGroups early = misses_after(rules, rule, model.clone(), evaluator);
   const auto reach = [](const MissGroups& misses) {

@@ -69,7 +69,8 @@ void byte_tile(const ByteTile& tile) {
     for (int p = 0; p < kPanels; ++p)
       __builtin_prefetch(reinterpret_cast<const void*>(ahead + p * panel_bytes), 0, 2);
     add_two_steps<kRows, kVectors, kRunsOfFour>(rows, byte, w, panel_bytes, sums);
-    if (__builtin_expect((byte += 8) == line_end, 0)) {
+    byte += 8;
+    if (__builtin_expect(byte == line_end, 0)) {
       line_end += tile.a.line_stride;
       byte = line_end - 4 * tile.line_steps;
     }
