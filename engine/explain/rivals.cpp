@@ -4,7 +4,6 @@
 
 #include "engine/base/text.h"
 #include "engine/explain/history.h"
-#include "engine/lang/analysis.h"
 #include "engine/lang/load/built_in_files.h"
 #include "engine/lang/load/rule_order.h"
 
@@ -25,28 +24,56 @@ std::vector<Node*> with_readers(std::vector<Node*> nodes, uint32_t node_limit) {
 
 RivalWatch::RivalWatch(const Rules& rules, const OpSet& ops, const Evaluator& evaluator,
                        bool counts_all)
-    : ops_(ops), evaluator_(evaluator), counts_all_(counts_all) {
-  for (const lang::Definition* rule : rules)
-    watched.push_back({rule, lang::top_ops(*lang::root_clause(*rule).pattern).ops});
+    : ops_(ops),
+      evaluator_(evaluator),
+      counts_all_(counts_all),
+      index_(rules, lang::Phase::Simplify, lang::Phase::Lower) {
+  for (const lang::Definition* rule : rules) {
+    places_[rule] = watched.size();
+    watched.push_back({rule});
+  }
 }
 
 bool RivalWatch::approve(const rewrite::Rewrite& rewrite) {
   if (next && !next->approve(rewrite)) return false;
-  std::erase_if(watched,
-                [&](const Watched& one) { return !counts_all_ && one.rule == &rewrite.rule; });
-  if (watched.empty()) return true;
-  const std::vector<Node*> near = with_readers(rewrite.matched, rewrite.first_new_node);
-  for (auto& [rule, root_ops, losses] : watched) {
-    if (rule == &rewrite.rule) {
-      for (const Node* node : rewrite.matched) losses.erase(name_of(*node));
-      continue;
-    }
-    for (Node* root : near) {
-      if (std::ranges::count(root_ops, root->op) > 0 && would_lose(*rule, *root, rewrite))
-        losses.insert_or_assign(name_of(*root), Loss{&rewrite.rule, describe(*root)});
+  if (const auto place = places_.find(&rewrite.rule); place != places_.end()) {
+    auto& losses = watched[place->second].losses;
+    for (const Node* node : rewrite.matched) losses.erase(name_of(*node));
+    if (!counts_all_) {
+      losses.clear();
+      places_.erase(place);
     }
   }
+  if (places_.empty()) return true;
+  int64_t& steps = steps_[&rewrite.rule];
+  if (!counts_all_ && steps >= kMostStepsPerRival) return true;
+  for (Node* root : with_readers(rewrite.matched, rewrite.first_new_node))
+    steps += note_losses_at(*root, rewrite);
   return true;
+}
+
+int64_t RivalWatch::steps_for(const lang::Definition& rival) const {
+  const auto found = steps_.find(&rival);
+  return found == steps_.end() ? 0 : found->second;
+}
+
+int64_t RivalWatch::note_losses_at(Node& root, const rewrite::Rewrite& rewrite) {
+  int64_t steps = 1;
+  levels_.clear();
+  index_.for_each_level(root, [&](size_t level) {
+    if (std::ranges::count(levels_, level) == 0) levels_.push_back(level);
+  });
+  for (const size_t level : levels_) {
+    index_.find(root, level, candidates_);
+    steps += std::ssize(candidates_);
+    for (const size_t place : candidates_) {
+      auto& [rule, losses] = watched[place];
+      if (rule != &rewrite.rule && rewrite::may_match(index_.outline(place), root, nullptr) &&
+          places_.contains(rule) && would_lose(*rule, root, rewrite))
+        losses.insert_or_assign(name_of(root), Loss{&rewrite.rule, describe(root)});
+    }
+  }
+  return steps;
 }
 
 bool RivalWatch::would_lose(const lang::Definition& rule, Node& root,
@@ -71,7 +98,7 @@ bool RivalWatch::would_lose(const lang::Definition& rule, Node& root,
 
 std::vector<std::string> RivalWatch::warnings() const {
   std::vector<std::string> texts;
-  for (const auto& [rule, root_ops, losses] : watched) {
+  for (const auto& [rule, losses] : watched) {
     if (losses.empty()) continue;
     const auto& [rival, root] = losses.begin()->second;
     const std::string remedy =

@@ -86,7 +86,7 @@ class FixedPoint {
     index_.find(root, level, found_);
     std::erase_if(found_, [&](size_t rule) {
       ++stats_.rules[rule].attempts;
-      return !may_match(index_.outline(rule), root, worklist_);
+      return !may_match(index_.outline(rule), root, &worklist_);
     });
     sized_.clear();
     for (size_t place = found_.size(); place-- > 0;) {

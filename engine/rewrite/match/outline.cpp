@@ -97,7 +97,7 @@ class OutlineMaker {
 };
 
 bool value_may_match(const Outline& outline, const Value* value, const Node& root,
-                     Worklist& worklist) {
+                     Worklist* worklist) {
   if (outline.kind == Outline::Kind::Anything) return true;
   if (!value) return false;
   if (outline.kind == Outline::Kind::Constant) return value->is_constant;
@@ -109,7 +109,7 @@ bool value_may_match(const Outline& outline, const Value* value, const Node& roo
   }
   const Node* node = value->producer();
   if (!node || std::ranges::find(outline.ops, node->op) == outline.ops.end()) return false;
-  if (node != &root && !outline.parts.empty()) worklist.watch(*value);
+  if (worklist && node != &root && !outline.parts.empty()) worklist->watch(*value);
   return std::ranges::all_of(outline.parts, [&](const Outline& part) {
     const auto fits = [&](const Value* input) {
       return value_may_match(part, input, root, worklist);
@@ -148,7 +148,7 @@ Outline outline_of(const lang::Definition& rule) {
   return OutlineMaker().make(*lang::root_clause(rule).pattern, {rule}, 0);
 }
 
-bool may_match(const Outline& outline, const Node& root, Worklist& worklist) {
+bool may_match(const Outline& outline, const Node& root, Worklist* worklist) {
   return value_may_match(outline, root.output(), root, worklist);
 }
 

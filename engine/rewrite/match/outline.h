@@ -31,8 +31,9 @@ struct Outline {
 
 Outline outline_of(const lang::Definition& rule);
 
-/// False only if the rule cannot match at `root`. Watches the other nodes that it looks into.
-bool may_match(const Outline& outline, const Node& root, Worklist& worklist);
+/// False only if the rule cannot match at `root`. The worklist, which may be null, watches the
+/// other nodes that it looks into.
+bool may_match(const Outline& outline, const Node& root, Worklist* worklist);
 
 /// Ops, one of which makes an input of every match whose root is a `root`; empty if there are none.
 std::vector<OpName> feeders_of(const Outline& outline, OpName root);

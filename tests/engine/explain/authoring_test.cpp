@@ -203,4 +203,28 @@ TEST_CASE("a rule that loses all its sites to a shipped one is named, with a rem
   CHECK(warnings(said.substr(remedy, said.find('\'', remedy) - remedy)) == "");
 }
 
+TEST_CASE("watching idle rules takes bounded work, and a rival that comes later is still named") {
+  std::string rules = R"(
+    rule undo priority 2 { match Neg(Neg(x)) rewrite x }
+    rule thief priority 1 { match Abs(Abs(x)) rewrite Abs(x) }
+    rule victim { match Exp(Abs(Abs(x))) rewrite Exp(Abs(x)) })";
+  for (int i = 0; i < 100; ++i)
+    rules += fmt::format(" rule idle_{} {{ match Neg(Neg(Sin(x))) rewrite Sin(x) }}", i);
+  std::string lines = "input v0: f32[4]";
+  constexpr int kLayers = 400;
+  for (int i = 0; i < kLayers; ++i) lines += fmt::format(" let v{} = Neg(Neg(Cos(v{})))", i + 1, i);
+  Model model = model_of(lines + fmt::format(" output Exp(Abs(Abs(v{})))", kLayers));
+  const lang::Program program = lang::load_program_text({"mine.rw", rules});
+  explain::RivalWatch watch({program.rules.begin() + 2, program.rules.end()}, model.ops,
+                            reference_evaluator(), false);
+  rewrite::rewrite_model(model, program.rules, reference_evaluator(), {.observer = &watch});
+
+  const int64_t steps = watch.steps_for(*program.rules[0]);
+  CHECK(steps >= explain::RivalWatch::kMostStepsPerRival);
+  CHECK(steps < explain::RivalWatch::kMostStepsPerRival * 11 / 10);
+  REQUIRE(watch.warnings().size() == 1);
+  CHECK(watch.warnings()[0].find("'victim' never fired") != std::string::npos);
+  CHECK(watch.warnings()[0].find("'thief' took") != std::string::npos);
+}
+
 }  // namespace rw
